@@ -1,0 +1,1 @@
+"""The pure core: model, job DB, decide, apply and the round."""

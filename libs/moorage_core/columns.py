@@ -1,0 +1,134 @@
+"""Events' packed columns as NumPy arrays, and ranges of job numbers."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from moorage_wire import log_pb2 as log
+
+Column = NDArray[Any]
+
+U1, U4, U8, I4, I8 = (np.dtype(code) for code in ("u1", "<u4", "<u8", "<i4", "<i8"))
+
+
+def pack(values: ArrayLike, dtype: np.dtype[Any]) -> bytes:
+    return np.asarray(values, dtype).tobytes()
+
+
+def unpack(data: bytes, dtype: np.dtype[Any]) -> Column:
+    return np.frombuffer(data, dtype)
+
+
+def expand_ranges(first: Column, count: Column) -> Column:
+    """Every number of every range, in order."""
+    count = count.astype(I8, copy=False)
+    numbers: Column = np.repeat(first - (count.cumsum() - count), count)
+    return numbers + np.arange(numbers.size)
+
+
+def as_ranges(numbers: Column) -> tuple[Column, Column]:
+    """The first number and the length of each consecutive run in ascending `numbers`."""
+    starts = np.flatnonzero(np.diff(numbers, prepend=numbers[:1] - 2) != 1)
+    return numbers[starts], np.diff(starts, append=numbers.size)
+
+
+def device_list(devices: int) -> list[int]:
+    return [device for device in range(devices.bit_length()) if devices >> device & 1]
+
+
+class Submitted(NamedTuple):
+    """One row per spec."""
+
+    entry: Column
+    terms_index: Column
+    size: Column
+    name_hash: Column
+    key_low: Column
+    key_high: Column
+
+    @classmethod
+    def of(cls, event: log.Submitted) -> Self:
+        small = (unpack(column, U4) for column in (event.entry, event.terms_index, event.count))
+        hashes = (unpack(column, U8) for column in (event.name_hash, event.key_low, event.key_high))
+        return cls(*small, *hashes)
+
+    def write(self, event: log.Submitted) -> None:
+        event.entry, event.terms_index, event.count = (pack(column, U4) for column in self[:3])
+        event.name_hash, event.key_low, event.key_high = (pack(column, U8) for column in self[3:])
+
+
+class Leased(NamedTuple):
+    job: Column
+    attempt: Column
+    node: Column
+    devices: Column
+
+    @classmethod
+    def of(cls, event: log.Leased) -> Self:
+        return cls(*attempts_of(event), unpack(event.node, U4), unpack(event.devices, U8))
+
+    def event(self) -> log.Leased:
+        return log.Leased(
+            job=pack(self.job, I8),
+            attempt=pack(self.attempt, U4),
+            node=pack(self.node, U4),
+            devices=pack(self.devices, U8),
+        )
+
+
+class Started(NamedTuple):
+    job: Column
+    attempt: Column
+    time_us: Column
+
+    @classmethod
+    def of(cls, event: log.Started) -> Self:
+        return cls(*attempts_of(event), unpack(event.time_us, I8))
+
+    def event(self) -> log.Started:
+        return log.Started(
+            job=pack(self.job, I8), attempt=pack(self.attempt, U4), time_us=pack(self.time_us, I8)
+        )
+
+
+class Ended(NamedTuple):
+    job: Column
+    attempt: Column
+    state: Column
+    cause: Column
+    exit_code: Column
+    time_us: Column
+    detail: Mapping[int, str]
+
+    @classmethod
+    def of(cls, event: log.Ended) -> Self:
+        return cls(
+            *attempts_of(event),
+            unpack(event.state, U1),
+            unpack(event.cause, U1),
+            unpack(event.exit_code, I4),
+            unpack(event.time_us, I8),
+            event.detail,
+        )
+
+    def event(self) -> log.Ended:
+        return log.Ended(
+            job=pack(self.job, I8),
+            attempt=pack(self.attempt, U4),
+            state=pack(self.state, U1),
+            cause=pack(self.cause, U1),
+            exit_code=pack(self.exit_code, I4),
+            time_us=pack(self.time_us, I8),
+            detail=self.detail,
+        )
+
+
+def attempts_of(event: log.Leased | log.Started | log.Stopping | log.Ended) -> tuple[Column, Column]:
+    """Job numbers and attempt numbers."""
+    return unpack(event.job, I8), unpack(event.attempt, U4)
+
+
+def cancelled_jobs(event: log.Cancelled) -> Column:
+    return expand_ranges(unpack(event.first, I8), unpack(event.count, I8))

@@ -1,0 +1,41 @@
+"""A job's states, the moves between them, and the words for how it ended."""
+
+import signal
+
+from moorage_wire import model_pb2 as model
+from moorage_wire.model_pb2 import CANCELLED, FAILED, LEASED, PREEMPTED, QUEUED, RUNNING, SUCCEEDED
+
+FINAL_STATES = (SUCCEEDED, FAILED, CANCELLED, PREEMPTED)
+NO_EXIT_CODE = -1
+
+# Every move that the log may record. Late and repeated reports never reach it.
+MOVES = {
+    QUEUED: (LEASED, CANCELLED),
+    LEASED: (RUNNING, QUEUED, *FINAL_STATES),
+    RUNNING: (QUEUED, *FINAL_STATES),
+}
+
+STATE_NAMES: dict[int, str] = {number: name.lower() for name, number in model.JobState.items() if number}
+
+_CAUSE_WORDS: dict[int, str] = {
+    model.CAUSE_START_FAILED: "could not start",
+    model.CAUSE_TIME_LIMIT: "ran past its time limit",
+    model.CAUSE_EXIT_UNKNOWN: "ended while nothing was watching, so its exit status is unknown",
+    model.CAUSE_STOPPED: "stopped by its executor",
+    model.CAUSE_CANCELLED: "cancelled",
+    model.CAUSE_NODE_LOST: "its node was lost",
+    model.CAUSE_GANG_FAILED: "another member of its gang failed",
+    model.CAUSE_GANG_RESTART: "its gang lost a member and starts again",
+}
+_SIGNAL_NAMES = {128 + number: number.name for number in signal.Signals}
+
+
+def describe_end(cause: int, exit_code: int | None, detail: str = "") -> str:
+    """Why an attempt ended or is being stopped. Empty for a plain success."""
+    if cause == model.CAUSE_EXITED:
+        words = f"exited with code {exit_code}" if exit_code else ""
+    elif cause == model.CAUSE_SIGNALLED:
+        words = f"killed by {_SIGNAL_NAMES.get(exit_code or 0, 'a signal')}"
+    else:
+        words = _CAUSE_WORDS.get(cause, "")
+    return ": ".join(part for part in (words, detail) if part)

@@ -1,0 +1,65 @@
+"""Every bound on size and time, in one place. docs/limits.md lists those that users meet."""
+
+KIB = 1 << 10
+MIB = 1 << 20
+
+# One request
+REQUEST_BYTES = 4 * MIB
+SPECS_PER_REQUEST = 10_000
+JOBS_PER_REQUEST = 1_000_000
+SPEC_BYTES = 256 * KIB
+# Linux refuses to run a program with a longer argument or variable (MAX_ARG_STRLEN).
+ARGUMENT_BYTES = 128 * KIB - 1
+NAME_LENGTH = 128
+KEY_LENGTH = 512
+RULES_PER_SPEC = 64
+VALUES_PER_SELECTOR = 1_000
+GANG_SIZE = 10_000
+PRIORITY = 1_000_000
+DURATION_SECONDS = 10 * 365 * 86_400
+JOBS_PER_PAGE = 10_000
+REFERENCES_PER_SELECTION = 100_000
+UNSUCCESSFUL_LISTED = 100
+
+# One installation
+QUEUES = 100_000
+RESOURCE_NAMES = 32
+NODES = 1 << 20
+NODES_PER_EXECUTOR = 20_000
+GPUS_PER_NODE = 64
+AMOUNT = 1 << 53
+UNFINISHED_JOBS = 20_000_000
+# Attempts of one job, when its nodes keep getting lost.
+ATTEMPTS = 6
+
+# One commit
+NATS_PAYLOAD_BYTES = 8 * MIB
+# No further command is decided once a commit is this large.
+COMMIT_BYTES = 1 * MIB
+PLACEMENTS_PER_ROUND = 50_000
+JOBS_PER_CANCEL_STEP = 100_000
+REPORTS_PER_BATCH = 20_000
+DETAIL_LENGTH = 500
+RANGES_PER_REPLY = 150_000
+
+# Messages to clients and executors
+RESPONSE_BYTES = 3 * MIB
+OUTPUT_PIECE_BYTES = 512 * KIB
+
+# Time
+DEFAULT_GRACE_SECONDS = 10.0
+HEARTBEAT_SECONDS = 5.0
+EXECUTOR_LOSS_SECONDS = 60.0
+PULSE_SECONDS = 1.0
+LEADER_LEASE_SECONDS = 2.0
+# How long a service waits for a leader or the read model, and a client for a service.
+SERVICE_PATIENCE_SECONDS = 15.0
+CLIENT_PATIENCE_SECONDS = 60.0
+RECEIPT_SECONDS = 300.0
+FINISHED_JOB_SECONDS = 7 * 86_400
+FINISHED_JOBS = 5_000_000
+
+assert EXECUTOR_LOSS_SECONDS > 3 * HEARTBEAT_SECONDS, "an executor must outlast two lost heartbeats"
+assert RECEIPT_SECONDS > 2 * (CLIENT_PATIENCE_SECONDS + SERVICE_PATIENCE_SECONDS), "a repeat needs a receipt"
+assert PLACEMENTS_PER_ROUND >= GANG_SIZE, "a gang is placed in one round"
+assert NATS_PAYLOAD_BYTES > COMMIT_BYTES + REQUEST_BYTES + 64 * SPECS_PER_REQUEST + 32 * PLACEMENTS_PER_ROUND

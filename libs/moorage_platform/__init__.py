@@ -1,0 +1,1 @@
+"""What the services share: the log, commands, gRPC plumbing, settings and telemetry."""

@@ -1,0 +1,104 @@
+"""The listening side of gRPC: tokens, size limits, gzip, errors, health and reflection."""
+
+import struct
+import zlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+import anyio
+from google.protobuf.message import DecodeError
+from grpclib.const import Status
+from grpclib.events import RecvRequest, listen
+from grpclib.exceptions import GRPCError, StreamTerminatedError
+from grpclib.health.service import Health
+from grpclib.reflection.service import ServerReflection
+from grpclib.server import Server, Stream
+
+from moorage_core import limits
+from moorage_core.errors import InvalidInput, LimitExceeded, MoorageError
+from moorage_platform.auth import Tokens
+from moorage_platform.rpc_client import KEEPALIVE
+from moorage_platform.service import listening_socket
+
+if TYPE_CHECKING:
+    from grpclib._typing import IServable
+
+# They tell only that the port is alive and what the published protos say.
+_OPEN_TO_ALL = ("/grpc.health.", "/grpc.reflection.")
+_FRAME_HEADER = struct.Struct(">?I")
+
+# The user behind the request being handled.
+caller: ContextVar[str] = ContextVar("caller")
+
+
+@asynccontextmanager
+async def serve_grpc(service: "IServable", address: str, tokens: Tokens) -> AsyncIterator[None]:
+    async def guard(event: RecvRequest) -> None:
+        method, name = event.method_func, event.method_name
+
+        async def guarded(stream: Stream[Any, Any]) -> None:
+            try:
+                if not name.startswith(_OPEN_TO_ALL):
+                    caller.set(tokens.authenticate(str(event.metadata.get("authorization", ""))))
+                stream._stream = _BoundedFrames(stream._stream)  # type: ignore[assignment]
+                await method(stream)
+            except MoorageError as error:
+                raise GRPCError(Status[error.code], str(error)) from None
+            except DecodeError as error:
+                raise GRPCError(Status.INVALID_ARGUMENT, f"The request is malformed: {error}") from None
+
+        event.method_func = guarded
+
+    server = Server(ServerReflection.extend([service, Health({service: []})]), config=KEEPALIVE)
+    listen(server, RecvRequest, guard)
+    await server.start(sock=listening_socket(address))
+    try:
+        yield
+    finally:
+        server.close()
+        with anyio.move_on_after(1, shield=True), suppress(StreamTerminatedError):
+            await server.wait_closed()
+
+
+class _BoundedFrames:
+    """Stands between grpclib and its HTTP/2 stream, because grpclib has neither a size limit nor gzip.
+
+    grpclib reads each message as a header and then a body; an empty body is read too.
+    """
+
+    def __init__(self, inner: Any) -> None:
+        self._inner = inner
+        self._body: bytes | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
+    async def recv_data(self, size: int) -> bytes:
+        if self._body is not None:
+            body, self._body = self._body, None
+            return body
+        if not (header := await self._inner.recv_data(size)):
+            return b""
+        compressed, length = _FRAME_HEADER.unpack(header)
+        _check_size(length)
+        body = await self._inner.recv_data(length)
+        self._body = _inflate(body) if compressed else body
+        return _FRAME_HEADER.pack(False, len(self._body))
+
+
+def _inflate(body: bytes) -> bytes:
+    try:
+        inflated = zlib.decompressobj(wbits=31).decompress(body, limits.REQUEST_BYTES + 1)
+    except zlib.error:
+        raise InvalidInput("The request is compressed, but not with gzip. Use gzip or none.") from None
+    _check_size(len(inflated))
+    return inflated
+
+
+def _check_size(length: int) -> None:
+    if length > limits.REQUEST_BYTES:
+        raise LimitExceeded(
+            f"request: larger than the limit of {limits.REQUEST_BYTES // limits.MIB} MiB. Send it in parts."
+        )

@@ -1,0 +1,62 @@
+"""What every long-running process does: log, listen, tell the time, and stop on a signal."""
+
+import gc
+import logging
+import signal
+import socket
+import time
+from collections.abc import Awaitable, Callable
+
+import anyio
+
+from moorage_core.errors import Conflict, MoorageError
+from moorage_platform.home import split_address
+
+
+def now_us() -> int:
+    return time.time_ns() // 1000
+
+
+def run_service(name: str, main: Callable[[], Awaitable[None]]) -> None:
+    """Runs `main` until it returns, or cancels it on SIGTERM or SIGINT."""
+    logging.basicConfig(level=logging.INFO, format=f"%(asctime)s %(levelname)s {name}: %(message)s")
+    logging.getLogger("grpclib").setLevel(logging.WARNING)
+    # Collections need not walk the imported modules again and again.
+    gc.freeze()
+
+    async def until_signalled() -> None:
+        with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+            async with anyio.create_task_group() as tasks:
+
+                async def stop_on_signal() -> None:
+                    await anext(signals)
+                    tasks.cancel_scope.cancel()
+
+                tasks.start_soon(stop_on_signal)
+                await main()
+                tasks.cancel_scope.cancel()
+
+    try:
+        anyio.run(until_signalled, backend_options={"use_uvloop": True})
+    except ExceptionGroup as group:
+        raise sole_error(group) from None
+
+
+def sole_error(group: ExceptionGroup[Exception]) -> Exception:
+    """The refusal inside what a task group raised, or the group itself if it holds anything else."""
+    refusals, others = group.split(MoorageError)
+    error: Exception = group if others or not refusals else refusals
+    while not others and isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def listening_socket(address: str) -> socket.socket:
+    host, port = split_address(address, "the address to listen on")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        plain = socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        raise Conflict(f"Cannot listen on {address}: {error.strerror}. Choose another address.") from None
+    # grpclib turns Nagle's algorithm off only on sockets that name their protocol.
+    return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, fileno=plain.detach())

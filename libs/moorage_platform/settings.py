@@ -1,0 +1,43 @@
+"""The services' settings. Each field is read from MOORAGE_ and its name in capitals."""
+
+import os
+from typing import Annotated, Self
+
+import msgspec
+
+from moorage_core import limits
+from moorage_core.errors import InvalidInput
+
+Seconds = Annotated[float, msgspec.Meta(gt=0)]
+
+
+class Settings(msgspec.Struct, frozen=True, rename=lambda name: f"MOORAGE_{name.upper()}"):
+    nats_url: str = ""
+    nats_token: str = ""
+    nats_replicas: Annotated[int, msgspec.Meta(ge=1, le=5)] = 1
+    database_url: str = ""
+    # "user:token" pairs, separated by commas.
+    api_tokens: str = ""
+    executor_token: str = ""
+    metrics_token: str = ""
+    grpc_listen: str = "127.0.0.1:50051"
+    executor_listen: str = "127.0.0.1:50052"
+    http_listen: str = "127.0.0.1:8080"
+    metrics_listen: str = "127.0.0.1:9464"
+    executor_loss_seconds: Seconds = limits.EXECUTOR_LOSS_SECONDS
+    snapshot_seconds: Seconds = 300.0
+    log_retention_seconds: Seconds = 7 * 86_400.0
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        try:
+            return msgspec.convert(dict(os.environ), cls, strict=False)
+        except msgspec.ValidationError as error:
+            raise InvalidInput(f"A setting is malformed: {error}. See docs/settings.md.") from None
+
+    def require(self, *names: str) -> None:
+        if missing := [f"MOORAGE_{name.upper()}" for name in names if not getattr(self, name)]:
+            raise InvalidInput(f"This service needs {' and '.join(missing)}. See docs/settings.md.")
+
+    def __repr__(self) -> str:
+        return "Settings(...)"  # Most fields are secret.

@@ -1,0 +1,219 @@
+from moorage_wire import api_pb2 as _api_pb2
+from moorage_wire import executor_pb2 as _executor_pb2
+from moorage_wire import log_pb2 as _log_pb2
+from moorage_wire import model_pb2 as _model_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Command(_message.Message):
+    __slots__ = ("id", "actor", "traceparent", "submit", "cancel", "create_queue", "update_queue", "delete_queue", "register", "report", "inspect", "explain", "get_status", "lead", "lose_executor", "tidy")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    ACTOR_FIELD_NUMBER: _ClassVar[int]
+    TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
+    SUBMIT_FIELD_NUMBER: _ClassVar[int]
+    CANCEL_FIELD_NUMBER: _ClassVar[int]
+    CREATE_QUEUE_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_QUEUE_FIELD_NUMBER: _ClassVar[int]
+    DELETE_QUEUE_FIELD_NUMBER: _ClassVar[int]
+    REGISTER_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
+    INSPECT_FIELD_NUMBER: _ClassVar[int]
+    EXPLAIN_FIELD_NUMBER: _ClassVar[int]
+    GET_STATUS_FIELD_NUMBER: _ClassVar[int]
+    LEAD_FIELD_NUMBER: _ClassVar[int]
+    LOSE_EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    TIDY_FIELD_NUMBER: _ClassVar[int]
+    id: bytes
+    actor: str
+    traceparent: str
+    submit: _log_pb2.Submitted
+    cancel: _model_pb2.Selection
+    create_queue: _model_pb2.Queue
+    update_queue: _model_pb2.Queue
+    delete_queue: _model_pb2.Queue
+    register: _executor_pb2.Hello
+    report: Report
+    inspect: Inspect
+    explain: Explain
+    get_status: _api_pb2.GetStatusRequest
+    lead: _log_pb2.LeaderElected
+    lose_executor: LoseExecutor
+    tidy: Tidy
+    def __init__(self, id: _Optional[bytes] = ..., actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., submit: _Optional[_Union[_log_pb2.Submitted, _Mapping]] = ..., cancel: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., create_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., update_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., delete_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., register: _Optional[_Union[_executor_pb2.Hello, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., inspect: _Optional[_Union[Inspect, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., get_status: _Optional[_Union[_api_pb2.GetStatusRequest, _Mapping]] = ..., lead: _Optional[_Union[_log_pb2.LeaderElected, _Mapping]] = ..., lose_executor: _Optional[_Union[LoseExecutor, _Mapping]] = ..., tidy: _Optional[_Union[Tidy, _Mapping]] = ...) -> None: ...
+
+class Report(_message.Message):
+    __slots__ = ("executor", "session", "reports", "cleared")
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    REPORTS_FIELD_NUMBER: _ClassVar[int]
+    CLEARED_FIELD_NUMBER: _ClassVar[int]
+    executor: str
+    session: int
+    reports: _executor_pb2.Reports
+    cleared: bool
+    def __init__(self, executor: _Optional[str] = ..., session: _Optional[int] = ..., reports: _Optional[_Union[_executor_pb2.Reports, _Mapping]] = ..., cleared: _Optional[bool] = ...) -> None: ...
+
+class Inspect(_message.Message):
+    __slots__ = ("selection", "allow_empty")
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    ALLOW_EMPTY_FIELD_NUMBER: _ClassVar[int]
+    selection: _model_pb2.Selection
+    allow_empty: bool
+    def __init__(self, selection: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., allow_empty: _Optional[bool] = ...) -> None: ...
+
+class Explain(_message.Message):
+    __slots__ = ("jobs",)
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    jobs: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, jobs: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class LoseExecutor(_message.Message):
+    __slots__ = ("executor", "session")
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    executor: str
+    session: int
+    def __init__(self, executor: _Optional[str] = ..., session: _Optional[int] = ...) -> None: ...
+
+class Tidy(_message.Message):
+    __slots__ = ("spec_floor",)
+    SPEC_FLOOR_FIELD_NUMBER: _ClassVar[int]
+    spec_floor: int
+    def __init__(self, spec_floor: _Optional[int] = ...) -> None: ...
+
+class Reply(_message.Message):
+    __slots__ = ("position", "refusal", "admitted", "cancel", "queue", "registered", "inspection", "explanation", "status")
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    REFUSAL_FIELD_NUMBER: _ClassVar[int]
+    ADMITTED_FIELD_NUMBER: _ClassVar[int]
+    CANCEL_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    REGISTERED_FIELD_NUMBER: _ClassVar[int]
+    INSPECTION_FIELD_NUMBER: _ClassVar[int]
+    EXPLANATION_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    position: int
+    refusal: Refusal
+    admitted: Admitted
+    cancel: CancelStep
+    queue: _model_pb2.Queue
+    registered: Registered
+    inspection: Inspection
+    explanation: Explanation
+    status: _api_pb2.Status
+    def __init__(self, position: _Optional[int] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., admitted: _Optional[_Union[Admitted, _Mapping]] = ..., cancel: _Optional[_Union[CancelStep, _Mapping]] = ..., queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., registered: _Optional[_Union[Registered, _Mapping]] = ..., inspection: _Optional[_Union[Inspection, _Mapping]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., status: _Optional[_Union[_api_pb2.Status, _Mapping]] = ...) -> None: ...
+
+class Refusal(_message.Message):
+    __slots__ = ("code", "message")
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    code: str
+    message: str
+    def __init__(self, code: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
+
+class Admitted(_message.Message):
+    __slots__ = ("first_job", "duplicate_entry", "duplicate_first", "duplicate_count")
+    FIRST_JOB_FIELD_NUMBER: _ClassVar[int]
+    DUPLICATE_ENTRY_FIELD_NUMBER: _ClassVar[int]
+    DUPLICATE_FIRST_FIELD_NUMBER: _ClassVar[int]
+    DUPLICATE_COUNT_FIELD_NUMBER: _ClassVar[int]
+    first_job: int
+    duplicate_entry: _containers.RepeatedScalarFieldContainer[int]
+    duplicate_first: _containers.RepeatedScalarFieldContainer[int]
+    duplicate_count: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, first_job: _Optional[int] = ..., duplicate_entry: _Optional[_Iterable[int]] = ..., duplicate_first: _Optional[_Iterable[int]] = ..., duplicate_count: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class CancelStep(_message.Message):
+    __slots__ = ("counts", "more")
+    COUNTS_FIELD_NUMBER: _ClassVar[int]
+    MORE_FIELD_NUMBER: _ClassVar[int]
+    counts: _api_pb2.CancelResponse
+    more: bool
+    def __init__(self, counts: _Optional[_Union[_api_pb2.CancelResponse, _Mapping]] = ..., more: _Optional[bool] = ...) -> None: ...
+
+class Registered(_message.Message):
+    __slots__ = ("session", "stale")
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    STALE_FIELD_NUMBER: _ClassVar[int]
+    session: int
+    stale: _executor_pb2.Stops
+    def __init__(self, session: _Optional[int] = ..., stale: _Optional[_Union[_executor_pb2.Stops, _Mapping]] = ...) -> None: ...
+
+class Ranges(_message.Message):
+    __slots__ = ("first", "count")
+    FIRST_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    first: bytes
+    count: bytes
+    def __init__(self, first: _Optional[bytes] = ..., count: _Optional[bytes] = ...) -> None: ...
+
+class Inspection(_message.Message):
+    __slots__ = ("jobs", "unfinished", "progress", "forgotten", "unknown_names", "first_position", "first")
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    UNFINISHED_FIELD_NUMBER: _ClassVar[int]
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    FORGOTTEN_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_NAMES_FIELD_NUMBER: _ClassVar[int]
+    FIRST_POSITION_FIELD_NUMBER: _ClassVar[int]
+    FIRST_FIELD_NUMBER: _ClassVar[int]
+    jobs: Ranges
+    unfinished: Ranges
+    progress: _api_pb2.Progress
+    forgotten: Ranges
+    unknown_names: _containers.RepeatedScalarFieldContainer[str]
+    first_position: int
+    first: Whereabouts
+    def __init__(self, jobs: _Optional[_Union[Ranges, _Mapping]] = ..., unfinished: _Optional[_Union[Ranges, _Mapping]] = ..., progress: _Optional[_Union[_api_pb2.Progress, _Mapping]] = ..., forgotten: _Optional[_Union[Ranges, _Mapping]] = ..., unknown_names: _Optional[_Iterable[str]] = ..., first_position: _Optional[int] = ..., first: _Optional[_Union[Whereabouts, _Mapping]] = ...) -> None: ...
+
+class Whereabouts(_message.Message):
+    __slots__ = ("job", "state", "attempt", "executor", "group_first", "group_size")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIRST_FIELD_NUMBER: _ClassVar[int]
+    GROUP_SIZE_FIELD_NUMBER: _ClassVar[int]
+    job: int
+    state: _model_pb2.JobState
+    attempt: int
+    executor: str
+    group_first: int
+    group_size: int
+    def __init__(self, job: _Optional[int] = ..., state: _Optional[_Union[_model_pb2.JobState, str]] = ..., attempt: _Optional[int] = ..., executor: _Optional[str] = ..., group_first: _Optional[int] = ..., group_size: _Optional[int] = ...) -> None: ...
+
+class Explanation(_message.Message):
+    __slots__ = ("reasons", "reason")
+    REASONS_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    reasons: _containers.RepeatedScalarFieldContainer[str]
+    reason: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, reasons: _Optional[_Iterable[str]] = ..., reason: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Heartbeat(_message.Message):
+    __slots__ = ("executors",)
+    EXECUTORS_FIELD_NUMBER: _ClassVar[int]
+    executors: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, executors: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Pulse(_message.Message):
+    __slots__ = ("epoch", "leader", "position", "round_seconds", "commit_seconds", "expiry_paused", "silent_executors")
+    EPOCH_FIELD_NUMBER: _ClassVar[int]
+    LEADER_FIELD_NUMBER: _ClassVar[int]
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    ROUND_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    COMMIT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    EXPIRY_PAUSED_FIELD_NUMBER: _ClassVar[int]
+    SILENT_EXECUTORS_FIELD_NUMBER: _ClassVar[int]
+    epoch: int
+    leader: str
+    position: int
+    round_seconds: _containers.RepeatedScalarFieldContainer[float]
+    commit_seconds: _containers.RepeatedScalarFieldContainer[float]
+    expiry_paused: bool
+    silent_executors: int
+    def __init__(self, epoch: _Optional[int] = ..., leader: _Optional[str] = ..., position: _Optional[int] = ..., round_seconds: _Optional[_Iterable[float]] = ..., commit_seconds: _Optional[_Iterable[float]] = ..., expiry_paused: _Optional[bool] = ..., silent_executors: _Optional[int] = ...) -> None: ...

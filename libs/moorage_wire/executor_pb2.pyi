@@ -1,0 +1,177 @@
+from moorage_wire import model_pb2 as _model_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class FromExecutor(_message.Message):
+    __slots__ = ("hello", "credit", "reports", "output")
+    HELLO_FIELD_NUMBER: _ClassVar[int]
+    CREDIT_FIELD_NUMBER: _ClassVar[int]
+    REPORTS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    hello: Hello
+    credit: int
+    reports: Reports
+    output: _containers.RepeatedCompositeFieldContainer[OutputReply]
+    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., credit: _Optional[int] = ..., reports: _Optional[_Union[Reports, _Mapping]] = ..., output: _Optional[_Iterable[_Union[OutputReply, _Mapping]]] = ...) -> None: ...
+
+class Hello(_message.Message):
+    __slots__ = ("executor", "instance", "incarnation", "nodes", "held", "simulated")
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    INSTANCE_FIELD_NUMBER: _ClassVar[int]
+    INCARNATION_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    HELD_FIELD_NUMBER: _ClassVar[int]
+    SIMULATED_FIELD_NUMBER: _ClassVar[int]
+    executor: str
+    instance: str
+    incarnation: str
+    nodes: _containers.RepeatedCompositeFieldContainer[_model_pb2.Node]
+    held: Held
+    simulated: bool
+    def __init__(self, executor: _Optional[str] = ..., instance: _Optional[str] = ..., incarnation: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[_model_pb2.Node, _Mapping]]] = ..., held: _Optional[_Union[Held, _Mapping]] = ..., simulated: _Optional[bool] = ...) -> None: ...
+
+class Held(_message.Message):
+    __slots__ = ("job", "attempt", "ended")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    ENDED_FIELD_NUMBER: _ClassVar[int]
+    job: _containers.RepeatedScalarFieldContainer[int]
+    attempt: _containers.RepeatedScalarFieldContainer[int]
+    ended: _containers.RepeatedScalarFieldContainer[bool]
+    def __init__(self, job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., ended: _Optional[_Iterable[bool]] = ...) -> None: ...
+
+class Reports(_message.Message):
+    __slots__ = ("batch", "job", "attempt", "started_us", "ended_us", "cause", "exit_code", "detail")
+    class DetailEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: str
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[str] = ...) -> None: ...
+    BATCH_FIELD_NUMBER: _ClassVar[int]
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    STARTED_US_FIELD_NUMBER: _ClassVar[int]
+    ENDED_US_FIELD_NUMBER: _ClassVar[int]
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
+    EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
+    batch: int
+    job: _containers.RepeatedScalarFieldContainer[int]
+    attempt: _containers.RepeatedScalarFieldContainer[int]
+    started_us: _containers.RepeatedScalarFieldContainer[int]
+    ended_us: _containers.RepeatedScalarFieldContainer[int]
+    cause: _containers.RepeatedScalarFieldContainer[_model_pb2.Cause]
+    exit_code: _containers.RepeatedScalarFieldContainer[int]
+    detail: _containers.ScalarMap[int, str]
+    def __init__(self, batch: _Optional[int] = ..., job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., started_us: _Optional[_Iterable[int]] = ..., ended_us: _Optional[_Iterable[int]] = ..., cause: _Optional[_Iterable[_Union[_model_pb2.Cause, str]]] = ..., exit_code: _Optional[_Iterable[int]] = ..., detail: _Optional[_Mapping[int, str]] = ...) -> None: ...
+
+class ToExecutor(_message.Message):
+    __slots__ = ("welcome", "acknowledged", "leases", "stops", "output")
+    WELCOME_FIELD_NUMBER: _ClassVar[int]
+    ACKNOWLEDGED_FIELD_NUMBER: _ClassVar[int]
+    LEASES_FIELD_NUMBER: _ClassVar[int]
+    STOPS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    welcome: Welcome
+    acknowledged: int
+    leases: Leases
+    stops: Stops
+    output: _containers.RepeatedCompositeFieldContainer[OutputRequest]
+    def __init__(self, welcome: _Optional[_Union[Welcome, _Mapping]] = ..., acknowledged: _Optional[int] = ..., leases: _Optional[_Union[Leases, _Mapping]] = ..., stops: _Optional[_Union[Stops, _Mapping]] = ..., output: _Optional[_Iterable[_Union[OutputRequest, _Mapping]]] = ...) -> None: ...
+
+class Welcome(_message.Message):
+    __slots__ = ("incarnation",)
+    INCARNATION_FIELD_NUMBER: _ClassVar[int]
+    incarnation: str
+    def __init__(self, incarnation: _Optional[str] = ...) -> None: ...
+
+class Leases(_message.Message):
+    __slots__ = ("job", "attempt", "node", "devices", "member", "spec", "specs", "rendezvous", "traceparent")
+    class RendezvousEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: Rendezvous
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[_Union[Rendezvous, _Mapping]] = ...) -> None: ...
+    class TraceparentEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: str
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[str] = ...) -> None: ...
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
+    MEMBER_FIELD_NUMBER: _ClassVar[int]
+    SPEC_FIELD_NUMBER: _ClassVar[int]
+    SPECS_FIELD_NUMBER: _ClassVar[int]
+    RENDEZVOUS_FIELD_NUMBER: _ClassVar[int]
+    TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
+    job: _containers.RepeatedScalarFieldContainer[int]
+    attempt: _containers.RepeatedScalarFieldContainer[int]
+    node: _containers.RepeatedScalarFieldContainer[int]
+    devices: _containers.RepeatedScalarFieldContainer[int]
+    member: _containers.RepeatedScalarFieldContainer[int]
+    spec: _containers.RepeatedScalarFieldContainer[int]
+    specs: _containers.RepeatedCompositeFieldContainer[_model_pb2.JobSpec]
+    rendezvous: _containers.MessageMap[int, Rendezvous]
+    traceparent: _containers.ScalarMap[int, str]
+    def __init__(self, job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., node: _Optional[_Iterable[int]] = ..., devices: _Optional[_Iterable[int]] = ..., member: _Optional[_Iterable[int]] = ..., spec: _Optional[_Iterable[int]] = ..., specs: _Optional[_Iterable[_Union[_model_pb2.JobSpec, _Mapping]]] = ..., rendezvous: _Optional[_Mapping[int, Rendezvous]] = ..., traceparent: _Optional[_Mapping[int, str]] = ...) -> None: ...
+
+class Rendezvous(_message.Message):
+    __slots__ = ("address", "port")
+    ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    PORT_FIELD_NUMBER: _ClassVar[int]
+    address: str
+    port: int
+    def __init__(self, address: _Optional[str] = ..., port: _Optional[int] = ...) -> None: ...
+
+class Stops(_message.Message):
+    __slots__ = ("job", "attempt")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    job: _containers.RepeatedScalarFieldContainer[int]
+    attempt: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class OutputRequest(_message.Message):
+    __slots__ = ("id", "job", "attempt", "stream", "offset", "max_bytes", "wait_seconds")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    STREAM_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    MAX_BYTES_FIELD_NUMBER: _ClassVar[int]
+    WAIT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    job: int
+    attempt: int
+    stream: _model_pb2.OutputStream
+    offset: int
+    max_bytes: int
+    wait_seconds: float
+    def __init__(self, id: _Optional[int] = ..., job: _Optional[int] = ..., attempt: _Optional[int] = ..., stream: _Optional[_Union[_model_pb2.OutputStream, str]] = ..., offset: _Optional[int] = ..., max_bytes: _Optional[int] = ..., wait_seconds: _Optional[float] = ...) -> None: ...
+
+class OutputReply(_message.Message):
+    __slots__ = ("id", "data", "complete", "unknown", "error")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    COMPLETE_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    data: bytes
+    complete: bool
+    unknown: bool
+    error: str
+    def __init__(self, id: _Optional[int] = ..., data: _Optional[bytes] = ..., complete: _Optional[bool] = ..., unknown: _Optional[bool] = ..., error: _Optional[str] = ...) -> None: ...

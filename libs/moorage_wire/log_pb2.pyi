@@ -1,0 +1,314 @@
+from moorage_wire import model_pb2 as _model_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class ExecutorState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    EXECUTOR_STATE_UNSPECIFIED: _ClassVar[ExecutorState]
+    EXECUTOR_READY: _ClassVar[ExecutorState]
+    EXECUTOR_CLEARING: _ClassVar[ExecutorState]
+    EXECUTOR_LOST: _ClassVar[ExecutorState]
+EXECUTOR_STATE_UNSPECIFIED: ExecutorState
+EXECUTOR_READY: ExecutorState
+EXECUTOR_CLEARING: ExecutorState
+EXECUTOR_LOST: ExecutorState
+
+class Commit(_message.Message):
+    __slots__ = ("format", "epoch", "time_us", "events", "receipts")
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    EPOCH_FIELD_NUMBER: _ClassVar[int]
+    TIME_US_FIELD_NUMBER: _ClassVar[int]
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
+    RECEIPTS_FIELD_NUMBER: _ClassVar[int]
+    format: int
+    epoch: int
+    time_us: int
+    events: _containers.RepeatedCompositeFieldContainer[Event]
+    receipts: _containers.RepeatedCompositeFieldContainer[Receipt]
+    def __init__(self, format: _Optional[int] = ..., epoch: _Optional[int] = ..., time_us: _Optional[int] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ...) -> None: ...
+
+class Event(_message.Message):
+    __slots__ = ("actor", "traceparent", "leader_elected", "queue_saved", "queue_deleted", "executor_changed", "submitted", "leased", "started", "stopping", "ended", "cancelled", "forgotten", "spec_floor_raised")
+    ACTOR_FIELD_NUMBER: _ClassVar[int]
+    TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
+    LEADER_ELECTED_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_SAVED_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_DELETED_FIELD_NUMBER: _ClassVar[int]
+    EXECUTOR_CHANGED_FIELD_NUMBER: _ClassVar[int]
+    SUBMITTED_FIELD_NUMBER: _ClassVar[int]
+    LEASED_FIELD_NUMBER: _ClassVar[int]
+    STARTED_FIELD_NUMBER: _ClassVar[int]
+    STOPPING_FIELD_NUMBER: _ClassVar[int]
+    ENDED_FIELD_NUMBER: _ClassVar[int]
+    CANCELLED_FIELD_NUMBER: _ClassVar[int]
+    FORGOTTEN_FIELD_NUMBER: _ClassVar[int]
+    SPEC_FLOOR_RAISED_FIELD_NUMBER: _ClassVar[int]
+    actor: str
+    traceparent: str
+    leader_elected: LeaderElected
+    queue_saved: _model_pb2.Queue
+    queue_deleted: _model_pb2.Queue
+    executor_changed: ExecutorChanged
+    submitted: Submitted
+    leased: Leased
+    started: Started
+    stopping: Stopping
+    ended: Ended
+    cancelled: Cancelled
+    forgotten: Forgotten
+    spec_floor_raised: SpecFloorRaised
+    def __init__(self, actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., leader_elected: _Optional[_Union[LeaderElected, _Mapping]] = ..., queue_saved: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., queue_deleted: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., executor_changed: _Optional[_Union[ExecutorChanged, _Mapping]] = ..., submitted: _Optional[_Union[Submitted, _Mapping]] = ..., leased: _Optional[_Union[Leased, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., stopping: _Optional[_Union[Stopping, _Mapping]] = ..., ended: _Optional[_Union[Ended, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ..., forgotten: _Optional[_Union[Forgotten, _Mapping]] = ..., spec_floor_raised: _Optional[_Union[SpecFloorRaised, _Mapping]] = ...) -> None: ...
+
+class Receipt(_message.Message):
+    __slots__ = ("command_id", "reply", "time_us")
+    COMMAND_ID_FIELD_NUMBER: _ClassVar[int]
+    REPLY_FIELD_NUMBER: _ClassVar[int]
+    TIME_US_FIELD_NUMBER: _ClassVar[int]
+    command_id: bytes
+    reply: bytes
+    time_us: int
+    def __init__(self, command_id: _Optional[bytes] = ..., reply: _Optional[bytes] = ..., time_us: _Optional[int] = ...) -> None: ...
+
+class LeaderElected(_message.Message):
+    __slots__ = ("leader",)
+    LEADER_FIELD_NUMBER: _ClassVar[int]
+    leader: str
+    def __init__(self, leader: _Optional[str] = ...) -> None: ...
+
+class ExecutorChanged(_message.Message):
+    __slots__ = ("executor", "state", "session", "instance", "simulated", "nodes")
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    INSTANCE_FIELD_NUMBER: _ClassVar[int]
+    SIMULATED_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    executor: str
+    state: ExecutorState
+    session: int
+    instance: str
+    simulated: bool
+    nodes: _containers.RepeatedCompositeFieldContainer[NumberedNode]
+    def __init__(self, executor: _Optional[str] = ..., state: _Optional[_Union[ExecutorState, str]] = ..., session: _Optional[int] = ..., instance: _Optional[str] = ..., simulated: _Optional[bool] = ..., nodes: _Optional[_Iterable[_Union[NumberedNode, _Mapping]]] = ...) -> None: ...
+
+class NumberedNode(_message.Message):
+    __slots__ = ("number", "node", "removed")
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    REMOVED_FIELD_NUMBER: _ClassVar[int]
+    number: int
+    node: _model_pb2.Node
+    removed: bool
+    def __init__(self, number: _Optional[int] = ..., node: _Optional[_Union[_model_pb2.Node, _Mapping]] = ..., removed: _Optional[bool] = ...) -> None: ...
+
+class Shape(_message.Message):
+    __slots__ = ("requests", "selectors", "tolerations", "needs_images")
+    class RequestsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    REQUESTS_FIELD_NUMBER: _ClassVar[int]
+    SELECTORS_FIELD_NUMBER: _ClassVar[int]
+    TOLERATIONS_FIELD_NUMBER: _ClassVar[int]
+    NEEDS_IMAGES_FIELD_NUMBER: _ClassVar[int]
+    requests: _containers.ScalarMap[str, int]
+    selectors: _containers.RepeatedCompositeFieldContainer[_model_pb2.Selector]
+    tolerations: _containers.RepeatedCompositeFieldContainer[_model_pb2.Toleration]
+    needs_images: bool
+    def __init__(self, requests: _Optional[_Mapping[str, int]] = ..., selectors: _Optional[_Iterable[_Union[_model_pb2.Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[_model_pb2.Toleration, _Mapping]]] = ..., needs_images: _Optional[bool] = ...) -> None: ...
+
+class Terms(_message.Message):
+    __slots__ = ("queue", "job_set", "shape", "priority", "gang_size", "time_limit_us")
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    JOB_SET_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    PRIORITY_FIELD_NUMBER: _ClassVar[int]
+    GANG_SIZE_FIELD_NUMBER: _ClassVar[int]
+    TIME_LIMIT_US_FIELD_NUMBER: _ClassVar[int]
+    queue: str
+    job_set: str
+    shape: Shape
+    priority: int
+    gang_size: int
+    time_limit_us: int
+    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_us: _Optional[int] = ...) -> None: ...
+
+class Submitted(_message.Message):
+    __slots__ = ("first_job", "spec_block", "terms", "entry", "terms_index", "count", "name_hash", "key_low", "key_high")
+    FIRST_JOB_FIELD_NUMBER: _ClassVar[int]
+    SPEC_BLOCK_FIELD_NUMBER: _ClassVar[int]
+    TERMS_FIELD_NUMBER: _ClassVar[int]
+    ENTRY_FIELD_NUMBER: _ClassVar[int]
+    TERMS_INDEX_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    NAME_HASH_FIELD_NUMBER: _ClassVar[int]
+    KEY_LOW_FIELD_NUMBER: _ClassVar[int]
+    KEY_HIGH_FIELD_NUMBER: _ClassVar[int]
+    first_job: int
+    spec_block: int
+    terms: _containers.RepeatedCompositeFieldContainer[Terms]
+    entry: bytes
+    terms_index: bytes
+    count: bytes
+    name_hash: bytes
+    key_low: bytes
+    key_high: bytes
+    def __init__(self, first_job: _Optional[int] = ..., spec_block: _Optional[int] = ..., terms: _Optional[_Iterable[_Union[Terms, _Mapping]]] = ..., entry: _Optional[bytes] = ..., terms_index: _Optional[bytes] = ..., count: _Optional[bytes] = ..., name_hash: _Optional[bytes] = ..., key_low: _Optional[bytes] = ..., key_high: _Optional[bytes] = ...) -> None: ...
+
+class Leased(_message.Message):
+    __slots__ = ("job", "attempt", "node", "devices")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
+    job: bytes
+    attempt: bytes
+    node: bytes
+    devices: bytes
+    def __init__(self, job: _Optional[bytes] = ..., attempt: _Optional[bytes] = ..., node: _Optional[bytes] = ..., devices: _Optional[bytes] = ...) -> None: ...
+
+class Started(_message.Message):
+    __slots__ = ("job", "attempt", "time_us")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    TIME_US_FIELD_NUMBER: _ClassVar[int]
+    job: bytes
+    attempt: bytes
+    time_us: bytes
+    def __init__(self, job: _Optional[bytes] = ..., attempt: _Optional[bytes] = ..., time_us: _Optional[bytes] = ...) -> None: ...
+
+class Stopping(_message.Message):
+    __slots__ = ("job", "attempt", "cause")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
+    job: bytes
+    attempt: bytes
+    cause: _model_pb2.Cause
+    def __init__(self, job: _Optional[bytes] = ..., attempt: _Optional[bytes] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ...) -> None: ...
+
+class Ended(_message.Message):
+    __slots__ = ("job", "attempt", "state", "cause", "exit_code", "time_us", "detail")
+    class DetailEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: str
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[str] = ...) -> None: ...
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
+    EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
+    TIME_US_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
+    job: bytes
+    attempt: bytes
+    state: bytes
+    cause: bytes
+    exit_code: bytes
+    time_us: bytes
+    detail: _containers.ScalarMap[int, str]
+    def __init__(self, job: _Optional[bytes] = ..., attempt: _Optional[bytes] = ..., state: _Optional[bytes] = ..., cause: _Optional[bytes] = ..., exit_code: _Optional[bytes] = ..., time_us: _Optional[bytes] = ..., detail: _Optional[_Mapping[int, str]] = ...) -> None: ...
+
+class Cancelled(_message.Message):
+    __slots__ = ("first", "count")
+    FIRST_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    first: bytes
+    count: bytes
+    def __init__(self, first: _Optional[bytes] = ..., count: _Optional[bytes] = ...) -> None: ...
+
+class Forgotten(_message.Message):
+    __slots__ = ("ended_before_us",)
+    ENDED_BEFORE_US_FIELD_NUMBER: _ClassVar[int]
+    ended_before_us: int
+    def __init__(self, ended_before_us: _Optional[int] = ...) -> None: ...
+
+class SpecFloorRaised(_message.Message):
+    __slots__ = ("floor",)
+    FLOOR_FIELD_NUMBER: _ClassVar[int]
+    floor: int
+    def __init__(self, floor: _Optional[int] = ...) -> None: ...
+
+class SpecBlock(_message.Message):
+    __slots__ = ("format", "traceparent", "specs")
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
+    SPECS_FIELD_NUMBER: _ClassVar[int]
+    format: int
+    traceparent: str
+    specs: _containers.RepeatedCompositeFieldContainer[_model_pb2.JobSpec]
+    def __init__(self, format: _Optional[int] = ..., traceparent: _Optional[str] = ..., specs: _Optional[_Iterable[_Union[_model_pb2.JobSpec, _Mapping]]] = ...) -> None: ...
+
+class SnapshotChunk(_message.Message):
+    __slots__ = ("format", "position", "index", "count", "first_sequence", "data")
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    FIRST_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    format: int
+    position: int
+    index: int
+    count: int
+    first_sequence: int
+    data: bytes
+    def __init__(self, format: _Optional[int] = ..., position: _Optional[int] = ..., index: _Optional[int] = ..., count: _Optional[int] = ..., first_sequence: _Optional[int] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class SnapshotHead(_message.Message):
+    __slots__ = ("position", "epoch", "leader", "time_us", "next_job", "spec_floor", "queues", "executors", "lines", "job_sets", "receipts", "job_count", "columns")
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    EPOCH_FIELD_NUMBER: _ClassVar[int]
+    LEADER_FIELD_NUMBER: _ClassVar[int]
+    TIME_US_FIELD_NUMBER: _ClassVar[int]
+    NEXT_JOB_FIELD_NUMBER: _ClassVar[int]
+    SPEC_FLOOR_FIELD_NUMBER: _ClassVar[int]
+    QUEUES_FIELD_NUMBER: _ClassVar[int]
+    EXECUTORS_FIELD_NUMBER: _ClassVar[int]
+    LINES_FIELD_NUMBER: _ClassVar[int]
+    JOB_SETS_FIELD_NUMBER: _ClassVar[int]
+    RECEIPTS_FIELD_NUMBER: _ClassVar[int]
+    JOB_COUNT_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    position: int
+    epoch: int
+    leader: str
+    time_us: int
+    next_job: int
+    spec_floor: int
+    queues: _containers.RepeatedCompositeFieldContainer[_model_pb2.Queue]
+    executors: _containers.RepeatedCompositeFieldContainer[ExecutorChanged]
+    lines: _containers.RepeatedCompositeFieldContainer[Line]
+    job_sets: _containers.RepeatedScalarFieldContainer[str]
+    receipts: _containers.RepeatedCompositeFieldContainer[Receipt]
+    job_count: int
+    columns: _containers.RepeatedCompositeFieldContainer[Column]
+    def __init__(self, position: _Optional[int] = ..., epoch: _Optional[int] = ..., leader: _Optional[str] = ..., time_us: _Optional[int] = ..., next_job: _Optional[int] = ..., spec_floor: _Optional[int] = ..., queues: _Optional[_Iterable[_Union[_model_pb2.Queue, _Mapping]]] = ..., executors: _Optional[_Iterable[_Union[ExecutorChanged, _Mapping]]] = ..., lines: _Optional[_Iterable[_Union[Line, _Mapping]]] = ..., job_sets: _Optional[_Iterable[str]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ..., job_count: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ...) -> None: ...
+
+class Line(_message.Message):
+    __slots__ = ("terms", "user")
+    TERMS_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    terms: Terms
+    user: str
+    def __init__(self, terms: _Optional[_Union[Terms, _Mapping]] = ..., user: _Optional[str] = ...) -> None: ...
+
+class Column(_message.Message):
+    __slots__ = ("name", "type")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    type: str
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ...) -> None: ...

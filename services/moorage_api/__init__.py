@@ -1,0 +1,1 @@
+"""The api: authenticates, validates, sends commands and answers queries."""

@@ -1,0 +1,1 @@
+"""Executors: they run the work, and only ever dial out."""

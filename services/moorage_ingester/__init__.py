@@ -1,0 +1,1 @@
+"""The ingester: projects the log into PostgreSQL."""

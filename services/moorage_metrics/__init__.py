@@ -1,0 +1,1 @@
+"""The metrics service: exports Prometheus series from the log."""

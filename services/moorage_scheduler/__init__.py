@@ -1,0 +1,1 @@
+"""The scheduler: turns commands into events, runs rounds and commits."""
