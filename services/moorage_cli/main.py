@@ -1,0 +1,78 @@
+"""The entry point: finds a command, and turns its failure into a message and an exit status."""
+
+import os
+import pkgutil
+import signal
+import sys
+from typing import Any
+
+import click
+
+from moorage_cli.terminal import say
+from moorage_core.errors import AlreadyExists, InvalidInput, LimitExceeded, MoorageError, NotFound
+
+# In the order of `moorage --help`. A module is imported only when its command is asked for, so
+# that `moorage jobs` does not pay for the services.
+COMMANDS = {
+    "up": "installation_commands:up",
+    "down": "installation_commands:down",
+    "status": "status_commands:status",
+    "run": "run_command:run",
+    "wait": "wait_commands:wait",
+    "cancel": "wait_commands:cancel",
+    "jobs": "job_commands:jobs",
+    "job": "job_commands:job",
+    "why": "job_commands:why",
+    "logs": "stream_commands:logs",
+    "events": "stream_commands:events",
+    "queue": "queue_commands:queue",
+    "token": "status_commands:token",
+    "serve": "installation_commands:serve",
+    "executor": "executor_commands:executor",
+}
+
+_BAD_INPUT = (InvalidInput, NotFound, AlreadyExists, LimitExceeded)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = pkgutil.resolve_name(f"moorage_cli.{COMMANDS[cmd_name]}")
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except MoorageError as error:
+            say(*str(error).splitlines())
+            sys.exit(2 if isinstance(error, _BAD_INPUT) else 1)
+        except KeyboardInterrupt:
+            sys.exit(128 + signal.SIGINT)
+        except BrokenPipeError:
+            # Python flushes once more as it exits, and would complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(128 + signal.SIGPIPE)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="To begin: moorage up --detach && moorage run -- echo hello",
+)
+@click.version_option(package_name="moorage", message="moorage %(version)s")
+def moorage() -> None:
+    """A batch scheduler for teams that share GPUs and CPUs.
+
+    Commands talk to the installation in MOORAGE_HOME, or to MOORAGE_URL with MOORAGE_TOKEN.
+    """
+
+
+def main() -> None:
+    moorage(prog_name="moorage")
