@@ -1,0 +1,103 @@
+"""What the ingester, which writes the read model, and the api, which queries it, must agree on."""
+
+import hashlib
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+import asyncpg
+
+from moorage_core import limits
+from moorage_core.errors import Conflict, InvalidInput
+
+if TYPE_CHECKING:
+    from asyncpg.pool import PoolConnectionProxy
+
+Connection: TypeAlias = "asyncpg.Connection[asyncpg.Record] | PoolConnectionProxy[asyncpg.Record]"
+
+# The number of the ingester's last migration.
+SCHEMA_VERSION = 1
+# In `jobs.node`: the row holds no attempt.
+NO_NODE = -1
+
+REBUILD_REMEDY = "To rebuild the read model from the log, run `DROP SCHEMA moorage CASCADE` in its database."
+
+# What may pass, or be mended by an operator, while a service keeps trying.
+OUTAGES = (
+    OSError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.IdleInTransactionSessionTimeoutError,
+    asyncpg.InvalidAuthorizationSpecificationError,
+    asyncpg.InsufficientPrivilegeError,
+    asyncpg.InvalidCatalogNameError,
+    asyncpg.ReadOnlySQLTransactionError,
+    asyncpg.TransactionRollbackError,
+    asyncpg.UndefinedTableError,
+)
+
+_SESSION_SETTINGS = {
+    "search_path": "moorage",
+    # Every statement is written for one index, and tables outgrow their statistics within seconds.
+    "enable_seqscan": "off",
+    "enable_bitmapscan": "off",
+    "jit": "off",
+    # A frozen process must not keep its locks from the copy that would replace it.
+    "idle_in_transaction_session_timeout": f"{4 * limits.SERVICE_PATIENCE_SECONDS:.0f}s",
+}
+
+
+async def open_connection(url: str, **settings: str) -> "asyncpg.Connection[asyncpg.Record]":
+    try:
+        return await asyncpg.connect(
+            url, timeout=limits.SERVICE_PATIENCE_SECONDS, server_settings=_SESSION_SETTINGS | settings
+        )
+    except ValueError:
+        # The error would quote the URL, password included.
+        raise InvalidInput(
+            "MOORAGE_DATABASE_URL is malformed. Write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE."
+        ) from None
+
+
+@cache
+def load_sql(package: str, name: str) -> str:
+    return (files(package) / "sql" / f"{name}.sql").read_text()
+
+
+def storable(text: str) -> str:
+    """PostgreSQL's text holds every character but NUL."""
+    return text.replace("\0", "\ufffd")
+
+
+def text_key(text: str) -> int:
+    """Stands for a queue or a job set in the fixed-width table `jobs`. 0 for no text."""
+    digest = hashlib.blake2b(text.encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "big", signed=True) if text else 0
+
+
+class Bookmark(NamedTuple):
+    """The one row of the table `bookmark`."""
+
+    schema_version: int
+    incarnation: str
+    position: int
+
+
+async def read_bookmark(connection: Connection, incarnation: str) -> Bookmark:
+    """How far the read model has come. Refuses one that this process must not use."""
+    row = await connection.fetchrow("SELECT schema_version, incarnation, position FROM bookmark")
+    bookmark = Bookmark(*row) if row else Bookmark(0, incarnation, 0)
+    if bookmark.schema_version > SCHEMA_VERSION:
+        raise Conflict(
+            f"The read model has schema version {bookmark.schema_version}, and this Moorage knows only "
+            f"{SCHEMA_VERSION}. Upgrade Moorage."
+        )
+    if bookmark.incarnation != incarnation:
+        raise Conflict(
+            f"The database holds the read model of another log (incarnation {bookmark.incarnation}, not "
+            f"{incarnation}). Give this installation its own MOORAGE_DATABASE_URL. {REBUILD_REMEDY}"
+        )
+    return bookmark
