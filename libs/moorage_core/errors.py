@@ -45,6 +45,12 @@ class Superseded(MoorageError):
     code = "ABORTED"
 
 
+class LogGap(MoorageError):
+    """What a reader needs next is no longer in the log."""
+
+    code = "OUT_OF_RANGE"
+
+
 class Unauthenticated(MoorageError):
     """The token is missing or wrong."""
 

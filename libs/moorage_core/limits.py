@@ -3,6 +3,9 @@
 KIB = 1 << 10
 MIB = 1 << 20
 
+# Of commits, spec blocks and snapshots.
+FORMAT_VERSION = 1
+
 # One request
 REQUEST_BYTES = 4 * MIB
 SPECS_PER_REQUEST = 10_000
@@ -37,7 +40,8 @@ NATS_PAYLOAD_BYTES = 8 * MIB
 # No further command is decided once a commit is this large.
 COMMIT_BYTES = 1 * MIB
 PLACEMENTS_PER_ROUND = 50_000
-JOBS_PER_CANCEL_STEP = 100_000
+# Of a cancel or a loss. The rest goes into the next commit.
+ROWS_PER_STEP = 50_000
 REPORTS_PER_BATCH = 20_000
 DETAIL_LENGTH = 500
 RANGES_PER_REPLY = 150_000

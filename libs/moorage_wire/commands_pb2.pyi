@@ -195,10 +195,12 @@ class Explanation(_message.Message):
     def __init__(self, reasons: _Optional[_Iterable[str]] = ..., reason: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Heartbeat(_message.Message):
-    __slots__ = ("executors",)
+    __slots__ = ("executors", "departed")
     EXECUTORS_FIELD_NUMBER: _ClassVar[int]
+    DEPARTED_FIELD_NUMBER: _ClassVar[int]
     executors: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, executors: _Optional[_Iterable[str]] = ...) -> None: ...
+    departed: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, executors: _Optional[_Iterable[str]] = ..., departed: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Pulse(_message.Message):
     __slots__ = ("epoch", "leader", "position", "round_seconds", "commit_seconds", "expiry_paused", "silent_executors")

@@ -252,20 +252,22 @@ class SpecBlock(_message.Message):
     def __init__(self, format: _Optional[int] = ..., traceparent: _Optional[str] = ..., specs: _Optional[_Iterable[_Union[_model_pb2.JobSpec, _Mapping]]] = ...) -> None: ...
 
 class SnapshotChunk(_message.Message):
-    __slots__ = ("format", "position", "index", "count", "first_sequence", "data")
+    __slots__ = ("format", "position", "index", "count", "first_sequence", "data", "time_us")
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     POSITION_FIELD_NUMBER: _ClassVar[int]
     INDEX_FIELD_NUMBER: _ClassVar[int]
     COUNT_FIELD_NUMBER: _ClassVar[int]
     FIRST_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
+    TIME_US_FIELD_NUMBER: _ClassVar[int]
     format: int
     position: int
     index: int
     count: int
     first_sequence: int
     data: bytes
-    def __init__(self, format: _Optional[int] = ..., position: _Optional[int] = ..., index: _Optional[int] = ..., count: _Optional[int] = ..., first_sequence: _Optional[int] = ..., data: _Optional[bytes] = ...) -> None: ...
+    time_us: int
+    def __init__(self, format: _Optional[int] = ..., position: _Optional[int] = ..., index: _Optional[int] = ..., count: _Optional[int] = ..., first_sequence: _Optional[int] = ..., data: _Optional[bytes] = ..., time_us: _Optional[int] = ...) -> None: ...
 
 class SnapshotHead(_message.Message):
     __slots__ = ("position", "epoch", "leader", "time_us", "next_job", "spec_floor", "queues", "executors", "lines", "job_sets", "receipts", "job_count", "columns")

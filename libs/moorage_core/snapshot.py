@@ -1,0 +1,67 @@
+"""The state as a head and raw columns, and back. Bookings and counts are derived again on loading."""
+
+import struct
+
+import numpy as np
+
+from moorage_core.jobs import Jobs, holds_node
+from moorage_core.state import State
+from moorage_wire import log_pb2 as log
+
+_LENGTH = struct.Struct("<Q")
+
+
+def capture(state: State) -> list[bytes]:
+    """Copies that later commits do not touch. Joined, they are what `restore` takes."""
+    head = log.SnapshotHead(
+        position=state.position,
+        epoch=state.epoch,
+        leader=state.leader,
+        time_us=state.time_us,
+        next_job=state.next_job,
+        spec_floor=state.spec_floor,
+        queues=state.queues.saved.values(),
+        lines=map(state.describe_line, range(state.lines.size)),
+        job_sets=state.job_sets.keys,
+        job_count=state.jobs.size,
+        columns=(log.Column(name=name, type=kind) for name, kind in Jobs.COLUMNS.items()),
+    )
+    for command_id, (time_us, reply) in state.receipts.items():
+        head.receipts.add(command_id=command_id, reply=reply, time_us=time_us)
+    nodes = state.nodes
+    for executor in nodes.executors.values():
+        change = executor.as_change()
+        for number in executor.nodes.values():
+            change.nodes.add(number=number, node=nodes.described[number], removed=not nodes.offered[number])
+        head.executors.append(change)
+    encoded = head.SerializeToString(deterministic=True)
+    return [
+        _LENGTH.pack(len(encoded)),
+        encoded,
+        *(getattr(state.jobs, name).tobytes() for name in Jobs.COLUMNS),
+    ]
+
+
+def restore(data: bytes) -> State:
+    offset = _LENGTH.size + _LENGTH.unpack_from(data)[0]
+    head = log.SnapshotHead.FromString(data[_LENGTH.size : offset])
+    state = State()
+    state.position, state.epoch, state.leader = head.position, head.epoch, head.leader
+    state.time_us, state.next_job, state.spec_floor = head.time_us, head.next_job, head.spec_floor
+    state.receipts.update((receipt.command_id, (receipt.time_us, receipt.reply)) for receipt in head.receipts)
+    for queue in head.queues:
+        state.queues.save(queue)
+    for change in head.executors:
+        state.change_executor(change)
+
+    state.jobs.extend(head.job_count)
+    for column in head.columns:
+        values = np.frombuffer(data, column.type, head.job_count, offset)
+        getattr(state.jobs, column.name)[:] = values
+        offset += values.nbytes
+    state.reintern(list(head.lines), list(head.job_sets))
+    held = np.flatnonzero(holds_node(state.jobs.state))
+    # A node may have shrunk under jobs that still hold its upper devices.
+    state.nodes.widen("device_used", int(state.jobs.devices[held].max(initial=0)).bit_length())
+    state.book(held, 1)
+    return state

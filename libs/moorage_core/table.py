@@ -1,0 +1,72 @@
+"""A growable struct of NumPy arrays, and interning of names to its rows."""
+
+from collections.abc import Hashable
+from typing import ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from moorage_core.columns import Column
+
+K = TypeVar("K", bound=Hashable)
+
+
+class Table:
+    """Each entry of COLUMNS or MATRICES is an attribute with exactly `size` rows, zero until written."""
+
+    COLUMNS: ClassVar[dict[str, str]] = {}
+    # Name to type and starting width.
+    MATRICES: ClassVar[dict[str, tuple[str, int]]] = {}
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._stores: dict[str, Column] = {name: np.zeros(0, kind) for name, kind in self.COLUMNS.items()}
+        self._stores |= {name: np.zeros((0, width), kind) for name, (kind, width) in self.MATRICES.items()}
+        self.extend(0)
+
+    def extend(self, count: int) -> slice:
+        """Adds rows and returns where they are. Arrays taken from the table before are stale afterwards."""
+        start = self.size
+        self.size = size = start + count
+        for name, store in self._stores.items():
+            if size > len(store):
+                grown = np.zeros((size + size // 4 + 16, *store.shape[1:]), store.dtype)
+                grown[:start] = store[:start]
+                self._stores[name] = store = grown
+            setattr(self, name, store[:size])
+        return slice(start, size)
+
+    def widen(self, name: str, width: int) -> None:
+        store = self._stores[name]
+        if width > store.shape[1]:
+            self._stores[name] = np.pad(store, ((0, 0), (0, width - store.shape[1])))
+            self.extend(0)
+
+    def keep(self, rows: Column) -> None:
+        self._stores = {name: getattr(self, name)[rows] for name in self._stores}
+        self.size = len(rows)
+        self.extend(0)
+
+
+class Interned(Generic[K]):
+    """Numbers keys from 0 in the order in which they are first seen."""
+
+    def __init__(self, *keys: K) -> None:
+        self.keys: list[K] = list(keys)
+        self.numbers: dict[K, int] = {key: number for number, key in enumerate(keys)}
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def intern(self, key: K) -> int:
+        number = self.numbers.get(key)
+        if number is None:
+            number = self.numbers[key] = len(self.keys)
+            self.keys.append(key)
+        return number
+
+
+def add_rows(matrix: Column, rows: Column, amounts: Column) -> None:
+    """matrix[rows] += amounts, counting repeated rows. Flat, because NumPy's fast path is 1-D only."""
+    width = matrix.shape[1]
+    cells = rows.astype(np.int64)[:, None] * width + np.arange(width)
+    np.add.at(matrix.reshape(-1), cells.reshape(-1), amounts.reshape(-1))

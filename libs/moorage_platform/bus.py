@@ -1,0 +1,207 @@
+"""The connection to NATS, and the streams, buckets and subjects of one incarnation."""
+
+import logging
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+import anyio
+import nats.errors
+from nats.aio.client import Client
+from nats.js import JetStreamContext, api
+from nats.js.errors import APIError, BucketNotFoundError, KeyNotFoundError, NotFoundError
+from nats.js.kv import KeyValue
+
+from moorage_core import limits
+from moorage_core.errors import Conflict, Unauthenticated, Unavailable
+from moorage_platform.settings import Settings
+
+EVENTS = "MOORAGE_EVENTS"
+SPECS = "MOORAGE_SPECS"
+SNAPSHOTS = "MOORAGE_SNAPSHOTS"
+OLDEST_SERVER = (2, 10, 23)
+RETRY_SECONDS = 0.05
+
+_INGESTED = "ingested"
+_WRONG_LAST_SEQUENCE = 10071
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Bus:
+    client: Client
+    jetstream: JetStreamContext
+    # Made with the log. It is part of every subject, so that nobody can write to a recreated one.
+    incarnation: str
+    leader_lease: KeyValue
+    _marks: KeyValue
+    # Called when the connection is back, since whatever was in flight is lost.
+    on_reconnect: set[Callable[[], None]]
+
+    def subject(self, *parts: str | int) -> str:
+        return ".".join(map(str, ("moorage", self.incarnation, *parts)))
+
+    def stream_subject(self, stream: str) -> str:
+        return _stream_subject(self.incarnation, stream)
+
+    async def stream_state(self, stream: str) -> api.StreamState:
+        info = await patiently(lambda: self.jetstream.stream_info(stream))
+        if info.config.subjects != [self.stream_subject(stream)]:
+            raise Conflict(f"The stream {stream} was replaced while this service ran. Restart the service.")
+        return info.state
+
+    async def log_end(self) -> int:
+        return (await self.stream_state(EVENTS)).last_seq
+
+    async def log_start(self) -> int:
+        """The position of the oldest commit that is kept."""
+        return max(1, (await self.stream_state(EVENTS)).first_seq)
+
+    async def record_ingested(self, position: int) -> None:
+        await patiently(lambda: self._marks.put(f"{self.incarnation}.{_INGESTED}", str(position).encode()))
+
+    async def ingested(self) -> int:
+        try:
+            return int(
+                (await patiently(lambda: self._marks.get(f"{self.incarnation}.{_INGESTED}"))).value or 0
+            )
+        except KeyNotFoundError:
+            return 0
+
+
+def is_fenced(error: Exception) -> bool:
+    return isinstance(error, APIError) and error.err_code == _WRONG_LAST_SEQUENCE
+
+
+def is_passing(error: Exception) -> bool:
+    """NATS is restarting, electing or out of reach, as opposed to saying no."""
+    if isinstance(error, APIError):
+        return error.code in (None, 408, 500, 503)
+    return isinstance(error, nats.errors.Error) and not isinstance(
+        error, KeyNotFoundError | BucketNotFoundError
+    )
+
+
+async def patiently(call: Callable[[], Awaitable[T]], seconds: float = limits.SERVICE_PATIENCE_SECONDS) -> T:
+    """Repeats a call that is safe to repeat through a short outage of NATS."""
+    deadline = anyio.current_time() + seconds
+    while True:
+        try:
+            return await call()
+        except nats.errors.Error as error:
+            if not is_passing(error):
+                raise
+            if anyio.current_time() > deadline:
+                raise Unavailable(
+                    f"NATS does not answer ({error}). Check that it runs and has disk space."
+                ) from None
+        await anyio.sleep(RETRY_SECONDS)
+
+
+@asynccontextmanager
+async def connect(settings: Settings, name: str) -> AsyncIterator[Bus]:
+    """Waits for NATS for as long as it takes, and creates what is missing in it."""
+    settings.require("nats_url")
+    client = Client()
+    on_reconnect: set[Callable[[], None]] = set()
+    try:
+        await _dial(client, settings, name, on_reconnect)
+        _check_server(client)
+        yield await patiently(lambda: _prepare(client, settings.nats_replicas, on_reconnect), float("inf"))
+    finally:
+        with anyio.move_on_after(1, shield=True), suppress(nats.errors.Error, OSError, RuntimeError):
+            await client.close()
+
+
+async def _dial(client: Client, settings: Settings, name: str, on_reconnect: set[Callable[[], None]]) -> None:
+    last_complaint = ""
+
+    async def reconnected() -> None:
+        for callback in list(on_reconnect):
+            callback()
+
+    async def complain(error: Exception) -> None:
+        nonlocal last_complaint
+        if "authorization violation" in str(error).lower() and not client.is_reconnecting:
+            raise Unauthenticated("NATS refuses the credentials. Check MOORAGE_NATS_TOKEN.")
+        if str(error) != last_complaint:
+            last_complaint = str(error)
+            logger.warning("NATS: %s", last_complaint or type(error).__name__)
+
+    await client.connect(
+        [url.strip() for url in settings.nats_url.split(",")],
+        name=f"moorage-{name}",
+        token=settings.nats_token or None,
+        error_cb=complain,
+        reconnected_cb=reconnected,
+        max_reconnect_attempts=-1,
+        reconnect_time_wait=RETRY_SECONDS * 2,
+        ping_interval=10,
+        pending_size=2 * limits.NATS_PAYLOAD_BYTES,
+    )
+
+
+def _check_server(client: Client) -> None:
+    version = client.connected_server_version
+    if (version.major, version.minor, version.patch) < OLDEST_SERVER:
+        raise Conflict(
+            f"nats-server {version.major}.{version.minor}.{version.patch} can lose acknowledged writes. "
+            f"Use {'.'.join(map(str, OLDEST_SERVER))} or later."
+        )
+    if client.max_payload < limits.NATS_PAYLOAD_BYTES:
+        raise Conflict(
+            f"NATS takes messages of only {client.max_payload} bytes. "
+            f"Set `max_payload: {limits.NATS_PAYLOAD_BYTES // limits.MIB}MB` in its configuration."
+        )
+
+
+def _stream_subject(incarnation: str, stream: str) -> str:
+    return f"moorage.{incarnation}.{stream.removeprefix('MOORAGE_').lower()}"
+
+
+async def _prepare(client: Client, replicas: int, on_reconnect: set[Callable[[], None]]) -> Bus:
+    jetstream = client.jetstream(timeout=2)
+
+    async def stream(name: str, incarnation: str) -> str:
+        """The incarnation that the stream has, once it exists."""
+        try:
+            info = await jetstream.stream_info(name)
+        except NotFoundError:
+            config = api.StreamConfig(
+                name=name,
+                subjects=[_stream_subject(incarnation, name)],
+                storage=api.StorageType.FILE,
+                num_replicas=replicas,
+                allow_direct=name == SPECS,
+            )
+            # Losing the race to another service is as good as winning it.
+            with suppress(APIError):
+                await jetstream.add_stream(config)
+            info = await jetstream.stream_info(name)
+        return (info.config.subjects or [".."])[0].split(".")[1]
+
+    async def bucket(name: str, ttl: float | None) -> KeyValue:
+        try:
+            return await jetstream.key_value(name)
+        except BucketNotFoundError:
+            return await jetstream.create_key_value(api.KeyValueConfig(name, ttl=ttl, replicas=replicas))
+
+    try:
+        incarnation = await stream(EVENTS, secrets.token_hex(6))
+        for name in (SPECS, SNAPSHOTS):
+            if await stream(name, incarnation) != incarnation:
+                raise Conflict(
+                    f"The stream {name} belongs to another log than {EVENTS}. Restore NATS's store whole."
+                )
+    except NotFoundError:
+        raise Conflict(
+            f"NATS cannot create streams with {replicas} replicas. Check its log and disk."
+        ) from None
+    leader_lease = await bucket("MOORAGE_LEADER", limits.LEADER_LEASE_SECONDS)
+    return Bus(
+        client, jetstream, incarnation, leader_lease, await bucket("MOORAGE_MARKS", None), on_reconnect
+    )

@@ -1,0 +1,58 @@
+"""Commands to the leading scheduler, and its pulses."""
+
+from collections.abc import Callable
+
+import anyio
+import nats.errors
+from nats.aio.msg import Msg
+
+from moorage_core import limits
+from moorage_core.errors import Unavailable, error_for
+from moorage_platform.bus import RETRY_SECONDS, Bus
+from moorage_wire import commands_pb2 as commands
+
+COMMANDS = "commands"
+HEARTBEATS = "heartbeats"
+PULSES = "pulses"
+LEADER = "leader"
+
+_FIRST_TIMEOUT_SECONDS = 1.0
+
+
+class CommandSender:
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._epoch = 0
+
+    async def send(self, command: commands.Command) -> commands.Reply:
+        """Repeats the command through a change of leader. Raises its refusal, or Unavailable."""
+        data = command.SerializeToString()
+        deadline = anyio.current_time() + limits.SERVICE_PATIENCE_SECONDS
+        timeout = _FIRST_TIMEOUT_SECONDS
+        while anyio.current_time() < deadline:
+            try:
+                if not self._epoch:
+                    pulse = await self._bus.client.request(self._bus.subject(LEADER), timeout=timeout)
+                    self._epoch = commands.Pulse.FromString(pulse.data).epoch
+                answer = await self._bus.client.request(
+                    self._bus.subject(COMMANDS, self._epoch), data, timeout
+                )
+            except nats.errors.Error as error:
+                self._epoch = 0
+                # A busy leader is not helped by more copies.
+                if isinstance(error, TimeoutError):
+                    timeout = min(2 * timeout, 4.0)
+                await anyio.sleep(RETRY_SECONDS)
+                continue
+            reply = commands.Reply.FromString(answer.data)
+            if reply.HasField("refusal"):
+                raise error_for(reply.refusal.code, reply.refusal.message)
+            return reply
+        raise Unavailable("No scheduler is leading. Check that the scheduler and NATS run: moorage status")
+
+
+async def subscribe_pulses(bus: Bus, callback: Callable[[commands.Pulse], None]) -> None:
+    async def deliver(message: Msg) -> None:
+        callback(commands.Pulse.FromString(message.data))
+
+    await bus.client.subscribe(bus.subject(PULSES), cb=deliver)

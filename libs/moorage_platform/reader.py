@@ -1,0 +1,136 @@
+"""The one reader of JetStream streams: by pull, with its own cursor and a gap check."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+
+import anyio
+import nats.errors
+from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
+from nats.js import api
+
+from moorage_core import limits
+from moorage_core.errors import Conflict, LogGap
+from moorage_platform.bus import RETRY_SECONDS, Bus, is_passing
+
+# One pull stays open for all of these, so a new message arrives as if pushed.
+_PULL_MESSAGES = 1024
+_PULL_BYTES = 2 * limits.NATS_PAYLOAD_BYTES
+_PULL_SECONDS = 4.0
+_CONSUMER_IDLE_SECONDS = 30.0
+
+
+async def read_stream(bus: Bus, stream: str, after: int) -> AsyncGenerator[list[tuple[int, bytes]]]:
+    """Yields all that has arrived since the last batch, as (sequence, data), for ever."""
+    while True:
+        consumer = _Consumer(bus, stream)
+        try:
+            await consumer.open(after)
+            while batch := await consumer.receive():
+                # Anything else is a lost or repeated delivery. A new consumer starts at the cursor.
+                if batch[0][0] != after + 1 or batch[-1][0] != after + len(batch):
+                    await _check_for_hole(bus, stream, after, batch)
+                    break
+                after = batch[-1][0]
+                yield batch
+        except nats.errors.Error as error:
+            if not is_passing(error):
+                raise
+            await anyio.sleep(RETRY_SECONDS)
+        finally:
+            await consumer.close()
+
+
+async def _check_for_hole(bus: Bus, stream: str, after: int, batch: list[tuple[int, bytes]]) -> None:
+    missing = next(wanted for wanted, (sequence, _) in enumerate(batch, after + 1) if sequence != wanted)
+    try:
+        await bus.jetstream.get_msg(stream, missing)
+    except nats.errors.Error as error:
+        if not is_passing(error):
+            raise LogGap(f"Message {missing} is missing from {stream}: it was trimmed or lost.") from None
+
+
+class _Consumer:
+    def __init__(self, bus: Bus, stream: str) -> None:
+        self._bus, self._stream = bus, stream
+        self._inbox = bus.client.new_inbox()
+        self._name = self._inbox.rpartition(".")[2]
+        self._arrived: list[Msg] = []
+        self._wake = asyncio.Event()
+        self._subscription: Subscription | None = None
+        self._watchdog: asyncio.TimerHandle | None = None
+        self._outstanding = 0
+        self._broken = False
+
+    async def open(self, after: int) -> None:
+        info = await self._bus.jetstream.stream_info(self._stream)
+        if info.config.subjects != [self._bus.stream_subject(self._stream)] or info.state.last_seq < after:
+            raise Conflict(
+                f"The stream {self._stream} was replaced or has lost messages. Restart this service."
+            )
+        if info.state.first_seq > after + 1:
+            raise LogGap(
+                f"{self._stream} is kept from {info.state.first_seq} on, so {after + 1} can no longer be read."
+            )
+        self._subscription = await self._bus.client.subscribe(self._inbox, cb=self._deliver)
+        config = api.ConsumerConfig(
+            name=self._name,
+            deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE,
+            opt_start_seq=after + 1,
+            ack_policy=api.AckPolicy.NONE,
+            mem_storage=True,
+            num_replicas=1,
+            inactive_threshold=_CONSUMER_IDLE_SECONDS,
+        )
+        await self._bus.jetstream.add_consumer(self._stream, config)
+        self._bus.on_reconnect.add(self._break)
+
+    async def receive(self) -> list[tuple[int, bytes]]:
+        """Empty when the consumer is no longer to be trusted."""
+        while not self._broken:
+            if self._outstanding <= 0:
+                await self._pull()
+            await self._wake.wait()
+            self._wake.clear()
+            arrived, self._arrived = self._arrived, []
+            batch = []
+            for message in arrived:
+                if message.reply:
+                    batch.append((message.metadata.sequence.stream, message.data))
+                    self._outstanding -= 1
+                elif (message.headers or {}).get("Status") in ("408", "409"):
+                    self._outstanding = 0
+                else:
+                    self._broken = True
+            if batch:
+                return batch
+        return []
+
+    async def close(self) -> None:
+        self._bus.on_reconnect.discard(self._break)
+        if self._watchdog:
+            self._watchdog.cancel()
+        if self._subscription:
+            with anyio.move_on_after(1, shield=True), suppress(nats.errors.Error):
+                await self._subscription.unsubscribe()
+                await self._bus.client.publish(f"$JS.API.CONSUMER.DELETE.{self._stream}.{self._name}")
+
+    async def _pull(self) -> None:
+        request = {"batch": _PULL_MESSAGES, "max_bytes": _PULL_BYTES, "expires": int(_PULL_SECONDS * 1e9)}
+        subject = f"$JS.API.CONSUMER.MSG.NEXT.{self._stream}.{self._name}"
+        await self._bus.client.publish(subject, json.dumps(request).encode(), reply=self._inbox)
+        self._outstanding = _PULL_MESSAGES
+        # The server ends every pull by its expiry, so silence past that means that it is gone.
+        if self._watchdog:
+            self._watchdog.cancel()
+        self._watchdog = asyncio.get_running_loop().call_later(_PULL_SECONDS + 1, self._break)
+
+    async def _deliver(self, message: Msg) -> None:
+        self._arrived.append(message)
+        self._wake.set()
+
+    def _break(self) -> None:
+        self._broken = True
+        self._wake.set()

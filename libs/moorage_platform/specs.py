@@ -1,0 +1,59 @@
+"""The SPECS stream: blocks of job specs, which never pass through the scheduler."""
+
+from collections import OrderedDict
+from collections.abc import Iterable
+
+from nats.js.errors import NotFoundError
+
+from moorage_core import limits
+from moorage_core.errors import NotFound
+from moorage_platform.bus import SPECS, Bus, patiently
+from moorage_platform.log import check_format
+from moorage_wire import log_pb2 as log
+from moorage_wire import model_pb2 as model
+
+_CACHE_BYTES = 64 * limits.MIB
+# What a decoded block costs beyond its encoded size, at the least.
+_BLOCK_OVERHEAD_BYTES = 2 * limits.KIB
+
+
+class SpecStore:
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._cache: OrderedDict[int, tuple[log.SpecBlock, int]] = OrderedDict()
+        self._cached_bytes = 0
+
+    async def write(self, specs: Iterable[model.JobSpec], traceparent: str = "") -> int:
+        """Returns the block's number. A copy left by a repeated try is unreferenced, and trimmed in time."""
+        data = log.SpecBlock(
+            format=limits.FORMAT_VERSION, traceparent=traceparent, specs=specs
+        ).SerializeToString()
+        subject = self._bus.stream_subject(SPECS)
+        return (await patiently(lambda: self._bus.jetstream.publish(subject, data))).seq
+
+    async def read(self, number: int) -> log.SpecBlock:
+        if number in self._cache:
+            self._cache.move_to_end(number)
+            return self._cache[number][0]
+        try:
+            message = await patiently(lambda: self._bus.jetstream.get_msg(SPECS, number, direct=True))
+        except NotFoundError:
+            # A replica may lag; only the stream's leader can say that a block is gone.
+            try:
+                message = await patiently(lambda: self._bus.jetstream.get_msg(SPECS, number))
+            except NotFoundError:
+                raise NotFound(
+                    f"Spec block {number} is missing from {SPECS}. Restore NATS's store."
+                ) from None
+        data = message.data or b""
+        block = log.SpecBlock.FromString(data)
+        check_format(block.format, "A spec block")
+        if number not in self._cache:
+            self._remember(number, block, len(data) + _BLOCK_OVERHEAD_BYTES)
+        return block
+
+    def _remember(self, number: int, block: log.SpecBlock, size: int) -> None:
+        self._cache[number] = block, size
+        self._cached_bytes += size
+        while self._cached_bytes > _CACHE_BYTES:
+            self._cached_bytes -= self._cache.popitem(last=False)[1][1]
