@@ -1,0 +1,335 @@
+"""Every operation of the SDK. `Client` wraps these for code that does not await."""
+
+import asyncio
+import inspect
+import os
+from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Sequence
+from contextlib import aclosing
+from pathlib import Path
+from typing import Self
+
+from moorage import decoding, fields, groups
+from moorage.connection import FIRST_CONTACT_SECONDS, Connection
+from moorage.encoding import encode_many, encode_one, renumbered
+from moorage.records import (
+    Cancellation,
+    Event,
+    Job,
+    JobGroup,
+    Progress,
+    Queue,
+    QueueStatus,
+    Status,
+    Submission,
+    WaitTimeout,
+)
+from moorage.selection import JobReference, reference, references, selection
+from moorage.specs import Duration, JobSpec
+from moorage_core import limits
+from moorage_core.errors import InvalidInput, MoorageError, Unavailable, quoted
+from moorage_core.lifecycle import STATE_NAMES
+from moorage_core.quantities import format_duration
+from moorage_core.references import format_range, is_name, parse_range
+from moorage_platform.home import Home, api_target
+from moorage_wire import api_pb2 as api
+from moorage_wire import model_pb2 as model
+
+
+class AsyncClient:
+    """Talks to `url` or to `home`; with neither, to MOORAGE_URL or else MOORAGE_HOME.
+
+    During an outage a request is repeated, safely, for `patience` seconds, and `on_outage` hears of it.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        home: str | os.PathLike[str] | None = None,
+        *,
+        patience: float = limits.CLIENT_PATIENCE_SECONDS,
+        on_outage: Callable[[Unavailable], object] | None = None,
+    ) -> None:
+        # Any later, and the scheduler might have forgotten the request that is being repeated.
+        if fields.number("patience", patience) > limits.RECEIPT_SECONDS / 2:
+            raise InvalidInput(f"patience: too long. The most is {limits.RECEIPT_SECONDS / 2:g} seconds.")
+        folder = None if home is None else Home(Path(home).expanduser().absolute())
+        self._connection = Connection(lambda: api_target(url, token, folder), patience, on_outage)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        self._connection.close()
+
+    async def submit(self, spec: JobSpec) -> Submission:
+        """Returns once the job is stored for good."""
+        return (await self._submit(encode_one(spec)))[0]
+
+    async def submit_many(self, specs: Iterable[JobSpec]) -> list[Submission]:
+        """Submits any number of specs, in order. If one is bad, none is stored."""
+        parts = encode_many(list(specs))
+        submitted: list[Submission] = []
+        first_index = 0
+        # The first part needs no rehearsal: if it is refused, nothing has been stored yet.
+        for index, part in enumerate(parts):
+            if index:
+                await self._submit_part(part, first_index, [], dry_run=True)
+            first_index += len(part.specs)
+        for part in parts:
+            submitted += await self._submit_part(part, len(submitted), submitted, dry_run=False)
+        return submitted
+
+    async def _submit_part(
+        self, part: api.SubmitRequest, first_index: int, stored: Sequence[Submission], dry_run: bool
+    ) -> list[Submission]:
+        part.dry_run = dry_run
+        try:
+            return await self._submit(part)
+        except MoorageError as error:
+            message = renumbered(str(error), first_index, len(part.specs))
+            if stored:
+                message += f" The first {len(stored):,} specs were accepted, up to job {stored[-1].id}."
+            raise type(error)(message) from None
+
+    async def _submit(self, request: api.SubmitRequest) -> list[Submission]:
+        request.request_id = _request_id()
+        return decoding.submissions(await self._connection.call(lambda stub: stub.Submit, request))
+
+    async def run(self, spec: JobSpec, *, timeout: Duration | None = None) -> Job | JobGroup:
+        """Submits, waits, and returns the job as it ended. A failed job is a result, not an error."""
+        seconds = None if timeout is None else fields.seconds("timeout", timeout)
+        submission = await self.submit(spec)
+        await self.wait(submission, timeout=seconds)
+        return await self.job(submission)
+
+    async def wait(
+        self,
+        *jobs: JobReference,
+        job_set: str = "",
+        queue: str = "",
+        timeout: Duration | None = None,
+        on_progress: Callable[[Progress], object] | None = None,
+    ) -> Progress:
+        """Returns once all the jobs have ended, however they did. Raises WaitTimeout after `timeout`."""
+        chosen = selection(jobs, job_set, queue)
+        seconds = None if timeout is None else fields.seconds("timeout", timeout)
+        if not jobs and not job_set:
+            return Progress()
+        began, latest = asyncio.get_running_loop().time(), Progress()
+        # However short the timeout, there is time to learn that the jobs have already ended.
+        timer = asyncio.timeout(None if seconds is None else max(seconds, FIRST_CONTACT_SECONDS + 1))
+        try:
+            async with timer, aclosing(self._progress(chosen, endless=True)) as reports:
+                async for latest in reports:
+                    if seconds is not None:
+                        timer.reschedule(None if latest.ended == latest.total else began + seconds)
+                    if on_progress is not None and inspect.isawaitable(result := on_progress(latest)):
+                        await result
+        except TimeoutError:
+            if seconds is None or not timer.expired():
+                raise
+            raise _timed_out(seconds, latest) from None
+        return latest
+
+    async def _progress(self, chosen: model.Selection, endless: bool) -> AsyncGenerator[Progress]:
+        request = api.WaitRequest(selection=chosen)
+        async with aclosing(
+            self._connection.stream(lambda stub: stub.Wait, request, endless=endless)
+        ) as stream:
+            async for message in stream:
+                yield decoding.progress(message)
+
+    async def cancel(self, *jobs: JobReference, job_set: str = "", queue: str = "") -> Cancellation:
+        """Ends queued jobs, and orders the others to stop. `wait` returns once they have."""
+        request = api.CancelRequest(request_id=_request_id(), selection=selection(jobs, job_set, queue))
+        if not jobs and not job_set:
+            return Cancellation()
+        reply = await self._connection.call(lambda stub: stub.Cancel, request)
+        return Cancellation(reply.cancelled, reply.stopping, reply.already_ended)
+
+    async def jobs(
+        self,
+        *jobs: JobReference,
+        queue: str = "",
+        job_set: str = "",
+        states: Collection[str] = (),
+        limit: int | None = None,
+        details: bool = False,
+    ) -> list[Job]:
+        """The jobs that match every filter, newest first. `details` fills `spec` and `attempts`."""
+        pages = self.job_pages(
+            *jobs, queue=queue, job_set=job_set, states=states, limit=limit, details=details
+        )
+        return [job async for page in pages for job in page]
+
+    async def job_pages(
+        self,
+        *jobs: JobReference,
+        queue: str = "",
+        job_set: str = "",
+        states: Collection[str] = (),
+        limit: int | None = None,
+        details: bool = False,
+    ) -> AsyncGenerator[list[Job]]:
+        """`jobs` a page at a time, for lists too long to hold."""
+        left = 1 << 62 if limit is None else fields.whole("limit", limit, 0, 1 << 62)
+        request = api.ListJobsRequest(
+            jobs=references(jobs),
+            queue=fields.text("queue", queue),
+            job_set=fields.text("job_set", job_set),
+            states=map(_state_name, fields.texts("states", states)),
+            details=bool(details),
+        )
+        while left > 0:
+            request.limit = min(left, limits.JOBS_PER_PAGE)
+            page = await self._connection.call(lambda stub: stub.ListJobs, request)
+            yield list(map(decoding.job, page.jobs))
+            request.before = page.next_before
+            left = left - len(page.jobs) if page.next_before else 0
+
+    async def job(self, job: JobReference) -> Job | JobGroup:
+        """One job in full, or the sum of a gang or an array."""
+        found = await self.jobs(job, limit=groups.MEMBERS_LISTED + 1, details=True)
+        newest = found[0]
+        if len(found) == 1:
+            return newest
+        if len(found) <= groups.MEMBERS_LISTED:
+            found.reverse()
+            return groups.summarise(f"{found[0].id}-{newest.id}", found, groups.progress_of(found), found)
+
+        group = newest.group if is_name(reference(job)) else reference(job)
+        first, count = parse_range(group)
+        members = await self.jobs(format_range(first, min(count, groups.MEMBERS_LISTED)), details=True)
+        async with aclosing(self._progress(model.Selection(jobs=[group]), endless=False)) as reports:
+            progress = await anext(reports)
+        unfinished = await self.jobs(group, states=["leased", "running"])
+        unfinished += await self.jobs(group, states=["queued"], limit=1)
+        return groups.summarise(group, members[::-1], progress, unfinished)
+
+    async def why(self, job: JobReference) -> str:
+        """Why a job waits, is being stopped, or ended as it did. Empty if there is nothing to explain."""
+        return (await self.job(job)).reason
+
+    async def logs(
+        self,
+        job: JobReference,
+        *,
+        follow: bool = False,
+        stderr: bool = False,
+        attempt: int | None = None,
+        rank: int | None = None,
+    ) -> AsyncGenerator[bytes]:
+        """A job's output in chunks. `follow` waits for the job to start, and goes on until it has ended."""
+        request = api.ReadOutputRequest(
+            job=reference(job),
+            rank=None if rank is None else fields.whole("rank", rank, 0, fields.UINT32_MAX),
+            attempt=0 if attempt is None else fields.whole("attempt", attempt, 1, fields.UINT32_MAX),
+            stream=model.STDERR if stderr else model.STDOUT,
+            follow=bool(follow),
+        )
+        stream = self._connection.stream(lambda stub: stub.ReadOutput, request, endless=follow)
+        async with aclosing(stream):
+            async for piece in stream:
+                data = piece.data
+                request.attempt, request.offset = piece.attempt, piece.offset + len(data)
+                request.later_attempts = request.follow and attempt is None
+                if data:
+                    yield data
+
+    async def events(
+        self,
+        *jobs: JobReference,
+        job_set: str = "",
+        queue: str = "",
+        start: str | int | None = None,
+        follow: bool = False,
+        until_idle: bool = False,
+    ) -> AsyncGenerator[Event]:
+        """What happened to the given jobs, or to everything, in order.
+
+        `start` is a log position, or the id of the last event already seen. `until_idle` follows until
+        none of the jobs is unfinished.
+        """
+        pages = self.event_pages(
+            *jobs, job_set=job_set, queue=queue, start=start, follow=follow, until_idle=until_idle
+        )
+        async with aclosing(pages):
+            async for page in pages:
+                for event in page:
+                    yield event
+
+    async def event_pages(
+        self,
+        *jobs: JobReference,
+        job_set: str = "",
+        queue: str = "",
+        start: str | int | None = None,
+        follow: bool = False,
+        until_idle: bool = False,
+    ) -> AsyncGenerator[list[Event]]:
+        """`events` in the batches in which they arrive."""
+        request = api.WatchEventsRequest(
+            selection=selection(jobs, job_set, queue),
+            start="" if start is None else fields.text("start", str(start) if type(start) is int else start),
+            follow=bool(follow or until_idle),
+            until_idle=bool(until_idle),
+        )
+        stream = self._connection.stream(lambda stub: stub.WatchEvents, request, endless=request.follow)
+        async with aclosing(stream):
+            async for message in stream:
+                if page := list(map(decoding.event, message.records)):
+                    request.start = page[-1].id
+                    yield page
+
+    async def create_queue(self, name: str, *, weight: float | None = None) -> Queue:
+        """`weight` is the queue's share relative to the others'. Unset: 1."""
+        request = _save_queue_request(name, weight)
+        return decoding.queue(await self._connection.call(lambda stub: stub.CreateQueue, request))
+
+    async def update_queue(self, name: str, *, weight: float | None = None) -> Queue:
+        """Changes the settings that are given."""
+        request = _save_queue_request(name, weight)
+        return decoding.queue(await self._connection.call(lambda stub: stub.UpdateQueue, request))
+
+    async def delete_queue(self, name: str) -> Queue:
+        request = api.DeleteQueueRequest(request_id=_request_id(), name=fields.text("name", name))
+        return decoding.queue(await self._connection.call(lambda stub: stub.DeleteQueue, request))
+
+    async def queues(self) -> list[QueueStatus]:
+        return list((await self.status()).queues)
+
+    async def status(self) -> Status:
+        return decoding.status(
+            await self._connection.call(lambda stub: stub.GetStatus, api.GetStatusRequest())
+        )
+
+
+def _request_id() -> str:
+    return os.urandom(16).hex()
+
+
+def _state_name(state: str) -> str:
+    if state.lower() not in STATE_NAMES.values():
+        raise InvalidInput(f"states: {quoted(state)} is not a state. Use {', '.join(STATE_NAMES.values())}.")
+    return state.upper()
+
+
+def _save_queue_request(name: str, weight: float | None) -> api.SaveQueueRequest:
+    checked = None if weight is None else fields.number("weight", weight)
+    queue = model.Queue(name=fields.text("name", name), weight=checked)
+    return api.SaveQueueRequest(request_id=_request_id(), queue=queue)
+
+
+def _timed_out(seconds: float, latest: Progress) -> WaitTimeout:
+    if not latest.total:
+        return WaitTimeout(f"Timed out after {format_duration(seconds)} with no word from Moorage.")
+    error = WaitTimeout(
+        f"Timed out after {format_duration(seconds)} with {latest.total - latest.ended:,} of "
+        f"{latest.total:,} unfinished. Nothing was cancelled."
+    )
+    error.progress = latest
+    return error

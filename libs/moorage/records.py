@@ -1,0 +1,215 @@
+"""What the clients return. The field names are also the keys of the CLI's JSON."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from moorage_core.errors import MoorageError
+from moorage_core.references import format_range
+
+State = Literal["queued", "leased", "running", "succeeded", "failed", "cancelled", "preempted"]
+
+
+class Submission(Struct, frozen=True, gc=False):
+    """The jobs that one spec made: `first`, `first + 1`, and so on."""
+
+    first: int
+    count: int
+    duplicate: bool
+    """The spec's key was known, and these are the earlier jobs."""
+
+    @property
+    def id(self) -> str:
+        """What people type: 42, or 42-57 for a gang or an array."""
+        return format_range(self.first, self.count)
+
+    @property
+    def jobs(self) -> range:
+        return range(self.first, self.first + self.count)
+
+
+class Outcome(Struct, frozen=True):
+    job: int
+    state: State
+    exit_code: int | None
+    reason: str
+    cause: str
+
+
+class Progress(Struct, frozen=True):
+    total: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    cancelled: int = 0
+    preempted: int = 0
+    unsuccessful: tuple[Outcome, ...] = ()
+    """The first hundred jobs that ended without success."""
+
+    @property
+    def ended(self) -> int:
+        return self.succeeded + self.failed + self.cancelled + self.preempted
+
+    @property
+    def ok(self) -> bool:
+        """Every job has succeeded."""
+        return self.succeeded == self.total
+
+    @property
+    def culprit(self) -> Outcome | None:
+        """The first job that did not succeed, passing over those that only went down with their gang."""
+        return min(self.unsuccessful, key=lambda outcome: outcome.cause == "gang-failed", default=None)
+
+
+class WaitTimeout(MoorageError, TimeoutError):
+    """The time ran out before the jobs ended. They go on."""
+
+    code = "WAIT_TIMEOUT"
+
+    progress: Progress | None = None
+    """The last that was heard, if anything."""
+
+
+class Cancellation(Struct, frozen=True):
+    cancelled: int = 0
+    """Jobs that were queued, and have ended."""
+    stopping: int = 0
+    """Jobs that will end when their executor confirms the stop."""
+    already_ended: int = 0
+
+
+class Request(Struct, frozen=True):
+    """A job's spec, as it was stored."""
+
+    command: tuple[str, ...]
+    resources: dict[str, str]
+    selectors: tuple[str, ...]
+    tolerations: tuple[str, ...]
+    priority: int
+    time_limit_s: float | None
+    grace_s: float | None
+    env: dict[str, str]
+    working_directory: str
+    image: str
+    nodes: int
+    array_start: int | None
+    key: str
+
+
+class Attempt(Struct, frozen=True):
+    job: int
+    number: int
+    executor: str
+    node: str
+    gpus: tuple[int, ...]
+    leased_at: datetime | None
+    started_at: datetime | None
+    ended_at: datetime | None
+    exit_code: int | None
+    reason: str
+    cause: str
+
+
+class Job(Struct, frozen=True):
+    id: int
+    name: str
+    state: State
+    queue: str
+    job_set: str
+    user: str
+    reason: str
+    """Why it waits, is being stopped, or ended as it did."""
+    cause: str
+    """The same in one word for programs, such as "exited" or "time-limit". Empty while it has none."""
+    exit_code: int | None
+    command: str
+    """The start of its command line."""
+    attempt: int
+    node: str
+    submitted_at: datetime | None
+    started_at: datetime | None
+    ended_at: datetime | None
+    group: str
+    """The id of the gang or array that it belongs to, or its own."""
+    rank: int
+    """Its position in that group."""
+    spec: Request | None
+    """Filled by `job`, not by `jobs`; so is `attempts`."""
+    attempts: tuple[Attempt, ...]
+
+
+class JobGroup(Struct, frozen=True):
+    """A gang, an array or any other range of jobs, seen as one."""
+
+    id: str
+    name: str
+    state: State
+    """That of its most advanced unfinished job; once all have ended, the worst."""
+    queue: str
+    job_set: str
+    user: str
+    reason: str
+    exit_code: int | None
+    size: int
+    counts: dict[State, int]
+    spec: Request | None
+    members: tuple[Job, ...]
+    """The first hundred."""
+    attempts: tuple[Attempt, ...]
+    """Those of `members`."""
+
+
+class Event(Struct, frozen=True, omit_defaults=True):
+    id: str
+    """Pass it as `start` to go on after this record."""
+    time: datetime | None
+    type: str
+    actor: str = ""
+    job: int | None = None
+    attempt: int | None = None
+    queue: str = ""
+    job_set: str = ""
+    executor: str = ""
+    node: str = ""
+    gpus: tuple[int, ...] = ()
+    exit_code: int | None = None
+    reason: str = ""
+
+
+class Queue(Struct, frozen=True):
+    name: str
+    weight: float
+
+
+class QueueStatus(Struct, frozen=True):
+    name: str
+    weight: float
+    queued: int
+    leased: int
+    running: int
+    allocated: dict[str, float]
+    dominant_share: float
+
+
+class ExecutorStatus(Struct, frozen=True):
+    name: str
+    state: str
+    nodes: int
+    jobs: int
+    capacity: dict[str, float]
+    allocated: dict[str, float]
+
+
+class Status(Struct, frozen=True):
+    """Amounts count CPUs, GPUs, and bytes or units of everything else."""
+
+    user: str
+    incarnation: str
+    leader: str
+    epoch: int
+    position: int
+    capacity: dict[str, float]
+    allocated: dict[str, float]
+    queues: tuple[QueueStatus, ...]
+    executors: tuple[ExecutorStatus, ...]
+    alerts: tuple[str, ...]

@@ -1,0 +1,51 @@
+"""What a user asks for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from datetime import timedelta
+from os import PathLike
+
+# A number, or text such as "500m" or "1.5Gi".
+Quantity = float | str
+# Seconds, or text such as "90s" or "1h30m".
+Duration = float | str | timedelta
+
+
+@dataclass(slots=True)
+class JobSpec:
+    """One job, one gang (`nodes`) or one array (`array`). It is checked when it is submitted."""
+
+    command: Sequence[str | PathLike[str]]
+    """The program and its arguments. No shell reads them."""
+    _: KW_ONLY
+    name: str = ""
+    queue: str = ""
+    """Empty: "default"."""
+    job_set: str = ""
+    """A label by which jobs are listed, awaited and cancelled together."""
+    cpu: Quantity | None = None
+    """Unset: 1."""
+    memory: Quantity | None = None
+    gpus: Quantity | None = None
+    """Whole devices, a fraction of one, or a model and a count such as "h100:8"."""
+    resources: Mapping[str, Quantity] | None = None
+    """Any other resources that nodes offer."""
+    selectors: Sequence[str] | Mapping[str, str | Sequence[str]] = ()
+    """Node labels: rules such as "zone=a,b", "zone!=c", "ssd" and "!spot", or {"zone": ["a", "b"]}."""
+    tolerations: Sequence[str] | Mapping[str, str | None] = ()
+    """Node taints to accept: "spot" for any value, "team=vision" for one, or the same as a mapping."""
+    priority: int = 0
+    """Within a queue, higher goes first."""
+    time_limit: Duration | None = None
+    grace: Duration | None = None
+    """Between TERM and KILL. Unset: 10 s."""
+    env: Mapping[str, str] | None = None
+    working_directory: str | PathLike[str] | None = None
+    """Unset: the caller's. The job starts in its sandbox if this is "", or does not exist on the host."""
+    image: str = ""
+    nodes: int = 1
+    """The size of a gang, whose members start together or not at all. Each gets the resources above."""
+    array: range | None = None
+    """The indices of independent tasks, each of which finds its own in MOORAGE_ARRAY_INDEX."""
+    key: str = ""
+    """A second spec with this key in the same queue makes no job, and answers with the first."""
