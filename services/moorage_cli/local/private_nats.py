@@ -1,0 +1,31 @@
+"""A nats-server of one's own: on loopback, behind a token, and syncing every write."""
+
+import json
+from pathlib import Path
+
+from moorage_cli.local import programs
+from moorage_cli.local.launch import Launch
+from moorage_cli.local.ports import LOOPBACK
+from moorage_cli.local.registry import write_private
+from moorage_core import limits
+
+
+class PrivateNats:
+    def __init__(self, folder: Path, port: int, token: str) -> None:
+        self._program = programs.find(programs.NATS)
+        self._folder = folder
+        self.port = port
+        self.token = token
+        self.url = f"nats://{LOOPBACK}:{port}"
+
+    def launch(self) -> Launch:
+        config = {
+            "listen": f"{LOOPBACK}:{self.port}",
+            "authorization": {"token": self.token},
+            "max_payload": limits.NATS_PAYLOAD_BYTES,
+            # By default a write is acknowledged up to two minutes before it is on disk.
+            "jetstream": {"store_dir": ".", "sync_interval": "always"},
+        }
+        self._folder.mkdir(0o700, exist_ok=True)
+        write_private(self._folder / "nats.conf", json.dumps(config, indent=2))
+        return Launch([self._program.path, "--config", "nats.conf"], self._program.env, cwd=self._folder)

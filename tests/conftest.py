@@ -1,0 +1,73 @@
+"""Fixtures that start real servers and real installations."""
+
+import asyncio
+import secrets
+import shutil
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+
+from moorage_cli.local.ports import LOOPBACK, reserve_port
+from moorage_platform.settings import Settings
+from tests.support.installation import Installation
+from tests.support.servers import NatsServer, PostgresServer
+
+
+@pytest.fixture(scope="session")
+def anyio_backend() -> str:
+    return "asyncio"
+
+
+@pytest.fixture
+def nats_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[NatsServer]:
+    with NatsServer(tmp_path_factory.mktemp("nats")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[PostgresServer]:
+    """Shared by all tests: one that stops it must start it again."""
+    folder = tmp_path_factory.mktemp("postgres")
+    with PostgresServer(folder) as server:
+        yield server
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def database_url(postgres_server: PostgresServer) -> str:
+    # In a thread, so that it leaves the event loop of an async test alone.
+    with ThreadPoolExecutor() as thread:
+        return thread.submit(asyncio.run, postgres_server.create_database()).result()
+
+
+@pytest.fixture
+def settings(nats_server: NatsServer, database_url: str) -> Iterator[Settings]:
+    """For a fresh NATS and a fresh database. The API's one user is "tester"."""
+    with ExitStack() as ports:
+        yield Settings(
+            nats_url=nats_server.url,
+            nats_token=nats_server.token,
+            database_url=database_url,
+            api_tokens=f"tester:{secrets.token_hex(24)}",
+            executor_token=secrets.token_hex(24),
+            metrics_token=secrets.token_hex(24),
+            grpc_listen=f"{LOOPBACK}:{reserve_port(ports)}",
+            executor_listen=f"{LOOPBACK}:{reserve_port(ports)}",
+            http_listen=f"{LOOPBACK}:{reserve_port(ports)}",
+            metrics_listen=f"{LOOPBACK}:{reserve_port(ports)}",
+        )
+
+
+@pytest.fixture(scope="module")
+def installation() -> Iterator[Installation]:
+    with Installation() as shared:
+        yield shared.up("--cpu", "8", "--memory", "8Gi", "--gpus", "2")
+
+
+@pytest.fixture
+def new_installation() -> Iterator[Callable[..., Installation]]:
+    """Makes installations that are not yet up: `new_installation().up("--cpu", "2")`."""
+    with ExitStack() as made:
+        yield lambda **options: made.enter_context(Installation(**options))
