@@ -329,7 +329,7 @@ def _timed_out(seconds: float, latest: Progress) -> WaitTimeout:
         return WaitTimeout(f"Timed out after {format_duration(seconds)} with no word from Moorage.")
     error = WaitTimeout(
         f"Timed out after {format_duration(seconds)} with {latest.total - latest.ended:,} of "
-        f"{latest.total:,} unfinished. Nothing was cancelled."
+        f"{latest.total:,} still unfinished."
     )
     error.progress = latest
     return error

@@ -1,5 +1,6 @@
 """The entry point: finds a command, and turns its failure into a message and an exit status."""
 
+import io
 import os
 import pkgutil
 import signal
@@ -75,4 +76,6 @@ def moorage() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For names that the locale cannot spell.
     moorage(prog_name="moorage")

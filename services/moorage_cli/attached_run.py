@@ -1,0 +1,158 @@
+"""moorage run without --detach: the job behaves like a command that was typed here."""
+
+import asyncio
+import os
+import signal
+import sys
+from contextlib import suppress
+
+import click
+
+from moorage import AsyncClient, JobSpec, MoorageError, Progress, Submission, Unavailable
+from moorage_cli.connecting import OutageNotice
+from moorage_cli.output_relay import OutputRelay
+from moorage_cli.progress_display import (
+    ProgressBar,
+    describe_outcome,
+    describe_state,
+    name_unsuccessful,
+    summary,
+)
+from moorage_cli.terminal import print_json, say
+from moorage_core import limits
+
+_FIRST_EXPLANATION_SECONDS = 1.0
+_LONGEST_EXPLANATION_PAUSE_SECONDS = 60.0
+_SHOW_CURSOR = "\x1b[?25h"
+
+
+class AttachedRun:
+    def __init__(self, spec: JobSpec, as_json: bool) -> None:
+        self._spec = spec
+        self._as_json = as_json
+        self._client = AsyncClient(on_outage=OutageNotice())
+        self._submission: Submission | None = None
+        # Set by a signal, or by a closed pipe, which then stands for SIGPIPE.
+        self._interrupted = asyncio.Event()
+        self._signal = 0
+
+    async def until_ended(self) -> int:
+        """Returns the exit status."""
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, self._on_signal, number)
+        async with self._client:
+            # An interrupt does not abandon this: the job might be stored, and then nobody would cancel it.
+            self._submission = submission = await self._client.submit(self._spec)
+            if submission.duplicate:
+                say(f"Job {submission.id} already has this key. Following it; Ctrl-C will leave it running.")
+            following = asyncio.create_task(self._follow(submission))
+            interrupted = asyncio.create_task(self._interrupted.wait())
+            try:
+                await asyncio.wait([following, interrupted], return_when=asyncio.FIRST_COMPLETED)
+                if self._signal and not following.done():
+                    if submission.duplicate:
+                        self._leave()
+                    await self._client.cancel(submission)
+                status = await following
+            finally:
+                following.cancel()
+                interrupted.cancel()
+            if self._as_json:
+                print_json(await self._client.job(submission))
+        return 128 + self._signal if self._signal else status
+
+    def _on_signal(self, number: int) -> None:
+        first = self._signal in (0, signal.SIGPIPE)
+        self._signal = number
+        submission = self._submission
+        if not first or (submission and submission.duplicate):
+            self._leave()
+        self._interrupted.set()
+        job = f"job {submission.id}" if submission else "the job"
+        with suppress(BrokenPipeError):
+            say(f"Cancelling {job}. Ctrl-C again to leave now.")
+
+    def _leave(self) -> None:
+        with suppress(OSError):
+            click.echo(_SHOW_CURSOR if sys.stderr.isatty() else "", nl=False, err=True)
+            if self._submission is None:
+                say("Left without an answer. `moorage jobs` shows whether the job was stored.")
+            elif self._signal != signal.SIGPIPE:
+                say(f"Left. `moorage job {self._submission.id}` shows how it stands.")
+        # An orderly exit would wait for a thread that may be stuck writing to a full pipe.
+        os._exit(128 + self._signal)
+
+    async def _follow(self, submission: Submission) -> int:
+        explaining = asyncio.create_task(_explain_waiting(submission))
+        try:
+            if submission.count in (1, self._spec.nodes):
+                return await self._follow_output(submission)
+            return await self._follow_array(submission)
+        finally:
+            explaining.cancel()
+
+    async def _follow_array(self, submission: Submission) -> int:
+        say(f"Jobs {submission.id}. `moorage logs {submission.id} --rank N` prints a task's output.")
+        with ProgressBar() as bar:
+            progress = await self._client.wait(submission, on_progress=bar.update)
+        if not self._signal:
+            name_unsuccessful(progress)
+        say(summary(progress))
+        return 0 if progress.ok else 1
+
+    async def _follow_output(self, submission: Submission) -> int:
+        relay = OutputRelay(self._client, submission, stdout_to_stderr=self._as_json)
+        copying = asyncio.create_task(self._copy(relay))
+        try:
+            progress = await self._client.wait(submission)
+            # The job has ended, so an executor that stays away is not awaited for ever.
+            while not (await asyncio.wait([copying], timeout=limits.CLIENT_PATIENCE_SECONDS))[0]:
+                if relay.idle_seconds() >= limits.CLIENT_PATIENCE_SECONDS:
+                    relay.failures.append(Unavailable("Its executor does not answer."))
+                    break
+            else:
+                copying.result()
+        finally:
+            copying.cancel()
+        if self._signal:
+            return 1
+        if relay.failures:
+            say(f"The output is incomplete. {relay.failures[0]}")
+        return self._report(progress) or int(bool(relay.failures))
+
+    async def _copy(self, relay: OutputRelay) -> None:
+        try:
+            await relay.copy()
+        except BrokenPipeError:
+            # As for a local command, `| head` is the end of it.
+            self._signal = self._signal or signal.SIGPIPE
+            self._interrupted.set()
+        except OSError as error:
+            relay.failures.append(MoorageError(f"It could not be written here: {error.strerror}."))
+
+    def _report(self, progress: Progress) -> int:
+        """Says what the exit status alone would not, and returns that status."""
+        if (culprit := progress.culprit) is None:
+            return 0 if progress.ok else 1
+        if culprit.cause != "exited" or progress.total > 1:
+            say(describe_outcome(culprit))
+        command = self._spec.command
+        if culprit.cause == "start-failed" and len(command) == 1 and " " in str(command[0]):
+            say("The command was one word with spaces. Drop the quotes, or use: moorage run -- sh -c '...'")
+        return culprit.exit_code if culprit.exit_code and 0 < culprit.exit_code < 256 else 1
+
+
+async def _explain_waiting(submission: Submission) -> None:
+    """Says why the job has not started, and again when the reason changes."""
+    pause, said = _FIRST_EXPLANATION_SECONDS, ""
+    # Its own client, which keeps quiet: the job does not need the read model that this asks.
+    async with AsyncClient() as client:
+        while True:
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, _LONGEST_EXPLANATION_PAUSE_SECONDS)
+            with suppress(MoorageError, BrokenPipeError):
+                [job] = await client.jobs(submission.first)
+                if job.state != "queued":
+                    return
+                if (words := describe_state(submission.id, job.state, job.reason)) != said:
+                    say(said := words)

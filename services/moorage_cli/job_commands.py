@@ -1,0 +1,220 @@
+"""moorage jobs, moorage job and moorage why."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+import click
+import msgspec
+
+from moorage import Attempt, Job, JobGroup, Request
+from moorage_cli.connecting import connect
+from moorage_cli.progress_display import describe_counts, describe_state
+from moorage_cli.terminal import (
+    json_option,
+    local_time,
+    plain,
+    print_fields,
+    print_json,
+    print_table,
+    say,
+    write,
+)
+from moorage_core.quantities import format_duration
+
+_TABLE_ROWS = 50
+_NAME_WIDTH = 32
+
+
+@click.command()
+@click.argument("references", metavar="[JOB]...", nargs=-1)
+@click.option("--queue", metavar="QUEUE", default="", help="Only jobs of this queue.")
+@click.option("--set", "job_set", metavar="SET", default="", help="Only jobs of this job set.")
+@click.option(
+    "--state",
+    "states",
+    metavar="STATE[,STATE]",
+    multiple=True,
+    help="Only jobs that are queued, leased, running, succeeded, failed, cancelled or preempted.",
+)
+@click.option(
+    "--limit",
+    metavar="N",
+    type=click.IntRange(min=1),
+    help=f"The newest N. By default {_TABLE_ROWS} in the table, and all with --json.",
+)
+@json_option
+def jobs(
+    references: Sequence[str],
+    queue: str,
+    job_set: str,
+    states: Sequence[str],
+    limit: int | None,
+    as_json: bool,
+) -> None:
+    """List jobs, newest first."""
+    wanted = [state.strip() for given in states for state in given.split(",")]
+    with connect() as client:
+        if as_json:
+            _print_array(
+                client.job_pages(*references, queue=queue, job_set=job_set, states=wanted, limit=limit)
+            )
+            return
+        rows = limit or _TABLE_ROWS
+        found = client.jobs(*references, queue=queue, job_set=job_set, states=wanted, limit=rows + 1)
+    if found:
+        _print_jobs(found[:rows])
+    elif references or queue or job_set or states:
+        say("No job matches.")
+    else:
+        say("No jobs yet. Try: moorage run -- echo hello")
+    if len(found) > rows:
+        say(f"These are the newest {rows:,}; there are more. Use --limit N, a filter or --json.")
+
+
+@click.command()
+@click.argument("reference", metavar="JOB")
+@json_option
+def job(reference: str, as_json: bool) -> None:
+    """Show one job, gang or array in full."""
+    with connect() as client:
+        found = client.job(reference)
+    if as_json:
+        print_json(found)
+    elif isinstance(found, JobGroup):
+        _print_group(found)
+    else:
+        _print_job(found)
+
+
+@click.command()
+@click.argument("reference", metavar="JOB")
+@json_option
+def why(reference: str, as_json: bool) -> None:
+    """Say why a job waits, or why it ended as it did."""
+    with connect() as client:
+        found = client.job(reference)
+    if as_json:
+        print_json({"id": found.id, "state": found.state, "reason": found.reason})
+    else:
+        click.echo(plain(describe_state(found.id, found.state, found.reason)))
+
+
+def _print_array(pages: Iterable[list[Job]]) -> None:
+    """One JSON array, written as it arrives: a million jobs need not fit in memory."""
+    separator = b"["
+    for page in filter(None, pages):
+        write(separator + msgspec.json.encode(page)[1:-1])
+        separator = b","
+    write(b"[]\n" if separator == b"[" else b"]\n")
+
+
+def _print_jobs(listed: Iterable[Job]) -> None:
+    print_table(
+        ("ID", "NAME", "STATE", "EXIT", "QUEUE", "SET", "AGE", "RAN", "COMMAND"),
+        (
+            (
+                job.id,
+                job.name if len(job.name) <= _NAME_WIDTH else job.name[: _NAME_WIDTH - 1] + "…",
+                job.state,
+                job.exit_code,
+                job.queue,
+                job.job_set,
+                _elapsed(job.submitted_at, None),
+                _run_time(job),
+                job.command,
+            )
+            for job in listed
+        ),
+    )
+
+
+def _print_job(job: Job) -> None:
+    print_fields(
+        [
+            ("Job", job.id),
+            ("Part of", "" if job.group == str(job.id) else f"{job.group}, at position {job.rank}"),
+            *_common_fields(job),
+            ("Submitted", local_time(job.submitted_at)),
+            ("Started", local_time(job.started_at)),
+            ("Ended", local_time(job.ended_at)),
+        ]
+    )
+    if job.attempts:
+        click.echo()
+        print_table(
+            ("ATTEMPT", "NODE", "GPUS", "STARTED", "RAN", "EXIT", "REASON"),
+            (
+                (
+                    attempt.number,
+                    attempt.node,
+                    ",".join(map(str, attempt.gpus)),
+                    local_time(attempt.started_at),
+                    _run_time(attempt),
+                    attempt.exit_code,
+                    attempt.reason,
+                )
+                for attempt in job.attempts
+            ),
+        )
+
+
+def _print_group(group: JobGroup) -> None:
+    print_fields([("Jobs", f"{group.id} ({describe_counts(group.counts)})"), *_common_fields(group)])
+    click.echo()
+    print_table(
+        ("ID", "RANK", "STATE", "EXIT", "NODE", "RAN", "REASON"),
+        (
+            (job.id, job.rank, job.state, job.exit_code, job.node, _run_time(job), job.reason)
+            for job in group.members
+        ),
+    )
+    if group.size > len(group.members):
+        say(
+            f"These are the first {len(group.members)}. `moorage jobs {group.id} --state STATE` finds others."
+        )
+
+
+def _common_fields(job: Job | JobGroup) -> list[tuple[str, object]]:
+    return [
+        ("Name", job.name),
+        ("State", job.state),
+        ("Reason", job.reason),
+        ("Exit code", job.exit_code),
+        ("Queue", job.queue),
+        ("Set", job.job_set),
+        ("User", job.user),
+        *(_spec_fields(job.spec) if job.spec else []),
+    ]
+
+
+def _spec_fields(spec: Request) -> list[tuple[str, object]]:
+    return [
+        ("Command", shlex.join(spec.command)),
+        ("Directory", spec.working_directory),
+        ("Image", spec.image),
+        # Values are often secrets, and screens are often shared. The JSON has them.
+        ("Variables", ", ".join(spec.env)),
+        (
+            "Resources",
+            ", ".join(f"{name} {amount}" for name, amount in ({"cpu": "1"} | spec.resources).items()),
+        ),
+        ("Selectors", " ".join(spec.selectors)),
+        ("Tolerates", " ".join(spec.tolerations)),
+        ("Priority", spec.priority or None),
+        ("Time limit", spec.time_limit_s and format_duration(spec.time_limit_s)),
+        ("Grace", None if spec.grace_s is None else format_duration(spec.grace_s)),
+        ("Key", spec.key),
+    ]
+
+
+def _run_time(run: Job | Attempt) -> str:
+    return _elapsed(run.started_at, run.ended_at)
+
+
+def _elapsed(start: datetime | None, end: datetime | None) -> str:
+    if start is None:
+        return ""
+    # Clocks of different hosts may disagree.
+    seconds = max(((end or datetime.now(UTC)) - start).total_seconds(), 0)
+    return format_duration(round(seconds, 2 if end and seconds < 10 else 0))

@@ -1,0 +1,99 @@
+"""moorage status and moorage token."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import click
+from msgspec.structs import asdict
+
+from moorage import Client, Status, Unavailable
+from moorage_cli.connecting import BRIEF_PATIENCE_SECONDS
+from moorage_cli.local import processes
+from moorage_cli.queue_commands import describe_use, print_queues
+from moorage_cli.terminal import json_option, print_fields, print_json, print_table
+from moorage_platform.home import Home, api_target
+
+
+@click.command()
+@json_option
+def status(as_json: bool) -> None:
+    """Show addresses, processes, capacity, queues and executors."""
+    url = os.environ.get("MOORAGE_URL")
+    # The local processes are what someone needs most when the services do not answer.
+    report: Status | None = None
+    outage: Unavailable | None = None
+    try:
+        with Client(patience=BRIEF_PATIENCE_SECONDS) as client:
+            report = client.status()
+    except Unavailable as error:
+        # The SDK's advice, to check `moorage status`, would lead in a circle.
+        advice = "Check it where it runs." if url else f"See the logs in {Home.find().path / 'logs'}."
+        outage = Unavailable(str(error).replace("Check `moorage status` where it runs.", advice))
+
+    home = None if url else Home.find()
+    endpoints = {"grpc": url} if url else {}
+    if home:
+        with suppress(Unavailable):
+            endpoints = home.endpoints()
+    running = processes(home) if home else []
+
+    if as_json:
+        document = {"home": home and str(home.path), "endpoints": endpoints, "processes": running}
+        print_json(document | (asdict(report) if report else {"error": str(outage)}))
+    elif endpoints or running:
+        _print_status(home, endpoints, [f"{one['name']} {one['pid']}" for one in running], report)
+    if outage:
+        raise outage
+
+
+@click.command()
+@json_option
+def token(as_json: bool) -> None:
+    """Print your token, for "authorization: Bearer TOKEN"."""
+    secret = api_target().token
+    if as_json:
+        print_json({"token": secret})
+    else:
+        click.echo(secret)
+
+
+def _print_status(
+    home: Home | None, endpoints: Mapping[str, str], running: Sequence[str], report: Status | None
+) -> None:
+    fields: list[tuple[str, object]] = [
+        ("Home", home and home.path),
+        ("API", endpoints.get("grpc")),
+        ("Executor API", endpoints.get("executor_grpc")),
+        ("HTTP", endpoints.get("http")),
+        ("Metrics", endpoints.get("metrics")),
+        *(
+            ("" if start else "Processes", ", ".join(running[start : start + 4]))
+            for start in range(0, len(running), 4)
+        ),
+    ]
+    if report is None:
+        print_fields(fields)
+        return
+    in_use = describe_use(report.allocated, report.capacity)
+    print_fields(
+        [
+            *fields,
+            ("You are", report.user),
+            ("Leader", f"{report.leader} (epoch {report.epoch}, log position {report.position})"),
+            ("In use", in_use or "nothing: no executor can take work, so jobs will wait"),
+            *(("Alert", alert) for alert in report.alerts),
+        ]
+    )
+    if report.queues:
+        click.echo()
+        print_queues(report.queues)
+    if report.executors:
+        click.echo()
+        print_table(
+            ("EXECUTOR", "STATE", "NODES", "JOBS", "IN USE"),
+            (
+                (one.name, one.state, one.nodes, one.jobs, describe_use(one.allocated, one.capacity))
+                for one in report.executors
+            ),
+        )
