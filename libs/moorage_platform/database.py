@@ -20,7 +20,10 @@ SCHEMA_VERSION = 1
 # In `jobs.node`: the row holds no attempt.
 NO_NODE = -1
 
-REBUILD_REMEDY = "To rebuild the read model from the log, run `DROP SCHEMA moorage CASCADE` in its database."
+REBUILD_REMEDY = (
+    "To rebuild the read model from the log, run `DROP SCHEMA moorage CASCADE` in its database "
+    "and restart the ingester."
+)
 
 # What may pass, or be mended by an operator, while a service keeps trying.
 OUTAGES = (
@@ -39,21 +42,27 @@ OUTAGES = (
     asyncpg.UndefinedTableError,
 )
 
+# After this long without a word, either side of a connection gives the other up.
+_STALL_SECONDS = 4 * limits.SERVICE_PATIENCE_SECONDS
 _SESSION_SETTINGS = {
     "search_path": "moorage",
     # Every statement is written for one index, and tables outgrow their statistics within seconds.
     "enable_seqscan": "off",
     "enable_bitmapscan": "off",
+    "plan_cache_mode": "force_custom_plan",
     "jit": "off",
     # A frozen process must not keep its locks from the copy that would replace it.
-    "idle_in_transaction_session_timeout": f"{4 * limits.SERVICE_PATIENCE_SECONDS:.0f}s",
+    "idle_in_transaction_session_timeout": f"{_STALL_SECONDS:.0f}s",
 }
 
 
 async def open_connection(url: str, **settings: str) -> "asyncpg.Connection[asyncpg.Record]":
     try:
         return await asyncpg.connect(
-            url, timeout=limits.SERVICE_PATIENCE_SECONDS, server_settings=_SESSION_SETTINGS | settings
+            url,
+            timeout=limits.SERVICE_PATIENCE_SECONDS,
+            command_timeout=_STALL_SECONDS,
+            server_settings=_SESSION_SETTINGS | settings,
         )
     except ValueError:
         # The error would quote the URL, password included.

@@ -45,8 +45,7 @@ class ReadModel:
         """Connects only when asked something, so PostgreSQL need not be up."""
 
         async def connect(*_: object, **__: object) -> "asyncpg.Connection[Record]":
-            # Which filters are empty decides which index serves, so no plan is reused.
-            return await database.open_connection(url, plan_cache_mode="force_custom_plan")
+            return await database.open_connection(url)
 
         pool = await asyncpg.create_pool(min_size=0, max_size=_CONNECTIONS, connect=connect, reset=_keep)
         try:

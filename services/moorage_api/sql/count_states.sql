@@ -2,8 +2,7 @@
 SELECT state, sum(jobs)::bigint
 FROM unnest($1::bigint[], $2::bigint[]) AS wanted (low, high),
 LATERAL (
-    SELECT state, sum(least(last_id, high) - greatest(id, low) + 1) AS jobs FROM jobs
-    WHERE id BETWEEN (SELECT coalesce(max(id), 0) FROM jobs WHERE id <= low) AND high AND last_id >= low
+    SELECT state, sum(least(last_id, high) - greatest(id, low) + 1) AS jobs FROM jobs_within(low, high)
     GROUP BY state
 ) AS found
 GROUP BY state

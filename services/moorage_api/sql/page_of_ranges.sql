@@ -3,10 +3,8 @@
 SELECT found.*, greatest(id, low) AS lowest, least(last_id, high) AS highest
 FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY AS wanted (low, high, place),
 LATERAL (
-    SELECT * FROM jobs
-    WHERE id BETWEEN (SELECT coalesce(max(id), 0) FROM jobs WHERE id <= low) AND high
-        AND last_id >= low
-        AND (cardinality($3::smallint[]) = 0 OR state = ANY ($3))
+    SELECT * FROM jobs_within(low, high)
+    WHERE (cardinality($3::smallint[]) = 0 OR state = ANY ($3))
         AND ($4::bigint = 0 OR queue_key = $4)
         AND ($5::bigint = 0 OR set_key = $5)
     ORDER BY id DESC

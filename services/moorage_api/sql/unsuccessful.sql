@@ -3,12 +3,11 @@ SELECT job, state, cause, exit_code, node,
     coalesce((SELECT detail FROM details WHERE (id, attempt) = (found.id, found.attempt)), '') AS detail
 FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY AS wanted (low, high, place),
 LATERAL (
-    SELECT * FROM jobs
-    WHERE id BETWEEN (SELECT coalesce(max(id), 0) FROM jobs WHERE id <= low) AND high
-        AND last_id >= low AND state = ANY ($3::smallint[])
+    SELECT * FROM jobs_within(low, high)
+    WHERE state = ANY ($3::smallint[])
     ORDER BY id
     LIMIT $4
 ) AS found,
-generate_series(greatest(id, low), least(last_id, high, greatest(id, low) + $4)) AS job
+generate_series(greatest(id, low), least(last_id, high, greatest(id, low) + $4::bigint)) AS job
 ORDER BY place, job
 LIMIT $4

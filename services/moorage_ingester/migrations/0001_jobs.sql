@@ -1,0 +1,78 @@
+-- Times count microseconds since 1970 UTC, and 0 means "not yet". States and causes are the numbers of
+-- JobState and Cause in model.proto. An exit code of -1 means none.
+
+-- One row for each spec: what never changes about a job, or about all jobs of a gang or an array.
+CREATE TABLE submissions (
+    first_job bigint PRIMARY KEY,
+    submitted_us bigint NOT NULL,
+    size integer NOT NULL,
+    name text COLLATE "C" NOT NULL,
+    queue text COLLATE "C" NOT NULL,
+    job_set text COLLATE "C" NOT NULL,
+    submitter text COLLATE "C" NOT NULL,
+    -- The start of the command line, shell-quoted.
+    command text NOT NULL,
+    -- A serialised JobSpec.
+    spec bytea NOT NULL
+);
+CREATE INDEX submissions_by_name ON submissions (name, first_job) WHERE name <> '';
+
+-- One row for the jobs `id` to `last_id`. Only jobs of one submission that were never leased share a row.
+-- The ingester moves these rows as NumPy records: keep them fixed in width and in step with rows.JOB.
+CREATE TABLE jobs (
+    id bigint PRIMARY KEY,
+    last_id bigint NOT NULL,
+    first_job bigint NOT NULL,
+    -- database.text_key of the submission's queue and job set.
+    queue_key bigint NOT NULL,
+    set_key bigint NOT NULL,
+    -- From here to `cause`, the latest attempt, unless `node` is -1. Bit i of `devices` is GPU i.
+    devices bigint NOT NULL,
+    leased_us bigint NOT NULL,
+    started_us bigint NOT NULL,
+    ended_us bigint NOT NULL,
+    attempt integer NOT NULL,
+    node integer NOT NULL,
+    exit_code integer NOT NULL,
+    -- While the job is leased or running: why it is being stopped.
+    cause smallint NOT NULL,
+    state smallint NOT NULL
+);
+CREATE INDEX jobs_by_state ON jobs (state, id);
+CREATE INDEX jobs_by_queue ON jobs (queue_key, state, id);
+CREATE INDEX jobs_by_set ON jobs (set_key, state, id) WHERE set_key <> 0;
+
+-- The rows that hold any of the jobs `low` to `high`. The first may begin earlier and the last end later.
+CREATE FUNCTION jobs_within(low bigint, high bigint) RETURNS SETOF jobs LANGUAGE sql STABLE AS $$
+    SELECT * FROM moorage.jobs
+    WHERE id BETWEEN coalesce((SELECT id FROM moorage.jobs WHERE id <= low ORDER BY id DESC LIMIT 1), 0) AND high
+        AND last_id >= low
+$$;
+
+-- Attempts after which the job was queued again. In step with rows.ATTEMPT.
+CREATE TABLE earlier_attempts (
+    id bigint NOT NULL,
+    devices bigint NOT NULL,
+    leased_us bigint NOT NULL,
+    started_us bigint NOT NULL,
+    ended_us bigint NOT NULL,
+    attempt integer NOT NULL,
+    node integer NOT NULL,
+    exit_code integer NOT NULL,
+    cause smallint NOT NULL,
+    PRIMARY KEY (id, attempt)
+);
+
+-- What an executor had to add about an attempt's end. Most attempts have no row.
+CREATE TABLE details (
+    id bigint NOT NULL,
+    attempt integer NOT NULL,
+    detail text NOT NULL,
+    PRIMARY KEY (id, attempt)
+);
+
+CREATE TABLE nodes (
+    number integer PRIMARY KEY,
+    executor text NOT NULL,
+    name text NOT NULL
+);

@@ -1,0 +1,88 @@
+"""Fills an empty read model from a snapshot, when the log no longer reaches back to its start."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from moorage_core.columns import I8, Column
+from moorage_core.jobs import is_final
+from moorage_core.state import State
+from moorage_ingester.changes import Rows, Submission, describe_spec
+from moorage_ingester.projection import Projection
+from moorage_ingester.rows import ATTEMPT, JOB, NO_ATTEMPT, recast
+from moorage_ingester.specs import HELD_SPEC_BYTES, SpecFeed
+from moorage_platform.database import storable, text_key
+from moorage_platform.specs import SpecStore
+from moorage_wire import model_pb2 as model
+
+_JOBS_PER_WRITE = 50_000
+
+
+async def seed(projection: Projection, state: State, store: SpecStore) -> None:
+    jobs, nodes = state.jobs, state.nodes
+    # Jobs that were admitted together are neighbours, and have their specs in one block.
+    starts = np.flatnonzero(np.diff(jobs.spec_block.view(I8), prepend=-1))
+    feed = SpecFeed(store, jobs.spec_block[starts].tolist())
+    async with projection.advancing_to(state.position):
+        await projection.save_nodes(
+            {
+                number: (nodes.executor_of(number).name, node.name)
+                for number, node in enumerate(nodes.described)
+            }
+        )
+        submissions: list[Submission] = []
+        written = spec_bytes = 0
+        for start, end in pairwise([*starts.tolist(), jobs.size]):
+            specs = await feed.next_block()
+            for row in (start + np.flatnonzero(jobs.member[start:end] == 0)).tolist():
+                submissions.append(_submission(state, row, *describe_spec(specs, int(jobs.spec_entry[row]))))
+                spec_bytes += len(submissions[-1][-1])
+            if end == jobs.size or end - written > _JOBS_PER_WRITE or spec_bytes > HELD_SPEC_BYTES:
+                await projection.insert(Rows(submissions, *_job_rows(state, slice(written, end)), ()))
+                submissions, written, spec_bytes = [], end, 0
+
+
+def _submission(state: State, row: int, name: str, command: str, spec: bytes) -> Submission:
+    jobs, lines = state.jobs, state.lines
+    line, size = jobs.line[row], int(jobs.group_size[row])
+    # Exact while any of its jobs has never left the queue, and otherwise the earliest time that is known.
+    submitted_us = int(jobs.since_us[row : row + size].min())
+    queue = storable(state.queues.names.keys[lines.queue[line]])
+    job_set = storable(state.job_sets.keys[jobs.job_set[row]])
+    user = storable(state.users.keys[lines.user[line]])
+    return int(jobs.number[row]), submitted_us, size, name, queue, job_set, user, command, spec
+
+
+def _job_rows(state: State, span: slice) -> tuple[Column, Column]:
+    """Rows for `jobs` and `earlier_attempts`. A snapshot has only a job's latest attempt and time."""
+    jobs = state.jobs
+    continues_row = (jobs.member[span] > 0) & (jobs.attempt[span] == 0)
+    for column in (jobs.attempt, jobs.state, jobs.since_us):
+        continues_row[1:] &= column[span][1:] == column[span][:-1]
+    chosen = span.start + np.flatnonzero(~continues_row)
+
+    rows = np.zeros(chosen.size, JOB)
+    rows["id"] = jobs.number[chosen]
+    rows["last_id"] = jobs.number[np.append(chosen[1:], span.stop) - 1]
+    rows["first_job"] = rows["id"] - jobs.member[chosen]
+    rows["queue_key"] = _keys(state.queues.names.keys, state.queue_of(chosen))
+    rows["set_key"] = _keys(state.job_sets.keys, jobs.job_set[chosen])
+    for name in ("state", "attempt", "cause", "exit_code", "node", "devices"):
+        rows[name] = getattr(jobs, name)[chosen]
+    rows["node"][rows["attempt"] == 0] = NO_ATTEMPT["node"]
+
+    states, since_us = rows["state"], jobs.since_us[chosen]
+    requeued = (states == model.QUEUED) & (rows["attempt"] > 0)
+    rows["leased_us"] = since_us * (states == model.LEASED)
+    rows["started_us"] = since_us * (states == model.RUNNING)
+    rows["ended_us"] = since_us * (is_final(states) | requeued)
+    earlier_attempts = recast(rows[requeued], ATTEMPT, ATTEMPT)
+    for name, value in NO_ATTEMPT.items():
+        rows[name][requeued] = value
+    return rows, earlier_attempts
+
+
+def _keys(names: list[str], numbers: Column) -> Column:
+    distinct, places = np.unique(numbers, return_inverse=True)
+    keys: Column = np.array([text_key(names[number]) for number in distinct], I8)[places]
+    return keys

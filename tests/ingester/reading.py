@@ -1,0 +1,33 @@
+"""Ways to look at a read model."""
+
+import asyncpg
+
+from moorage_api.read_model import Ranges, ReadModel
+from moorage_wire import api_pb2 as api
+
+TABLES = ("bookmark", "submissions", "jobs", "earlier_attempts", "details", "nodes")
+
+
+async def all_jobs(read_model: ReadModel, ranges: Ranges | None = None, **filters) -> list[api.Job]:
+    """In detail, from every page."""
+    request = api.ListJobsRequest(details=True, **filters)
+    jobs: list[api.Job] = []
+    while True:
+        page = await read_model.list_jobs(request, ranges)
+        assert page.jobs or not jobs, "a page was promised, and is empty"
+        jobs += page.jobs
+        if not page.next_before:
+            return jobs
+        request.before = page.next_before
+
+
+async def run_sql(url: str, statement: str) -> list[tuple]:
+    connection = await asyncpg.connect(url)
+    try:
+        return [tuple(row) for row in await connection.fetch(statement)]
+    finally:
+        await connection.close()
+
+
+async def dump(url: str) -> dict[str, list[tuple]]:
+    return {table: sorted(await run_sql(url, f"SELECT * FROM moorage.{table}")) for table in TABLES}

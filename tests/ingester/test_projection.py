@@ -1,0 +1,172 @@
+"""From commits to rows to answers, on a real PostgreSQL."""
+
+import random
+from collections import Counter
+
+import asyncpg
+import pytest
+
+from moorage_api.read_model import ReadModel
+from moorage_core import columns, limits
+from moorage_core.columns import I8
+from moorage_core.errors import InvalidInput, NotFound
+from moorage_ingester.changes import Changes
+from moorage_ingester.projection import Overtaken, Projection
+from moorage_wire import api_pb2 as api
+from moorage_wire import log_pb2 as log
+from moorage_wire import model_pb2 as model
+from tests.ingester.histories import JOB_SETS, QUEUES, History, a_random_history, a_spec, submitted_event
+from tests.ingester.reading import all_jobs, dump, run_sql
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+async def projection(database_url):
+    async with Projection.open(database_url, "one") as projection:
+        yield projection
+
+
+@pytest.fixture
+async def read_model(database_url):
+    async with ReadModel.open(database_url, "one") as read_model:
+        yield read_model
+
+
+@pytest.mark.parametrize("seed", range(8))
+async def test_any_batching_of_a_log_gives_the_same_rows_and_the_right_jobs(database_url, read_model, seed):
+    history, dice = a_random_history(seed), random.Random(seed)
+    end = len(history.commits)
+    dumps = []
+    for cuts in ([], range(1, end), sorted(dice.sample(range(1, end), 12))):
+        await run_sql(database_url, "DROP SCHEMA IF EXISTS moorage CASCADE")
+        async with Projection.open(database_url, "one") as projection:
+            for position in (*cuts, end):
+                await history.project(projection, position)
+        dumps.append(await dump(database_url))
+    assert dumps[0] == dumps[1] == dumps[2]
+    assert await all_jobs(read_model) == history.newest_first()
+
+
+async def test_filters_ranges_and_pages_agree_with_a_plain_search(projection, read_model):
+    history, dice = a_random_history(seed=100, steps=300), random.Random(100)
+    await history.project(projection)
+    found = 0
+    for _ in range(150):
+        queue, job_set = dice.choice(["", "", "no\0ne", *QUEUES]), dice.choice(JOB_SETS)
+        states = dice.choices(range(model.QUEUED, model.PREEMPTED + 1), k=dice.choice([0, 0, 1, 3]))
+        some = [(dice.randint(1, len(history.jobs)), dice.randint(1, 60)) for _ in range(dice.randint(0, 6))]
+        ranges = dice.choice([None, some])
+        wanted = [
+            job
+            for job in history.newest_first()
+            if queue in ("", job.queue)
+            and job_set in ("", job.job_set)
+            and (not states or job.state in states)
+            and (ranges is None or any(first <= job.id < first + count for first, count in ranges))
+        ]
+        filters = {"queue": queue, "job_set": job_set, "states": states, "limit": dice.randint(7, 90)}
+        assert await all_jobs(read_model, ranges, **filters) == wanted, (filters, ranges)
+        found += len(wanted)
+    assert found > 1000
+
+
+async def test_progress_counts_overlapping_ranges_once(projection, read_model):
+    history = a_random_history(seed=101, steps=300)
+    history.cancel(history.submit(a_spec(tasks=500)))
+    await history.project(projection)
+    last = len(history.jobs) - 7
+
+    progress = await read_model.progress([(20, last - 19), (5, 40)])
+
+    jobs = [history.jobs[number] for number in range(5, last + 1)]
+    states = Counter(job.state for job in jobs)
+    assert (progress.total, progress.succeeded, progress.failed, progress.cancelled) == (
+        len(jobs),
+        *(states[state] for state in (model.SUCCEEDED, model.FAILED, model.CANCELLED)),
+    )
+    unsuccessful = [job for job in jobs if job.state > model.SUCCEEDED][: limits.UNSUCCESSFUL_LISTED]
+    assert [(each.job, each.state, each.reason, each.exit_code) for each in progress.unsuccessful] == [
+        (job.id, job.state, job.reason, job.exit_code) for job in unsuccessful
+    ]
+    with pytest.raises(NotFound, match="No record remains of 3 "):
+        await read_model.progress([(last + 1, 10)])
+
+
+async def test_a_million_tasks_and_their_cancel_take_a_row_each_side_of_a_leased_one(
+    database_url, projection, read_model
+):
+    specs = [a_spec("sweep", tasks=1_000_000)]
+    rest = log.Cancelled(first=columns.pack([1, 500_001], I8), count=columns.pack([499_999, 500_000], I8))
+    for event in (
+        log.Event(submitted=submitted_event(1, 1, specs)),
+        log.Event(leased=columns.Leased([500_000], [1], [0], [0]).event()),
+        log.Event(cancelled=rest),
+    ):
+        changes = Changes()
+        changes.add(event, 1, specs)
+        async with projection.advancing_to(projection.position + 1):
+            await projection.write(changes)
+
+    tables = await dump(database_url)
+    assert (len(tables["submissions"]), len(tables["jobs"])) == (1, 3)
+    page = await read_model.list_jobs(api.ListJobsRequest(before=500_002, limit=3), None)
+    assert [(job.id, job.name, job.state) for job in page.jobs] == [
+        (500_001, "sweep", model.CANCELLED),
+        (500_000, "sweep", model.LEASED),
+        (499_999, "sweep", model.CANCELLED),
+    ]
+    assert (await read_model.progress([(1, 1_000_000)])).cancelled == 999_999
+
+
+async def test_a_name_finds_its_newest_submission_whatever_it_contains(projection, read_model):
+    names = ["'; DROP TABLE jobs; --", "100%_\\", "{page}", "⚓" * limits.NAME_LENGTH, "tab\tand\nline"]
+    history = History()
+    history.submit(*(a_spec(name) for name in names))
+    history.submit(*(a_spec(name, tasks=10) for name in names))
+    await history.project(projection)
+
+    assert [await read_model.newest_named(name) for name in names] == [(6 + 10 * i, 10) for i in range(5)]
+    assert [await read_model.newest_named(name) for name in ("", "100%", "\0")] == [None] * 3
+    assert await all_jobs(read_model) == history.newest_first()
+
+
+async def test_a_page_of_large_jobs_is_shorter_and_their_commands_are_cut(projection, read_model):
+    history = History()
+    history.submit(
+        *[a_spec(command=["echo", "a b", "x" * 120_000])] * 30, a_spec(command=["y" * 99_000], tasks=50)
+    )
+    await history.project(projection)
+
+    page = await read_model.list_jobs(api.ListJobsRequest(details=True), None)
+    assert limits.RESPONSE_BYTES - 130_000 < page.ByteSize() <= limits.RESPONSE_BYTES
+    jobs = await all_jobs(read_model)
+    assert [job.spec for job in jobs] == [job.spec for job in history.newest_first()]
+    assert jobs[-1].command == "echo 'a b' " + "x" * 186 + "..."
+
+
+@pytest.mark.parametrize(("field", "value"), [("limit", 10_001), ("before", -1), ("states", [99_999])])
+async def test_a_bad_listing_is_refused_by_field(read_model, field, value):
+    with pytest.raises(InvalidInput, match=f"^{field}: "):
+        await read_model.list_jobs(api.ListJobsRequest(**{field: value}), None)
+
+
+async def test_of_two_writers_at_one_position_only_the_first_writes(database_url, projection, read_model):
+    history = a_random_history(seed=102)
+    async with Projection.open(database_url, "one") as rival:
+        await history.project(projection, 60)
+        with pytest.raises(Overtaken):
+            await history.project(rival)
+    await history.project(projection)
+    assert await all_jobs(read_model) == history.newest_first()
+
+
+async def test_a_failed_write_leaves_neither_rows_nor_position(database_url):
+    history = a_random_history(seed=103)
+    async with Projection.open(database_url, "one") as projection:
+        await history.project(projection, 40)
+        before = await dump(database_url)
+        await run_sql(database_url, "ALTER TABLE moorage.details ADD CHECK (false) NOT VALID")
+        with pytest.raises(asyncpg.CheckViolationError):
+            await history.project(projection)
+    assert await dump(database_url) == before
