@@ -1,0 +1,106 @@
+"""The metrics service: follows the log and the leader's pulses, and serves Prometheus."""
+
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import aclosing, suppress
+from functools import partial
+from typing import TypeVar
+
+import anyio
+from prometheus_client import generate_latest
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from moorage_core.errors import LogGap, Unauthenticated, Unavailable
+from moorage_core.state import State
+from moorage_metrics.gauges import state_gauges
+from moorage_metrics.job_flow import JobFlow
+from moorage_metrics.leader import LeaderWatch
+from moorage_platform.auth import Tokens
+from moorage_platform.bus import Bus, connect
+from moorage_platform.commands import subscribe_pulses
+from moorage_platform.http_server import HEALTH, serve_http
+from moorage_platform.pacing import read_commits_lazily
+from moorage_platform.settings import Settings
+from moorage_platform.snapshots import load_state
+
+LINGER_SECONDS = 0.25
+# Less than the 10 s after which Prometheus gives up a scrape.
+START_PATIENCE_SECONDS = 5.0
+
+_CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+async def serve(settings: Settings) -> None:
+    settings.require("nats_url", "api_tokens" if settings.api_tokens else "metrics_token")
+    exporter = _Exporter(settings)
+    app = Starlette(routes=[HEALTH, Route("/metrics", exporter.scrape)])
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(serve_http, app, settings.metrics_listen)
+        async with connect(settings, "metrics") as bus:
+            await exporter.follow(bus)
+
+
+class _Exporter(Collector):
+    def __init__(self, settings: Settings) -> None:
+        scrapers = {settings.metrics_token: "metrics"} if settings.metrics_token else {}
+        self._scrapers, self._users = Tokens(scrapers), Tokens.of_users(settings.api_tokens)
+        self._leader = LeaderWatch()
+        self._flow = JobFlow(State(), counted_after=0)
+        self._caught_up = anyio.Event()
+
+    async def follow(self, bus: Bus) -> None:
+        await subscribe_pulses(bus, self._leader.hear)
+        history_end = await _through_outages(bus.log_end)
+        self._flow = flow = JobFlow(await _through_outages(partial(load_state, bus)), history_end)
+        while True:
+            try:
+                async with aclosing(read_commits_lazily(bus, flow.state.position, LINGER_SECONDS)) as batches:
+                    while True:
+                        if flow.state.position >= history_end:
+                            self._caught_up.set()
+                        flow.follow(commit for _, commit in await anext(batches))
+            except LogGap as gap:
+                newer = await _through_outages(partial(load_state, bus))
+                if newer.position <= flow.state.position:
+                    raise
+                logger.warning("%s Going on from a snapshot; the jobs in between are not counted.", gap)
+                flow.state = newer
+
+    def collect(self) -> Iterator[Metric]:
+        yield from state_gauges(self._flow.state)
+        yield from self._flow.collect()
+        yield from self._leader.collect()
+
+    async def scrape(self, request: Request) -> Response:
+        try:
+            self._authenticate(request.headers.get("authorization", ""))
+        except Unauthenticated as refusal:
+            return PlainTextResponse(f"{refusal}\n", 401, {"WWW-Authenticate": "Bearer"})
+        # Gauges from the middle of a replay would pass for the present.
+        with anyio.move_on_after(START_PATIENCE_SECONDS):
+            await self._caught_up.wait()
+        if not self._caught_up.is_set():
+            return PlainTextResponse("The log is not read yet. If this lasts, check that NATS runs.\n", 503)
+        return Response(generate_latest(self), media_type=_CONTENT_TYPE)
+
+    def _authenticate(self, authorization: str) -> None:
+        with suppress(Unauthenticated):
+            self._scrapers.authenticate(authorization)
+            return
+        self._users.authenticate(authorization)
+
+
+async def _through_outages(call: Callable[[], Awaitable[T]]) -> T:
+    while True:
+        try:
+            return await call()
+        except Unavailable as outage:
+            logger.warning("%s", outage)
