@@ -18,8 +18,6 @@ from moorage_cli.local import processes
 from moorage_cli.local.registry import Entry
 from moorage_platform.home import Home
 
-# Every process that an installation starts inherits this, which is how `close` finds them all.
-_MARK = "THROW_AWAY_INSTALLATION"
 _KEPT_SETTINGS = ("MOORAGE_NATS_SERVER", "MOORAGE_POSTGRES", "MOORAGE_PROGRAMS")
 
 
@@ -33,7 +31,7 @@ class Installation:
         inherited = {
             k: v for k, v in os.environ.items() if k in _KEPT_SETTINGS or not k.startswith("MOORAGE_")
         }
-        self.env = {**inherited, "MOORAGE_HOME": str(self.home), _MARK: str(self.folder)}
+        self.env = {**inherited, "MOORAGE_HOME": str(self.home)}
 
     def __enter__(self) -> Self:
         return self
@@ -87,11 +85,11 @@ class Installation:
         return (self.home / "logs" / f"{name}.log").read_text(errors="replace")
 
     def all_processes(self) -> list[psutil.Process]:
-        """Everything that was started with `env` and still lives: supervisor, services, keepers and jobs."""
+        """Everything of this installation that still lives: supervisor, services, keepers and jobs."""
         found: dict[psutil.Process, None] = {}
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                if process.environ().get(_MARK) == str(self.folder) and process.pid != os.getpid():
+                if process.pid != os.getpid() and self._is_named_by(process):
                     found |= dict.fromkeys([process, *process.children(recursive=True)])
         return list(found)
 
@@ -104,6 +102,13 @@ class Installation:
         for entry in servers:
             entry.end(signal.SIGQUIT, grace_seconds=10)
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _is_named_by(self, process: psutil.Process) -> bool:
+        """Services have the home in their environment, jobs their sandbox, and keepers it as an argument."""
+        arguments = process.cmdline()
+        paths = [value for name, value in process.environ().items() if name.startswith("MOORAGE_")]
+        paths += arguments if "moorage_executor.keeper" in arguments else []
+        return any(path.startswith(f"{self.folder}/") for path in paths)
 
     def _killable(self) -> list[Entry]:
         """All but PostgreSQL, which follows its supervisor by itself and then frees its shared memory."""

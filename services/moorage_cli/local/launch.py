@@ -22,6 +22,8 @@ class Launch:
     account: pwd.struct_passwd | None = None
     pass_fds: Sequence[int] = ()
     nice: int = 0
+    # Out of the terminal's reach. Linux may weigh `nice` only between processes of one session.
+    own_session: bool = False
     stop_signal: signal.Signals = signal.SIGTERM
     # What it gets if the thread that started it dies. None lets it live on.
     orphan_signal: signal.Signals | None = signal.SIGKILL
@@ -44,8 +46,7 @@ class Launch:
             stdout=output,
             stderr=output,
             pass_fds=self.pass_fds,
-            # Ctrl-C must not reach it directly: the order of stopping matters.
-            start_new_session=True,
+            start_new_session=self.own_session,
             preexec_fn=prepare_child,
             user=self.account.pw_uid if self.account else None,
             group=self.account.pw_gid if self.account else None,

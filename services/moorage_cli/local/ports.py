@@ -19,13 +19,13 @@ def accepts_connections(port: int) -> bool:
         return probe.connect_ex((LOOPBACK, port)) == 0
 
 
-def _reserve(held: ExitStack, port: int) -> int:
+def _reserve(held: ExitStack, wanted: int) -> int:
     with ExitStack() as attempt:
         # Bound but not listening: our server can still bind it, but the kernel hands it to nobody else.
         placeholder = attempt.enter_context(socket.socket())
         placeholder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        placeholder.bind((LOOPBACK, port))
-        port = placeholder.getsockname()[1]
+        placeholder.bind((LOOPBACK, wanted))
+        port: int = placeholder.getsockname()[1]
         # Another home that starts now could bind it in the same way. Only one can hold this name.
         attempt.enter_context(socket.socket(socket.AF_UNIX)).bind(f"\0moorage-port-{port}")
         held.push(attempt.pop_all())

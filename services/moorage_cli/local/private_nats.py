@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 from moorage_cli.local import programs
+from moorage_cli.local.files import write_private
 from moorage_cli.local.launch import Launch
 from moorage_cli.local.ports import LOOPBACK
-from moorage_cli.local.registry import write_private
 from moorage_core import limits
 
 
@@ -14,13 +14,13 @@ class PrivateNats:
     def __init__(self, folder: Path, port: int, token: str) -> None:
         self._program = programs.find(programs.NATS)
         self._folder = folder
-        self.port = port
+        self._port = port
         self.token = token
         self.url = f"nats://{LOOPBACK}:{port}"
 
     def launch(self) -> Launch:
         config = {
-            "listen": f"{LOOPBACK}:{self.port}",
+            "listen": f"{LOOPBACK}:{self._port}",
             "authorization": {"token": self.token},
             "max_payload": limits.NATS_PAYLOAD_BYTES,
             # By default a write is acknowledged up to two minutes before it is on disk.

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self, TypedDict
 
+from moorage_cli.local.files import write_private
 from moorage_platform.home import Home
 
 SUPERVISOR = "supervisor"
@@ -23,20 +24,21 @@ class Entry(NamedTuple):
     pid: int
     # Tells this process from a later one that was given the same pid.
     birth: str
-    earlier_exits: int
+    # How often a process of this name has ended under this supervisor.
+    exits: int
 
     @classmethod
-    def of(cls, name: str, pid: int, earlier_exits: int = 0) -> Self:
-        return cls(name, pid, _birth(pid), earlier_exits)
+    def of(cls, name: str, pid: int, exits: int = 0) -> Self:
+        return cls(name, pid, _birth(pid), exits)
 
     def is_alive(self) -> bool:
         return bool(self.birth) and _birth(self.pid) == self.birth
 
     def end(self, request: signal.Signals, grace_seconds: float) -> None:
         """Asks the process to stop, kills it after the grace, and returns once it is gone."""
+        if not self.is_alive():
+            return
         with suppress(ProcessLookupError), os.fdopen(os.pidfd_open(self.pid)) as handle:
-            if not self.is_alive():
-                return
             for number, seconds in ((request, grace_seconds), (signal.SIGKILL, None)):
                 signal.pidfd_send_signal(handle.fileno(), number)
                 if select.select([handle], [], [], seconds)[0]:
@@ -51,25 +53,30 @@ def processes(home: Home) -> list[Process]:
 
 def read(home: Home) -> dict[str, Entry]:
     try:
-        return {row[0]: Entry(*row) for row in json.loads(file(home).read_text())}
+        return {row[0]: Entry(*row) for row in json.loads(_file(home).read_text())}
     except (OSError, ValueError):  # A power cut can leave the file empty.
         return {}
 
 
 def write(home: Home, entries: dict[str, Entry]) -> None:
-    write_private(file(home), json.dumps(list(entries.values())))
+    write_private(_file(home), json.dumps(list(entries.values())))
 
 
-def file(home: Home) -> Path:
+def end_leftovers(home: Home) -> None:
+    """Clears what a killed supervisor left. Only the holder of the home's lock may call it."""
+    for entry in read(home).values():
+        entry.end(signal.SIGKILL, grace_seconds=0)
+    withdraw(home)
+
+
+def withdraw(home: Home) -> None:
+    """Tells clients that Moorage is down."""
+    home.endpoints_file.unlink(missing_ok=True)
+    _file(home).unlink(missing_ok=True)
+
+
+def _file(home: Home) -> Path:
     return home.path / "processes.json"
-
-
-def write_private(path: Path, text: str) -> None:
-    """Only the owner can read the file, and never sees half of it."""
-    draft = path.with_name(f".{path.name}.new")
-    draft.touch(0o600)
-    draft.write_text(text)
-    draft.replace(path)
 
 
 def _birth(pid: int) -> str:

@@ -1,0 +1,26 @@
+"""What the user asked of `moorage up`."""
+
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from moorage_cli.local.files import write_private
+from moorage_platform.home import Home
+
+
+class Options(msgspec.Struct, frozen=True):
+    executor: bool = True
+    # Passed on to `moorage executor host`.
+    executor_flags: tuple[str, ...] = ()
+
+    def save(self, home: Home) -> None:
+        write_private(_file(home), msgspec.json.encode(self).decode())
+
+    @classmethod
+    def load(cls, home: Home) -> Self:
+        return msgspec.json.decode(_file(home).read_bytes(), type=cls)
+
+
+def _file(home: Home) -> Path:
+    return home.path / "options.json"
