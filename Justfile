@@ -1,0 +1,44 @@
+# `ops/dev RECIPE` installs what is missing, then runs the recipe.
+
+set positional-arguments
+
+export PATH := justfile_directory() / ".venv/bin:" + env_var("PATH")
+
+_list:
+    @just --list --unsorted
+
+# Start Moorage in a throw-away home, run some real jobs, and stop
+demo:
+    @python -m ops.demo
+
+# Run every check; arguments go to pytest
+test *args: lint types
+    python -m pytest "$@"
+
+# Only install, which ops/dev has done by now
+setup:
+    @echo "Ready. Next: source .venv/bin/activate && moorage up --detach"
+
+# Check style, formatting, import contracts, and that generated files are fresh
+lint:
+    ruff check .
+    ruff format --check .
+    lint-imports
+    python ops/generate_wire.py --check
+    python ops/lock.py --check
+
+# Check types strictly
+types:
+    python -m mypy
+
+# Generate libs/moorage_wire from protos/
+protos:
+    python ops/generate_wire.py
+
+# Refresh the lock files after editing pyproject.toml; --upgrade also moves the pins forward
+lock *args:
+    python ops/lock.py "$@"
+
+# Measure against the targets; --help lists the benchmarks
+bench *args:
+    @python -m ops.bench "$@"
