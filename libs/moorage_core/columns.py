@@ -34,6 +34,15 @@ def as_ranges(numbers: Column) -> tuple[Column, Column]:
     return numbers[starts], np.diff(starts, append=numbers.size)
 
 
+def in_ranges(numbers: Column, first: Column, count: Column) -> Column:
+    """Which of `numbers` lie in one of the ascending, disjoint ranges."""
+    if not first.size:
+        return np.zeros(numbers.size, bool)
+    nearest = first.searchsorted(numbers, "right") - 1
+    inside: Column = (nearest >= 0) & (numbers < first[nearest] + count[nearest])
+    return inside
+
+
 def device_list(devices: int) -> list[int]:
     return [device for device in range(devices.bit_length()) if devices >> device & 1]
 

@@ -23,6 +23,7 @@ class Queues(Table):
         # A deleted queue keeps its number, for the sake of its finished jobs.
         self.names: Interned[str] = Interned()
         self.saved: dict[str, model.Queue] = {}
+        self.edits = 0
 
     def number(self, name: str) -> int:
         number = self.names.intern(name)
@@ -35,6 +36,7 @@ class Queues(Table):
         number = self.number(queue.name)
         self.saved[queue.name] = model.Queue.FromString(queue.SerializeToString())
         self.weight[number] = queue.weight
+        self.edits += 1
 
 
 class Shapes(Table):
@@ -66,7 +68,7 @@ class Shapes(Table):
 
     def learn_resources(self, resources: Interned[str]) -> None:
         self.widen("request", len(resources))
-        for number in self.unknown.nonzero()[0]:
+        for number in self.unknown.nonzero()[0].tolist():
             self._measure(number, self.described(number), resources)
 
     def _measure(self, number: int, shape: log.Shape, resources: Interned[str]) -> None:

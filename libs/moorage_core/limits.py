@@ -52,6 +52,8 @@ OUTPUT_PIECE_BYTES = 512 * KIB
 
 # Time
 DEFAULT_GRACE_SECONDS = 10.0
+# An executor holds a start report this long, so that a short job needs only its end report.
+START_REPORT_DELAY_SECONDS = 0.02
 HEARTBEAT_SECONDS = 5.0
 EXECUTOR_LOSS_SECONDS = 60.0
 PULSE_SECONDS = 1.0

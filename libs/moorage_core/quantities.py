@@ -72,7 +72,7 @@ def format_amounts(amounts: Mapping[str, int]) -> str:
 
 
 def parse_duration(text: str, field: str) -> float:
-    """Seconds in "90s", "1h30m" or "2d". Only 0 may go without a unit: Slurm reads a bare number as minutes."""
+    """Seconds in "90s", "1h30m" or "2d". Only 0 may lack a unit: to Slurm's users, 90 is minutes."""
     cleaned = text.strip().lower()
     if cleaned != "0" and (not cleaned or len(cleaned) > 100 or _DURATION_PART.sub("", cleaned)):
         raise InvalidInput(f"{field}: {quoted(text)} is not a duration. Write it like 90s, 15m, 1h30m or 2d.")
@@ -90,7 +90,8 @@ def format_duration(seconds: float) -> str:
     """The two largest units, as in "2h5m"."""
     if seconds < 60:
         return f"{seconds:.3g}s"
-    parts, rest = [], round(seconds)
+    parts: list[str] = []
+    rest = round(seconds)
     for unit in "dhms":
         count, rest = divmod(rest, int(_SECONDS[unit]))
         if count or parts:

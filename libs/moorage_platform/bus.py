@@ -26,6 +26,8 @@ RETRY_SECONDS = 0.05
 
 _INGESTED = "ingested"
 _WRONG_LAST_SEQUENCE = 10071
+# From a replicated stream, while an earlier write is still being agreed on.
+_LAST_SEQUENCE_UNSETTLED = 10164
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -54,6 +56,14 @@ class Bus:
             raise Conflict(f"The stream {stream} was replaced while this service ran. Restart the service.")
         return info.state
 
+    async def message_from(self, stream: str, sequence: int) -> api.RawStreamMsg | None:
+        """The first message at or after `sequence`."""
+        subject = self.stream_subject(stream)
+        try:
+            return await patiently(lambda: self.jetstream.get_msg(stream, sequence, subject, next=True))
+        except NotFoundError:
+            return None
+
     async def log_end(self) -> int:
         return (await self.stream_state(EVENTS)).last_seq
 
@@ -80,7 +90,7 @@ def is_fenced(error: Exception) -> bool:
 def is_passing(error: Exception) -> bool:
     """NATS is restarting, electing or out of reach, as opposed to saying no."""
     if isinstance(error, APIError):
-        return error.code in (None, 408, 500, 503)
+        return error.code in (None, 408, 500, 503) or error.err_code == _LAST_SEQUENCE_UNSETTLED
     return isinstance(error, nats.errors.Error) and not isinstance(
         error, KeyNotFoundError | BucketNotFoundError
     )
@@ -139,7 +149,7 @@ async def _dial(client: Client, settings: Settings, name: str, on_reconnect: set
         error_cb=complain,
         reconnected_cb=reconnected,
         max_reconnect_attempts=-1,
-        reconnect_time_wait=RETRY_SECONDS * 2,
+        reconnect_time_wait=RETRY_SECONDS * 2,  # type: ignore[arg-type]
         ping_interval=10,
         pending_size=2 * limits.NATS_PAYLOAD_BYTES,
     )

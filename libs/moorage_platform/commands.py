@@ -19,6 +19,11 @@ LEADER = "leader"
 _FIRST_TIMEOUT_SECONDS = 1.0
 
 
+def output_subject(bus: Bus, executor: str) -> str:
+    """Where the executor-api that holds an executor's stream takes requests for output."""
+    return bus.subject("output", executor.encode().hex())
+
+
 class CommandSender:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus

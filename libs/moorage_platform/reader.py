@@ -67,12 +67,11 @@ class _Consumer:
     async def open(self, after: int) -> None:
         info = await self._bus.jetstream.stream_info(self._stream)
         if info.config.subjects != [self._bus.stream_subject(self._stream)] or info.state.last_seq < after:
-            raise Conflict(
-                f"The stream {self._stream} was replaced or has lost messages. Restart this service."
-            )
+            raise Conflict(f"The stream {self._stream} was replaced or lost messages. Restart this service.")
         if info.state.first_seq > after + 1:
             raise LogGap(
-                f"{self._stream} is kept from {info.state.first_seq} on, so {after + 1} can no longer be read."
+                f"{self._stream} is kept from {info.state.first_seq} on, so {after + 1} can no longer be "
+                "read."
             )
         self._subscription = await self._bus.client.subscribe(self._inbox, cb=self._deliver)
         config = api.ConsumerConfig(

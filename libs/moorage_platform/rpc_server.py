@@ -20,7 +20,7 @@ from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded, MoorageError
 from moorage_platform.auth import Tokens
 from moorage_platform.rpc_client import KEEPALIVE
-from moorage_platform.service import listening_socket
+from moorage_platform.service import listening_socket, sole_error
 
 if TYPE_CHECKING:
     from grpclib._typing import IServable
@@ -43,7 +43,10 @@ async def serve_grpc(service: "IServable", address: str, tokens: Tokens) -> Asyn
                 if not name.startswith(_OPEN_TO_ALL):
                     caller.set(tokens.authenticate(str(event.metadata.get("authorization", ""))))
                 stream._stream = _BoundedFrames(stream._stream)  # type: ignore[assignment]
-                await method(stream)
+                try:
+                    await method(stream)
+                except ExceptionGroup as group:
+                    raise sole_error(group) from None
             except MoorageError as error:
                 raise GRPCError(Status[error.code], str(error)) from None
             except DecodeError as error:

@@ -1,19 +1,16 @@
 """The SNAPSHOTS stream: the committed state, compressed and in chunks."""
 
 import io
-from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from functools import partial
 from typing import NamedTuple
 
 import anyio.to_thread
 import zstandard
-from nats.js.errors import NotFoundError
 
 from moorage_core import limits, snapshot
 from moorage_core.errors import LogGap
 from moorage_core.state import State
-from moorage_platform.bus import SNAPSHOTS, Bus, patiently
+from moorage_platform.bus import SNAPSHOTS, Bus
 from moorage_platform.log import check_format
 from moorage_platform.reader import read_stream
 from moorage_wire import log_pb2 as log
@@ -33,36 +30,41 @@ class Stored(NamedTuple):
 async def save(bus: Bus, position: int, time_us: int, parts: list[bytes]) -> None:
     """`parts` come from `snapshot.capture`. Chunks are fenced, so two writers never interleave."""
     data = await anyio.to_thread.run_sync(_compress, parts)
-    starts = range(0, len(data), _CHUNK_BYTES)
+    # Empty first and last chunks make listing cheap.
+    pieces = [b"", *(data[start : start + _CHUNK_BYTES] for start in range(0, len(data), _CHUNK_BYTES)), b""]
     first = (await bus.stream_state(SNAPSHOTS)).last_seq + 1
-    for index, start in enumerate(starts):
-        chunk = log.SnapshotChunk(
-            format=limits.FORMAT_VERSION,
-            position=position,
-            time_us=time_us,
-            index=index,
-            count=len(starts),
-            first_sequence=first,
-            data=data[start : start + _CHUNK_BYTES],
-        )
+    chunk = log.SnapshotChunk(
+        format=limits.FORMAT_VERSION,
+        position=position,
+        time_us=time_us,
+        count=len(pieces),
+        first_sequence=first,
+    )
+    for index, piece in enumerate(pieces):
+        chunk.index, chunk.data = index, piece
         headers = {"Nats-Expected-Last-Sequence": str(first + index - 1)}
         await bus.jetstream.publish(bus.stream_subject(SNAPSHOTS), chunk.SerializeToString(), headers=headers)
 
 
-async def stored_snapshots(bus: Bus) -> AsyncGenerator[Stored]:
-    """Newest first."""
-    stream = await bus.stream_state(SNAPSHOTS)
-    sequence = stream.last_seq
-    while sequence >= max(1, stream.first_seq):
-        try:
-            message = await patiently(partial(bus.jetstream.get_msg, SNAPSHOTS, sequence))
-        except NotFoundError:
-            return  # Trimmed meanwhile.
-        chunk = log.SnapshotChunk.FromString(message.data or b"")
+async def stored_snapshots(bus: Bus) -> list[Stored]:
+    """Oldest first."""
+
+    async def chunk_from(sequence: int) -> log.SnapshotChunk | None:
+        message = await bus.message_from(SNAPSHOTS, sequence)
+        return log.SnapshotChunk.FromString(message.data or b"") if message else None
+
+    stored, sequence = [], 1
+    while chunk := await chunk_from(sequence):
         check_format(chunk.format, "A snapshot")
-        if chunk.index == chunk.count - 1:
-            yield Stored(chunk.position, chunk.first_sequence, sequence, chunk.time_us)
-        sequence = chunk.first_sequence - 1
+        sequence, last = chunk.first_sequence + chunk.index + 1, chunk.first_sequence + chunk.count - 1
+        if (
+            chunk.index == 0
+            and (end := await chunk_from(last))
+            and end.first_sequence == chunk.first_sequence
+        ):
+            stored.append(Stored(chunk.position, chunk.first_sequence, last, chunk.time_us))
+            sequence = last + 1
+    return stored
 
 
 async def load(bus: Bus, stored: Stored) -> State:
@@ -78,17 +80,15 @@ async def load(bus: Bus, stored: Stored) -> State:
 
 async def load_state(bus: Bus, oldest: bool = False) -> State:
     """The newest snapshot's state or the oldest's. With no snapshot, the state before the first commit."""
-    while True:
-        chosen = None
-        async with aclosing(stored_snapshots(bus)) as snapshots:
-            async for chosen in snapshots:  # noqa: B007
-                if not oldest:
-                    break
+    while stored := await stored_snapshots(bus):
+        chosen = stored[0 if oldest else -1]
         try:
-            return await load(bus, chosen) if chosen else State()
+            return await load(bus, chosen)
         except LogGap:
-            if (await bus.stream_state(SNAPSHOTS)).first_seq <= (chosen.first_sequence if chosen else 0):
+            # Trimmed while it was being read, unless it is damaged.
+            if chosen in await stored_snapshots(bus):
                 raise
+    return State()
 
 
 def _compress(parts: list[bytes]) -> bytes:

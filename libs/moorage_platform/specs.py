@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Iterable
 
+import anyio
 from nats.js.errors import NotFoundError
 
 from moorage_core import limits
@@ -12,7 +13,8 @@ from moorage_platform.log import check_format
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
-_CACHE_BYTES = 64 * limits.MIB
+_CACHE_BYTES = 128 * limits.MIB
+_READERS = 8
 # What a decoded block costs beyond its encoded size, at the least.
 _BLOCK_OVERHEAD_BYTES = 2 * limits.KIB
 
@@ -21,7 +23,7 @@ class SpecStore:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
         self._cache: OrderedDict[int, tuple[log.SpecBlock, int]] = OrderedDict()
-        self._cached_bytes = 0
+        self._cached_bytes = self._fetched_bytes = 0
 
     async def write(self, specs: Iterable[model.JobSpec], traceparent: str = "") -> int:
         """Returns the block's number. A copy left by a repeated try is unreferenced, and trimmed in time."""
@@ -52,8 +54,23 @@ class SpecStore:
             self._remember(number, block, len(data) + _BLOCK_OVERHEAD_BYTES)
         return block
 
+    async def prefetch(self, numbers: Iterable[int]) -> None:
+        """Reads several blocks at once, so that many small ones cost one round trip."""
+        missing = [number for number in numbers if number not in self._cache]
+        if len(missing) > 1:
+            async with anyio.create_task_group() as tasks:
+                for reader in range(_READERS):
+                    tasks.start_soon(self._read_each, missing[reader::_READERS], self._fetched_bytes)
+
+    async def _read_each(self, numbers: list[int], fetched_before: int) -> None:
+        for number in numbers:
+            # More would be pushed out of the cache before they are used.
+            if self._fetched_bytes - fetched_before < _CACHE_BYTES // 2:
+                await self.read(number)
+
     def _remember(self, number: int, block: log.SpecBlock, size: int) -> None:
         self._cache[number] = block, size
         self._cached_bytes += size
+        self._fetched_bytes += size
         while self._cached_bytes > _CACHE_BYTES:
             self._cached_bytes -= self._cache.popitem(last=False)[1][1]

@@ -11,7 +11,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Command(_message.Message):
-    __slots__ = ("id", "actor", "traceparent", "submit", "cancel", "create_queue", "update_queue", "delete_queue", "register", "report", "inspect", "explain", "get_status", "lead", "lose_executor", "tidy")
+    __slots__ = ("id", "actor", "traceparent", "submit", "cancel", "create_queue", "update_queue", "delete_queue", "register", "report", "inspect", "explain", "get_status", "name_nodes", "lose_executor", "tidy")
     ID_FIELD_NUMBER: _ClassVar[int]
     ACTOR_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
@@ -25,7 +25,7 @@ class Command(_message.Message):
     INSPECT_FIELD_NUMBER: _ClassVar[int]
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     GET_STATUS_FIELD_NUMBER: _ClassVar[int]
-    LEAD_FIELD_NUMBER: _ClassVar[int]
+    NAME_NODES_FIELD_NUMBER: _ClassVar[int]
     LOSE_EXECUTOR_FIELD_NUMBER: _ClassVar[int]
     TIDY_FIELD_NUMBER: _ClassVar[int]
     id: bytes
@@ -41,10 +41,10 @@ class Command(_message.Message):
     inspect: Inspect
     explain: Explain
     get_status: _api_pb2.GetStatusRequest
-    lead: _log_pb2.LeaderElected
+    name_nodes: NameNodes
     lose_executor: LoseExecutor
     tidy: Tidy
-    def __init__(self, id: _Optional[bytes] = ..., actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., submit: _Optional[_Union[_log_pb2.Submitted, _Mapping]] = ..., cancel: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., create_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., update_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., delete_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., register: _Optional[_Union[_executor_pb2.Hello, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., inspect: _Optional[_Union[Inspect, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., get_status: _Optional[_Union[_api_pb2.GetStatusRequest, _Mapping]] = ..., lead: _Optional[_Union[_log_pb2.LeaderElected, _Mapping]] = ..., lose_executor: _Optional[_Union[LoseExecutor, _Mapping]] = ..., tidy: _Optional[_Union[Tidy, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[bytes] = ..., actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., submit: _Optional[_Union[_log_pb2.Submitted, _Mapping]] = ..., cancel: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., create_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., update_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., delete_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., register: _Optional[_Union[_executor_pb2.Hello, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., inspect: _Optional[_Union[Inspect, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., get_status: _Optional[_Union[_api_pb2.GetStatusRequest, _Mapping]] = ..., name_nodes: _Optional[_Union[NameNodes, _Mapping]] = ..., lose_executor: _Optional[_Union[LoseExecutor, _Mapping]] = ..., tidy: _Optional[_Union[Tidy, _Mapping]] = ...) -> None: ...
 
 class Report(_message.Message):
     __slots__ = ("executor", "session", "reports", "cleared")
@@ -72,6 +72,12 @@ class Explain(_message.Message):
     jobs: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, jobs: _Optional[_Iterable[int]] = ...) -> None: ...
 
+class NameNodes(_message.Message):
+    __slots__ = ("first",)
+    FIRST_FIELD_NUMBER: _ClassVar[int]
+    first: int
+    def __init__(self, first: _Optional[int] = ...) -> None: ...
+
 class LoseExecutor(_message.Message):
     __slots__ = ("executor", "session")
     EXECUTOR_FIELD_NUMBER: _ClassVar[int]
@@ -87,7 +93,7 @@ class Tidy(_message.Message):
     def __init__(self, spec_floor: _Optional[int] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("position", "refusal", "admitted", "cancel", "queue", "registered", "inspection", "explanation", "status")
+    __slots__ = ("position", "refusal", "admitted", "cancel", "queue", "registered", "inspection", "explanation", "status", "node_names")
     POSITION_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     ADMITTED_FIELD_NUMBER: _ClassVar[int]
@@ -97,6 +103,7 @@ class Reply(_message.Message):
     INSPECTION_FIELD_NUMBER: _ClassVar[int]
     EXPLANATION_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
+    NODE_NAMES_FIELD_NUMBER: _ClassVar[int]
     position: int
     refusal: Refusal
     admitted: Admitted
@@ -106,7 +113,8 @@ class Reply(_message.Message):
     inspection: Inspection
     explanation: Explanation
     status: _api_pb2.Status
-    def __init__(self, position: _Optional[int] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., admitted: _Optional[_Union[Admitted, _Mapping]] = ..., cancel: _Optional[_Union[CancelStep, _Mapping]] = ..., queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., registered: _Optional[_Union[Registered, _Mapping]] = ..., inspection: _Optional[_Union[Inspection, _Mapping]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., status: _Optional[_Union[_api_pb2.Status, _Mapping]] = ...) -> None: ...
+    node_names: NodeNames
+    def __init__(self, position: _Optional[int] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., admitted: _Optional[_Union[Admitted, _Mapping]] = ..., cancel: _Optional[_Union[CancelStep, _Mapping]] = ..., queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., registered: _Optional[_Union[Registered, _Mapping]] = ..., inspection: _Optional[_Union[Inspection, _Mapping]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., status: _Optional[_Union[_api_pb2.Status, _Mapping]] = ..., node_names: _Optional[_Union[NodeNames, _Mapping]] = ...) -> None: ...
 
 class Refusal(_message.Message):
     __slots__ = ("code", "message")
@@ -193,6 +201,14 @@ class Explanation(_message.Message):
     reasons: _containers.RepeatedScalarFieldContainer[str]
     reason: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, reasons: _Optional[_Iterable[str]] = ..., reason: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class NodeNames(_message.Message):
+    __slots__ = ("executor", "node")
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    executor: _containers.RepeatedScalarFieldContainer[str]
+    node: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, executor: _Optional[_Iterable[str]] = ..., node: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Heartbeat(_message.Message):
     __slots__ = ("executors", "departed")

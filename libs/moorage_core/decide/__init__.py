@@ -1,0 +1,1 @@
+"""Turns commands into events and replies. A refusal is raised before anything is emitted."""

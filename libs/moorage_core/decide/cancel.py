@@ -1,0 +1,56 @@
+"""Cancels queued jobs, and orders the stop of those that hold a node."""
+
+import numpy as np
+
+from moorage_core import limits
+from moorage_core.columns import I8, Column, as_ranges, pack
+from moorage_core.decide.endings import order_stop
+from moorage_core.decide.selection import select, unknown_job
+from moorage_core.draft import Draft
+from moorage_core.jobs import holds_node, is_final
+from moorage_core.state import State
+from moorage_wire import commands_pb2 as commands
+from moorage_wire import log_pb2 as log
+from moorage_wire import model_pb2 as model
+
+
+def cancel(draft: Draft, selection: model.Selection) -> commands.CancelStep:
+    state, jobs = draft.state, draft.state.jobs
+    selected = select(state, selection)
+    if selected.unknown_names:
+        raise unknown_job(selected.unknown_names[0])
+    rows = selected.rows
+    if (ganged := state.in_gang(rows)).any():
+        rows = np.union1d(rows, jobs.whole_groups(rows[ganged]))
+    states = jobs.state[rows]
+    step = commands.CancelStep()
+    step.counts.already_ended = int(is_final(states).sum())
+    step.counts.stopping = int(holds_node(states).sum())
+
+    pending = rows[
+        (states == model.QUEUED) | (holds_node(states) & (jobs.cause[rows] != model.CAUSE_CANCELLED))
+    ]
+    now = _first_step(state, pending)
+    step.more = now.size < pending.size
+    queued = jobs.state[now] == model.QUEUED
+    if queued.any():
+        first, size = as_ranges(jobs.number[now[queued]])
+        step.counts.cancelled = int(queued.sum())
+        draft.emit(log.Event(cancelled=log.Cancelled(first=pack(first, I8), count=pack(size, I8))))
+    order_stop(draft, now[~queued], model.CAUSE_CANCELLED)
+    return step
+
+
+def _first_step(state: State, rows: Column) -> Column:
+    """As many as fit in a commit, where a run of queued jobs is one entry. It splits no gang."""
+    if rows.size <= limits.ROWS_PER_STEP:
+        return rows
+    queued = state.jobs.state[rows] == model.QUEUED
+    starts_entry = np.ones(rows.size, bool)
+    starts_entry[1:] = ~(queued[1:] & queued[:-1] & (np.diff(state.jobs.number[rows]) == 1))
+    over = np.flatnonzero(starts_entry)[limits.ROWS_PER_STEP :]
+    if not over.size:
+        return rows
+    cut = rows[over[:1]]
+    taken: Column = rows[rows < cut - state.jobs.member[cut] * state.in_gang(cut)]
+    return taken

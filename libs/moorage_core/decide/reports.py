@@ -1,0 +1,75 @@
+"""Records what executors report. A repeated report, or one for a stale attempt, changes nothing."""
+
+import numpy as np
+
+from moorage_core import columns, limits
+from moorage_core.columns import I8, Column
+from moorage_core.decide.endings import end_as_reported
+from moorage_core.draft import Draft
+from moorage_core.errors import InvalidInput, Superseded
+from moorage_core.fleet import Executor
+from moorage_core.jobs import holds_node
+from moorage_core.state import State
+from moorage_wire import commands_pb2 as commands
+from moorage_wire import log_pb2 as log
+from moorage_wire import model_pb2 as model
+
+
+def current_attempts(state: State, executor: Executor, job: Column, attempt: Column) -> tuple[Column, Column]:
+    """The indices of the attempts that hold one of the executor's nodes, and their rows."""
+    jobs = state.jobs
+    index, rows = jobs.find(job)
+    live = holds_node(jobs.state[rows]) & (jobs.attempt[rows] == attempt[index])
+    index, rows = index[live], rows[live]
+    own = state.nodes.executor[jobs.node[rows]] == executor.number
+    return index[own], rows[own]
+
+
+def report(draft: Draft, order: commands.Report) -> None:
+    state, jobs, reports = draft.state, draft.state.jobs, order.reports
+    executor = state.nodes.executors.get(order.executor)
+    if executor is None or executor.session != order.session:
+        raise Superseded(f"This stream no longer speaks for executor {order.executor!r}. Connect again.")
+    fields = (
+        reports.job,
+        reports.attempt,
+        reports.started_us,
+        reports.ended_us,
+        reports.cause,
+        reports.exit_code,
+    )
+    if len({len(field) for field in fields}) > 1 or len(reports.job) > limits.REPORTS_PER_BATCH:
+        raise InvalidInput(f"reports: send lists of equal length, at most {limits.REPORTS_PER_BATCH}.")
+    job, attempt, started_us, ended_us, cause, exit_code = np.array([field[:] for field in fields], I8)
+    if ((ended_us > 0) & ((cause < model.CAUSE_EXITED) | (cause > model.CAUSE_STOPPED))).any():
+        raise InvalidInput("reports.cause: an end needs a cause from CAUSE_EXITED to CAUSE_STOPPED.")
+
+    index, rows = current_attempts(state, executor, job, attempt)
+    starts, _ = _once_each(index, rows, (started_us[index] > 0) & (jobs.state[rows] == model.LEASED))
+    if starts.size:
+        draft.emit(
+            log.Event(started=columns.Started(job[starts], attempt[starts], started_us[starts]).event())
+        )
+    ends, rows = _once_each(index, rows, ended_us[index] > 0)
+    if ends.size:
+        detail = {}
+        if reports.detail:
+            detail = {
+                row: reports.detail[entry][: limits.DETAIL_LENGTH]
+                for row, entry in enumerate(ends.tolist())
+                if entry in reports.detail
+            }
+        end_as_reported(draft, rows, cause[ends], exit_code[ends], ended_us[ends], detail)
+
+    if order.cleared and executor.state == log.EXECUTOR_CLEARING:
+        event = log.Event(executor_changed=executor.as_change())
+        event.executor_changed.state = log.EXECUTOR_READY
+        draft.emit(event)
+
+
+def _once_each(index: Column, rows: Column, wanted: Column) -> tuple[Column, Column]:
+    index, rows = index[wanted], rows[wanted]
+    if rows.size < 2:
+        return index, rows
+    rows, first = np.unique(rows, return_index=True)
+    return index[first], rows

@@ -1,0 +1,25 @@
+"""Lets go of old finished jobs, and of spec blocks that nobody came to claim."""
+
+import numpy as np
+
+from moorage_core import limits
+from moorage_core.apply import rows_to_remember
+from moorage_core.draft import Draft
+from moorage_core.jobs import is_final
+from moorage_wire import commands_pb2 as commands
+from moorage_wire import log_pb2 as log
+
+_DAY_US = 86_400_000_000
+
+
+def tidy(draft: Draft, order: commands.Tidy) -> None:
+    state = draft.state
+    if order.spec_floor > state.spec_floor:
+        draft.emit(log.Event(spec_floor_raised=log.SpecFloorRaised(floor=order.spec_floor)))
+    # Forgetting renumbers every row, so it goes by whole days, or by a quarter of the limit at once.
+    cutoff_us = (state.time_us - limits.FINISHED_JOB_SECONDS * 1_000_000) // _DAY_US * _DAY_US
+    ended_us = state.jobs.since_us[is_final(state.jobs.state)]
+    if (excess := ended_us.size - limits.FINISHED_JOBS) > limits.FINISHED_JOBS // 4:
+        cutoff_us = max(cutoff_us, int(np.partition(ended_us, excess)[excess]))
+    if (ended_us < cutoff_us).any() and rows_to_remember(state, cutoff_us).size < state.jobs.size:
+        draft.emit(log.Event(forgotten=log.Forgotten(ended_before_us=cutoff_us)))

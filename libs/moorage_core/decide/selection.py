@@ -1,0 +1,99 @@
+"""Finds the jobs that a selection names."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from moorage_core import limits
+from moorage_core.columns import I8, U8, Column, expand_ranges, unpack
+from moorage_core.decide.queues import existing_queue
+from moorage_core.errors import InvalidInput, LimitExceeded, NotFound, quoted
+from moorage_core.jobs import is_final, name_digest
+from moorage_core.references import format_range, is_name, parse_range
+from moorage_core.state import State
+from moorage_wire import model_pb2 as model
+
+
+class Selected(NamedTuple):
+    rows: Column  # ascending
+    # The job numbers asked for, as disjoint ranges. Some may be forgotten.
+    first: Column
+    size: Column
+    # Borne by no job that the scheduler remembers.
+    unknown_names: list[str]
+
+
+def unknown_job(reference: str) -> NotFound:
+    return NotFound(f"There is no job {quoted(reference)}. `moorage jobs` lists them.")
+
+
+def select(state: State, selection: model.Selection, allow_empty: bool = False) -> Selected:
+    if not selection.jobs and not selection.job_set:
+        raise InvalidInput("selection: it is empty. Name jobs or a job set.")
+    if len(selection.jobs) > limits.REFERENCES_PER_SELECTION:
+        raise LimitExceeded(f"jobs: name at most {limits.REFERENCES_PER_SELECTION}. Use ranges or a job set.")
+    names: list[str] = []
+    ranges: list[tuple[int, int]] = []
+    for reference in selection.jobs:
+        if is_name(reference):
+            names.append(reference)
+        else:
+            ranges.append(parse_range(reference))
+            if sum(ranges[-1]) > state.next_job:
+                raise unknown_job(str(max(state.next_job, ranges[-1][0])))
+    named = _resolve_names(state, names) if names else {}
+    first, size = _merged([*ranges, *named.values()])
+    start = state.jobs.rows_of(first)
+    rows = expand_ranges(start, state.jobs.rows_of(first + size) - start)
+    if selection.job_set:
+        in_set = _rows_of_set(state, selection)
+        if not in_set.size and not allow_empty:
+            raise NotFound(
+                f"There is no job in a set {quoted(selection.job_set)}. `moorage jobs` lists them."
+            )
+        rows = np.union1d(rows, in_set) if rows.size else in_set
+    return Selected(rows, first, size, [name for name in names if name not in named])
+
+
+def _merged(ranges: list[tuple[int, int]]) -> tuple[Column, Column]:
+    merged: list[list[int]] = []
+    for first, size in sorted(ranges):
+        if merged and first <= sum(merged[-1]):
+            merged[-1][1] = max(merged[-1][1], first + size - merged[-1][0])
+        else:
+            merged.append([first, size])
+    table = np.array(merged, I8).reshape(-1, 2)
+    return table[:, 0], table[:, 1]
+
+
+def _rows_of_set(state: State, selection: model.Selection) -> Column:
+    rows = np.flatnonzero(state.jobs.job_set == state.job_sets.numbers.get(selection.job_set, -1))
+    if selection.queue:
+        existing_queue(state, selection.queue)
+        rows = rows[state.queue_of(rows) == state.queues.names.numbers[selection.queue]]
+    return rows
+
+
+def _resolve_names(state: State, names: list[str]) -> dict[str, tuple[int, int]]:
+    """A name means its newest submission, and is refused while an older one is unfinished."""
+    jobs = state.jobs
+    hashes = unpack(b"".join(map(name_digest, names)), U8)
+    rows = np.flatnonzero(np.isin(jobs.name_hash, hashes[hashes != 0]))
+    rows = rows[jobs.name_hash[rows].argsort(kind="stable")]
+    sorted_hashes = jobs.name_hash[rows]
+    resolved = {}
+    spans = zip(
+        names, sorted_hashes.searchsorted(hashes), sorted_hashes.searchsorted(hashes, "right"), strict=True
+    )
+    for name, start, stop in spans:
+        if start == stop:
+            continue
+        bearers = rows[start:stop]
+        groups = bearers - jobs.member[bearers]
+        candidates = np.union1d(groups[~is_final(jobs.state[bearers])], groups[-1:])
+        ids = [(int(jobs.number[row]), int(jobs.group_size[row])) for row in candidates[-5:]]
+        if candidates.size > 1:
+            listed = ", ".join(format_range(*group) for group in ids)
+            raise InvalidInput(f"The name {quoted(name)} could mean several jobs ({listed}). Use a number.")
+        resolved[name] = ids[0]
+    return resolved

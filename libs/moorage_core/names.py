@@ -1,0 +1,25 @@
+"""Checks on the names that users and executors choose."""
+
+import re
+
+from moorage_core import limits
+from moorage_core.errors import InvalidInput, quoted
+
+_IDENTIFIER = re.compile(r"[A-Za-z0-9][A-Za-z0-9._/-]*")
+
+
+def check_identifier(text: str, field: str) -> None:
+    """For queues, executors, nodes, resources, and the keys of labels and taints."""
+    if len(text) > 2 * limits.NAME_LENGTH or not _IDENTIFIER.fullmatch(text):
+        raise InvalidInput(
+            f"{field}: {quoted(text)} is not a valid name. Use up to {2 * limits.NAME_LENGTH} letters, "
+            "digits and . _ / -, starting with a letter or digit."
+        )
+
+
+def check_text(text: str, field: str, length: int = limits.NAME_LENGTH) -> None:
+    """For free text that is shown on one line."""
+    if len(text) > length:
+        raise InvalidInput(f"{field}: {len(text)} characters is too long. Use at most {length}.")
+    if not text.isprintable():
+        raise InvalidInput(f"{field}: {quoted(text)} holds a control character. Use printable text.")

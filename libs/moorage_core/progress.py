@@ -1,0 +1,38 @@
+"""Counts outcomes, for those who wait."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from moorage_core import limits
+from moorage_core.columns import Column
+from moorage_core.demand import STATE_COUNT
+from moorage_core.lifecycle import NO_EXIT_CODE, describe_end
+from moorage_wire import api_pb2 as api
+from moorage_wire import model_pb2 as model
+
+
+def count_outcomes(
+    progress: api.Progress,
+    job: Column,
+    state: Column,
+    cause: Column,
+    exit_code: Column,
+    detail: Mapping[int, str],
+) -> None:
+    """Adds the jobs in a final state. `detail` is by job number."""
+    counts = np.bincount(state, minlength=STATE_COUNT).tolist()
+    progress.succeeded += counts[model.SUCCEEDED]
+    progress.failed += counts[model.FAILED]
+    progress.cancelled += counts[model.CANCELLED]
+    progress.preempted += counts[model.PREEMPTED]
+    room = max(0, limits.UNSUCCESSFUL_LISTED - len(progress.unsuccessful))
+    for index in np.flatnonzero(state > model.SUCCEEDED)[:room].tolist():
+        code = None if exit_code[index] == NO_EXIT_CODE else int(exit_code[index])
+        progress.unsuccessful.add(
+            job=job[index],
+            state=state[index].item(),
+            cause=cause[index].item(),
+            exit_code=code,
+            reason=describe_end(cause[index], code, detail.get(job[index], "")),
+        )

@@ -1,0 +1,1 @@
+"""The round: actions, configured by plugins, walk the waiting jobs and propose placements."""

@@ -1,0 +1,161 @@
+"""Reads a job's output from its executor, through the executor-api that holds the stream."""
+
+from collections.abc import AsyncGenerator
+
+import anyio
+import nats.errors
+
+from moorage_api.lookup import Lookup
+from moorage_api.tail import Tail, Watch
+from moorage_core import limits
+from moorage_core.decide.selection import unknown_job
+from moorage_core.errors import Conflict, InvalidInput, NotFound
+from moorage_core.lifecycle import FINAL_STATES
+from moorage_platform.bus import Bus
+from moorage_platform.commands import output_subject
+from moorage_wire import api_pb2 as api
+from moorage_wire import commands_pb2 as commands
+from moorage_wire import executor_pb2 as protocol
+from moorage_wire import model_pb2 as model
+
+_HOLD_SECONDS = 5.0
+# How long an executor may take to reconnect before its output counts as out of reach.
+_RECONNECT_SECONDS = 4.0
+_RETRY_SECONDS = 0.25
+
+
+async def read_output(
+    bus: Bus, lookup: Lookup, tail: Tail, request: api.ReadOutputRequest
+) -> AsyncGenerator[api.OutputPiece]:
+    with tail.watch() as watch:
+        job = _Followed(lookup, watch)
+        await job.choose(request)
+        moving_on = request.follow and (not request.attempt or request.later_attempts)
+        waiting_for_next = request.follow and job.where.state == model.QUEUED
+        attempt, offset = request.attempt or max(1, job.where.attempt + waiting_for_next), request.offset
+        while True:
+            while attempt > job.where.attempt:
+                if request.attempt and not moving_on and (job.ended or not request.follow):
+                    raise NotFound(
+                        f"Job {job.where.job} has had {job.where.attempt} attempts, so none is {attempt}."
+                    )
+                if job.ended or not request.follow:
+                    return
+                await job.next_change()
+            ask = protocol.OutputRequest(
+                job=job.where.job,
+                attempt=attempt,
+                stream=request.stream,
+                offset=offset,
+                max_bytes=limits.OUTPUT_PIECE_BYTES,
+                wait_seconds=_HOLD_SECONDS if request.follow else 0,
+            )
+            async for data in _read_attempt(bus, job, ask, moving_on):
+                yield api.OutputPiece(attempt=attempt, offset=ask.offset, data=data)
+                ask.offset += len(data)
+            if not moving_on:
+                return
+            attempt, offset = attempt + 1, 0
+
+
+class _Followed:
+    """One job's whereabouts, asked for again only when the log says that something happened."""
+
+    def __init__(self, lookup: Lookup, watch: Watch) -> None:
+        self._lookup, self._watch = lookup, watch
+        self._position = 0
+        self.where = commands.Whereabouts()
+
+    @property
+    def ended(self) -> bool:
+        return self.where.state in FINAL_STATES
+
+    def is_live(self, attempt: int) -> bool:
+        return self.where.attempt == attempt and self.where.state in (model.LEASED, model.RUNNING)
+
+    async def choose(self, request: api.ReadOutputRequest) -> None:
+        await self._locate(request.job)
+        if request.HasField("rank"):
+            if request.rank >= self.where.group_size:
+                raise InvalidInput(
+                    f"rank: {request.rank} is out of range. Give 0 to {self.where.group_size - 1}."
+                )
+            if (number := self.where.group_first + request.rank) != self.where.job:
+                await self._locate(str(number))
+        self._watch.lowest = self._watch.highest = self.where.job
+
+    async def next_change(self, seconds: float | None = None) -> None:
+        with anyio.move_on_after(seconds) as timer:
+            await self._watch.take(self._position)
+        if not timer.cancelled_caught:
+            await self._locate(str(self.where.job))
+
+    async def record(self, attempt: int) -> api.Attempt:
+        attempts = (await self._stored(self.where.job)).attempts
+        return next((record for record in attempts if record.number == attempt), api.Attempt())
+
+    async def _locate(self, reference: str) -> None:
+        found = await self._lookup.find(model.Selection(jobs=[reference]))
+        self._position, self.where = found.position, found.inspection.first
+        if not self.where.job:
+            job = await self._stored(found.forgotten[0][0])
+            self.where = commands.Whereabouts(
+                job=job.id,
+                state=job.state,
+                attempt=job.attempt,
+                group_first=job.group_first,
+                group_size=job.group_size,
+            )
+
+    async def _stored(self, number: int) -> api.Job:
+        await self._lookup.read_model.reach(self._position)
+        listed = await self._lookup.read_model.list_jobs(api.ListJobsRequest(details=True), [(number, 1)])
+        if not listed.jobs:
+            raise unknown_job(str(number))
+        return listed.jobs[0]
+
+
+async def _read_attempt(
+    bus: Bus, job: _Followed, ask: protocol.OutputRequest, moving_on: bool
+) -> AsyncGenerator[bytes]:
+    """The caller advances `ask.offset`."""
+    latest = job.where.executor if job.where.attempt == ask.attempt else ""
+    executor = latest or (await job.record(ask.attempt)).executor
+    following, heard_at = bool(ask.wait_seconds), anyio.current_time()
+    while True:
+        live = job.is_live(ask.attempt)
+        reply = await _ask_executor(bus, executor, ask)
+        if reply is not None:
+            heard_at = anyio.current_time()
+            if reply.error:
+                raise Conflict(
+                    f"Executor {executor!r} cannot read the output of job {ask.job}: {reply.error}"
+                )
+            if reply.data:
+                yield reply.data
+            if reply.complete or (not following and not reply.unknown and len(reply.data) < ask.max_bytes):
+                return
+            if not reply.unknown:
+                continue
+            if not live and (await job.record(ask.attempt)).started_us and not (moving_on and not job.ended):
+                raise NotFound(f"Executor {executor!r} no longer has the output of job {ask.job}.")
+            if not (live and following):
+                return
+        elif not (live and following):
+            if moving_on and (job.where.attempt > ask.attempt or not job.ended):
+                return  # Its node was lost, and the job goes on elsewhere.
+            if anyio.current_time() - heard_at > _RECONNECT_SECONDS:
+                raise Conflict(
+                    f"The output of job {ask.job} is on executor {executor!r}, which is not connected."
+                )
+        await job.next_change(_RETRY_SECONDS)
+
+
+async def _ask_executor(bus: Bus, executor: str, ask: protocol.OutputRequest) -> protocol.OutputReply | None:
+    try:
+        answer = await bus.client.request(
+            output_subject(bus, executor), ask.SerializeToString(), ask.wait_seconds + _RECONNECT_SECONDS
+        )
+    except nats.errors.Error:
+        return None
+    return protocol.OutputReply.FromString(answer.data)

@@ -1,0 +1,122 @@
+"""Turns the log's columns into one readable record per job."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from moorage_core import columns
+from moorage_core.columns import I8, Column
+from moorage_core.lifecycle import NO_EXIT_CODE, STATE_NAMES, describe_end
+from moorage_core.overview import EXECUTOR_STATE_NAMES
+from moorage_wire import api_pb2 as api
+from moorage_wire import log_pb2 as log
+from moorage_wire import model_pb2 as model
+
+# Node number to the names of its executor and itself.
+NodeNames = list[tuple[str, str]]
+
+
+class Rows(NamedTuple):
+    """An event as records. `describe` fills in the one at an index."""
+
+    # 0 in a record that is about no job.
+    job: Column
+    describe: Callable[[api.EventRecord, int], None]
+    # What each does to the number of unfinished jobs.
+    change: Column | int = 0
+
+
+def rows_of(event: log.Event, nodes: NodeNames) -> Rows | None:
+    """None for the log's own upkeep."""
+    match event.WhichOneof("fact"):
+        case "submitted":
+            return _submitted(event.submitted)
+        case "leased":
+            return _leased(columns.Leased.of(event.leased), nodes)
+        case "started":
+            return _alike(*columns.attempts_of(event.started), "running", "")
+        case "stopping":
+            return _alike(
+                *columns.attempts_of(event.stopping), "stopping", describe_end(event.stopping.cause, None)
+            )
+        case "ended":
+            return _ended(columns.Ended.of(event.ended))
+        case "cancelled":
+            jobs = columns.cancelled_jobs(event.cancelled)
+            return _alike(jobs, np.zeros(jobs.size, I8), "cancelled", "cancelled")._replace(change=-1)
+        case "leader_elected":
+            return _single(api.EventRecord(type="leader-elected", reason=event.leader_elected.leader))
+        case "queue_saved":
+            queue = event.queue_saved
+            return _single(
+                api.EventRecord(type="queue-saved", queue=queue.name, reason=f"weight {queue.weight:g}")
+            )
+        case "queue_deleted":
+            return _single(api.EventRecord(type="queue-deleted", queue=event.queue_deleted.name))
+        case "executor_changed":
+            change = event.executor_changed
+            return _single(
+                api.EventRecord(
+                    type=f"executor-{EXECUTOR_STATE_NAMES[change.state]}", executor=change.executor
+                )
+            )
+    return None
+
+
+def submitted_ranges(event: log.Submitted, selection: model.Selection) -> Iterator[tuple[int, int]]:
+    """Its jobs that are in the selection's job set."""
+    wanted = [
+        terms.job_set == selection.job_set and selection.queue in ("", terms.queue) for terms in event.terms
+    ]
+    if any(wanted):
+        specs = columns.Submitted.of(event)
+        own = np.array(wanted)[specs.terms_index]
+        first = event.first_job + specs.size.cumsum(dtype=I8) - specs.size
+        first, count = columns.as_ranges(columns.expand_ranges(first[own], specs.size[own]))
+        yield from zip(first.tolist(), count.tolist(), strict=True)
+
+
+def _single(described: api.EventRecord) -> Rows:
+    return Rows(np.zeros(1, I8), lambda record, _: record.MergeFrom(described))
+
+
+def _alike(job: Column, attempt: Column, kind: str, reason: str) -> Rows:
+    def describe(record: api.EventRecord, index: int) -> None:
+        record.type, record.attempt, record.reason = kind, attempt[index], reason
+
+    return Rows(job, describe)
+
+
+def _submitted(event: log.Submitted) -> Rows:
+    specs = columns.Submitted.of(event)
+    terms_index = np.repeat(specs.terms_index, specs.size)
+
+    def describe(record: api.EventRecord, index: int) -> None:
+        terms = event.terms[terms_index[index]]
+        record.type, record.queue, record.job_set = "submitted", terms.queue, terms.job_set
+
+    return Rows(event.first_job + np.arange(terms_index.size), describe, 1)
+
+
+def _leased(leased: columns.Leased, nodes: NodeNames) -> Rows:
+    def describe(record: api.EventRecord, index: int) -> None:
+        record.type, record.attempt = "leased", leased.attempt[index]
+        record.executor, record.node = nodes[leased.node[index]]
+        if devices := int(leased.devices[index]):
+            record.gpus.extend(columns.device_list(devices))
+
+    return Rows(leased.job, describe)
+
+
+def _ended(ended: columns.Ended) -> Rows:
+    def describe(record: api.EventRecord, index: int) -> None:
+        state, code = int(ended.state[index]), int(ended.exit_code[index])
+        record.type = "requeued" if state == model.QUEUED else STATE_NAMES[state]
+        record.attempt = ended.attempt[index]
+        if code != NO_EXIT_CODE:
+            record.exit_code = code
+        if state != model.SUCCEEDED:
+            record.reason = describe_end(int(ended.cause[index]), code, ended.detail.get(index, ""))
+
+    return Rows(ended.job, describe, np.where(ended.state == model.QUEUED, 0, -1))

@@ -1,0 +1,54 @@
+"""The api's commands to the scheduler, sent in the caller's name."""
+
+import hashlib
+import secrets
+
+from moorage_core import limits
+from moorage_core.columns import I8, Column, unpack
+from moorage_core.errors import InvalidInput
+from moorage_platform.bus import Bus
+from moorage_platform.commands import CommandSender
+from moorage_platform.rpc_server import caller
+from moorage_wire import api_pb2 as api
+from moorage_wire import commands_pb2 as commands
+from moorage_wire import model_pb2 as model
+
+
+class Scheduler:
+    def __init__(self, bus: Bus) -> None:
+        self._sender = CommandSender(bus)
+
+    async def ask(self, command: commands.Command) -> commands.Reply:
+        command.actor = caller.get()
+        return await self._sender.send(command)
+
+    async def order(self, command: commands.Command, request_id: str, step: int = 0) -> commands.Reply:
+        """For commands that change something. Those without an id get one, for the api's own repeats."""
+        if len(request_id) > limits.NAME_LENGTH:
+            raise InvalidInput(f"request_id: it is too long. Use at most {limits.NAME_LENGTH} characters.")
+        scope = (
+            f"{caller.get()}\0{command.WhichOneof('order')}\0{request_id or secrets.token_hex(16)}\0{step}"
+        )
+        command.id = hashlib.blake2b(scope.encode(), digest_size=16).digest()
+        return await self.ask(command)
+
+    async def inspect(
+        self, selection: model.Selection, allow_empty: bool = False
+    ) -> tuple[int, commands.Inspection]:
+        """The log position, and the selected jobs as of it."""
+        reply = await self.ask(
+            commands.Command(inspect=commands.Inspect(selection=selection, allow_empty=allow_empty))
+        )
+        return reply.position, reply.inspection
+
+    async def status(self) -> api.Status:
+        return (await self.ask(commands.Command(get_status=api.GetStatusRequest()))).status
+
+
+def range_columns(ranges: commands.Ranges) -> tuple[Column, Column]:
+    return unpack(ranges.first, I8), unpack(ranges.count, I8)
+
+
+def range_list(ranges: commands.Ranges) -> list[tuple[int, int]]:
+    first, count = range_columns(ranges)
+    return list(zip(first.tolist(), count.tolist(), strict=True))

@@ -1,0 +1,132 @@
+"""Wires the api together, and maps each gRPC method to the part that answers it."""
+
+import itertools
+import re
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any, TypeVar
+
+import anyio
+from grpclib.server import Stream
+from starlette.applications import Starlette
+
+from moorage_api.events import Events
+from moorage_api.listing import list_jobs
+from moorage_api.lookup import Lookup
+from moorage_api.output import read_output
+from moorage_api.read_model import ReadModel
+from moorage_api.scheduler import Scheduler
+from moorage_api.submitting import Submitter
+from moorage_api.tail import Tail
+from moorage_api.waiting import wait
+from moorage_core.errors import InvalidInput
+from moorage_platform.auth import Tokens
+from moorage_platform.bus import Bus, connect
+from moorage_platform.http_server import HEALTH, serve_http
+from moorage_platform.rpc_server import caller, serve_grpc
+from moorage_platform.settings import Settings
+from moorage_platform.specs import SpecStore
+from moorage_wire import api_pb2 as api
+from moorage_wire import model_pb2 as model
+from moorage_wire.api_grpc import MoorageBase
+from moorage_wire.commands_pb2 import Command
+
+_TRACEPARENT = re.compile(r"00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
+
+T = TypeVar("T")
+
+
+async def serve(settings: Settings) -> None:
+    settings.require("nats_url", "database_url", "api_tokens")
+    tokens = Tokens.of_users(settings.api_tokens)
+    async with (
+        connect(settings, "api") as bus,
+        ReadModel.open(settings.database_url, bus.incarnation) as read_model,
+        anyio.create_task_group() as tasks,
+    ):
+        tail = Tail(bus, await bus.log_end())
+        tasks.start_soon(tail.follow)
+        async with serve_grpc(Api(bus, tail, read_model), settings.grpc_listen, tokens):
+            await serve_http(Starlette(routes=[HEALTH]), settings.http_listen)
+
+
+class Api(MoorageBase):
+    def __init__(self, bus: Bus, tail: Tail, read_model: ReadModel) -> None:
+        self._bus, self._tail, self._scheduler = bus, tail, Scheduler(bus)
+        self._lookup = Lookup(self._scheduler, read_model)
+        self._submitter = Submitter(self._scheduler, SpecStore(bus))
+        self._events = Events(bus, self._lookup)
+
+    async def Submit(self, stream: Stream[api.SubmitRequest, api.SubmitResponse]) -> None:
+        parent = _TRACEPARENT.fullmatch(str(stream.metadata and stream.metadata.get("traceparent")))
+        await stream.send_message(
+            await self._submitter.submit(await _request(stream), parent[0] if parent else "")
+        )
+
+    async def Cancel(self, stream: Stream[api.CancelRequest, api.CancelResponse]) -> None:
+        request, counts = await _request(stream), api.CancelResponse()
+        for number in itertools.count():
+            step = (
+                await self._scheduler.order(Command(cancel=request.selection), request.request_id, number)
+            ).cancel
+            if number:
+                counts.cancelled += step.counts.cancelled
+            else:
+                counts = step.counts
+            if not step.more:
+                break
+        await stream.send_message(counts)
+
+    async def Wait(self, stream: Stream[api.WaitRequest, api.Progress]) -> None:
+        await _send_all(stream, wait(self._lookup, self._tail, (await _request(stream)).selection))
+
+    async def ListJobs(self, stream: Stream[api.ListJobsRequest, api.ListJobsResponse]) -> None:
+        await stream.send_message(await list_jobs(self._bus, self._lookup, await _request(stream)))
+
+    async def ReadOutput(self, stream: Stream[api.ReadOutputRequest, api.OutputPiece]) -> None:
+        await _send_all(stream, read_output(self._bus, self._lookup, self._tail, await _request(stream)))
+
+    async def WatchEvents(self, stream: Stream[api.WatchEventsRequest, api.EventRecords]) -> None:
+        await _send_all(stream, self._events.watch(await _request(stream)))
+
+    async def CreateQueue(self, stream: Stream[api.SaveQueueRequest, model.Queue]) -> None:
+        request = await _request(stream)
+        await self._edit_queue(stream, Command(create_queue=request.queue), request.request_id)
+
+    async def UpdateQueue(self, stream: Stream[api.SaveQueueRequest, model.Queue]) -> None:
+        request = await _request(stream)
+        await self._edit_queue(stream, Command(update_queue=request.queue), request.request_id)
+
+    async def DeleteQueue(self, stream: Stream[api.DeleteQueueRequest, model.Queue]) -> None:
+        request = await _request(stream)
+        await self._edit_queue(
+            stream, Command(delete_queue=model.Queue(name=request.name)), request.request_id
+        )
+
+    async def GetStatus(self, stream: Stream[api.GetStatusRequest, api.Status]) -> None:
+        await _request(stream)
+        status = await self._scheduler.status()
+        status.incarnation, status.user = self._bus.incarnation, caller.get()
+        await stream.send_message(status)
+
+    async def _edit_queue(self, stream: Stream[Any, model.Queue], command: Command, request_id: str) -> None:
+        await stream.send_message((await self._scheduler.order(command, request_id)).queue)
+
+
+async def _request(stream: Stream[T, Any]) -> T:
+    request: Any = await stream.recv_message()
+    if request is None:
+        raise InvalidInput("The call holds no request. Send one message.")
+    size = request.ByteSize()
+    request.DiscardUnknownFields()
+    if request.ByteSize() != size:
+        raise InvalidInput(
+            "The request has a field that this installation does not know. Upgrade it, or use its SDK."
+        )
+    return request  # type: ignore[no-any-return]
+
+
+async def _send_all(stream: Stream[Any, T], messages: AsyncGenerator[T]) -> None:
+    async with aclosing(messages):
+        async for message in messages:
+            await stream.send_message(message)

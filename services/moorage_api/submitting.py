@@ -1,0 +1,61 @@
+"""Checks specs, stores them, and has the scheduler admit their jobs."""
+
+import numpy as np
+
+from moorage_api.scheduler import Scheduler
+from moorage_core.admission import prepare, spec_field
+from moorage_core.columns import U4, unpack
+from moorage_core.decide.queues import unknown_queue
+from moorage_core.errors import NotFound
+from moorage_core.references import DEFAULT_QUEUE
+from moorage_platform.specs import SpecStore
+from moorage_platform.tracing import Tracing
+from moorage_wire import api_pb2 as api
+from moorage_wire import commands_pb2 as commands
+from moorage_wire import log_pb2 as log
+
+
+class Submitter:
+    def __init__(self, scheduler: Scheduler, specs: SpecStore) -> None:
+        self._scheduler, self._specs, self._tracing = scheduler, specs, Tracing("api")
+        # Lets a request for an unknown queue be refused before its specs are stored. The scheduler decides.
+        self._queues = {DEFAULT_QUEUE}
+
+    async def submit(self, request: api.SubmitRequest, parent: str) -> api.SubmitResponse:
+        order = prepare(request.specs)
+        await self._check_queues(order, request.dry_run)
+        if request.dry_run:
+            return api.SubmitResponse()
+        with self._tracing.span("submit", parent, {"moorage.specs": len(request.specs)}) as traceparent:
+            order.spec_block = await self._specs.write(request.specs, traceparent)
+            try:
+                reply = await self._scheduler.order(
+                    commands.Command(submit=order, traceparent=traceparent), request.request_id
+                )
+            except NotFound:
+                self._queues = {DEFAULT_QUEUE}
+                raise
+        return _response(order, reply.admitted)
+
+    async def _check_queues(self, order: log.Submitted, afresh: bool) -> None:
+        wanted = {terms.queue for terms in order.terms}
+        if wanted <= ({DEFAULT_QUEUE} if afresh else self._queues):
+            return
+        self._queues = {status.queue.name for status in (await self._scheduler.status()).queues}
+        terms_index = unpack(order.terms_index, U4)
+        for number, terms in enumerate(order.terms):
+            if terms.queue not in self._queues:
+                field = spec_field(int(np.argmax(terms_index == number)), terms_index.size)
+                raise NotFound(f"{field}{unknown_queue(terms.queue, self._queues)}")
+
+
+def _response(order: log.Submitted, admitted: commands.Admitted) -> api.SubmitResponse:
+    count = unpack(order.count, U4).astype(np.int64)
+    duplicate = np.zeros(count.size, bool)
+    repeated = admitted.duplicate_entry[:]
+    duplicate[repeated], count[repeated] = True, 0
+    first = admitted.first_job + count.cumsum() - count
+    first[repeated], count[repeated] = admitted.duplicate_first[:], admitted.duplicate_count[:]
+    return api.SubmitResponse(
+        first_job=first.tolist(), job_count=count.tolist(), duplicate=duplicate.tolist()
+    )

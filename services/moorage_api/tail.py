@@ -1,0 +1,77 @@
+"""Follows the log's end once, for all the callers who wait for something to happen to their jobs."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager
+
+from moorage_core.columns import I8, unpack
+from moorage_core.errors import LogGap, Unavailable
+from moorage_platform.bus import Bus
+from moorage_platform.log import read_commits
+from moorage_wire import log_pb2 as log
+
+
+class Watch:
+    """Collects the events that lease, start or end a job between `lowest` and `highest`."""
+
+    def __init__(self) -> None:
+        self.lowest, self.highest = 0, 1 << 63
+        self.events: list[tuple[int, log.Event]] = []
+        self.arrived = asyncio.Event()
+        self.broken = False
+
+    async def take(self, after: int) -> list[log.Event]:
+        """Waits for events past the position `after`."""
+        while True:
+            await self.arrived.wait()
+            if self.broken:
+                raise Unavailable("The api fell behind the log. Ask again.")
+            self.arrived.clear()
+            events, self.events = [event for position, event in self.events if position > after], []
+            if events:
+                return events
+
+
+class Tail:
+    def __init__(self, bus: Bus, position: int) -> None:
+        self._bus, self._position = bus, position
+        self._watches: set[Watch] = set()
+
+    @contextmanager
+    def watch(self) -> Iterator[Watch]:
+        """Start this before asking the scheduler, so that nothing falls between its answer and the events."""
+        watch = Watch()
+        self._watches.add(watch)
+        try:
+            yield watch
+        finally:
+            self._watches.discard(watch)
+
+    async def follow(self) -> None:
+        while True:
+            try:
+                async with aclosing(read_commits(self._bus, self._position)) as batches:
+                    async for batch in batches:
+                        for position, commit in batch if self._watches else ():
+                            for event in commit.events:
+                                self._offer(position, event)
+            except LogGap:
+                self._position = await self._bus.log_end()
+                for watch in self._watches:
+                    watch.broken = True
+                    watch.arrived.set()
+
+    def _offer(self, position: int, event: log.Event) -> None:
+        match fact := event.WhichOneof("fact"):
+            case "leased" | "started" | "ended":
+                jobs = unpack(getattr(event, fact).job, I8)
+                lowest, highest = int(jobs.min()), int(jobs.max())
+            case "cancelled":
+                first, count = unpack(event.cancelled.first, I8), unpack(event.cancelled.count, I8)
+                lowest, highest = int(first[0]), int(first[-1] + count[-1] - 1)
+            case _:
+                return
+        for watch in self._watches:
+            if watch.lowest <= highest and lowest <= watch.highest:
+                watch.events.append((position, event))
+                watch.arrived.set()

@@ -1,0 +1,94 @@
+"""Builds lease messages from the replica's job DB and the spec blocks."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from moorage_core import limits
+from moorage_core.columns import Column
+from moorage_core.state import State
+from moorage_platform.service import now_us
+from moorage_platform.specs import SpecStore
+from moorage_platform.tracing import TRACED_JOBS_PER_REQUEST, Tracing
+from moorage_wire import executor_pb2 as protocol
+from moorage_wire import model_pb2 as model
+
+# Below Linux's ephemeral ports, and Kubernetes' node ports.
+_RENDEZVOUS_PORTS = range(20_000, 30_000)
+
+
+class Due(NamedTuple):
+    """Leases to send, copied out of the job DB, which moves on while their specs are fetched."""
+
+    job: Column
+    attempt: Column
+    node: Column
+    devices: Column
+    member: Column
+    spec_block: Column
+    spec_entry: Column
+    leased_us: Column
+    # By entry.
+    rendezvous: dict[int, protocol.Rendezvous]
+
+
+def still_due(state: State, job: Column, attempt: Column, node_places: Column) -> Due:
+    """Leaves out the attempts that have ended or are to be stopped."""
+    jobs = state.jobs
+    index, rows = jobs.find(job)
+    rows = rows[
+        (jobs.state[rows] == model.LEASED) & (jobs.attempt[rows] == attempt[index]) & (jobs.cause[rows] == 0)
+    ]
+    rendezvous = {}
+    for entry in np.flatnonzero(state.in_gang(rows)).tolist():
+        first = rows[entry] - jobs.member[rows[entry]]
+        turn = int(jobs.number[first]) + 4999 * int(jobs.attempt[first])
+        rendezvous[entry] = protocol.Rendezvous(
+            address=state.nodes.described[jobs.node[first]].address,
+            port=_RENDEZVOUS_PORTS[turn % len(_RENDEZVOUS_PORTS)],
+        )
+    return Due(
+        jobs.number[rows],
+        jobs.attempt[rows],
+        node_places[jobs.node[rows]],
+        jobs.devices[rows],
+        jobs.member[rows],
+        jobs.spec_block[rows],
+        jobs.spec_entry[rows],
+        jobs.since_us[rows],
+        rendezvous,
+    )
+
+
+async def fill_leases(leases: protocol.Leases, due: Due, specs: SpecStore, tracing: Tracing) -> int:
+    """Returns how many of `due` fitted in the message."""
+    sources = list(zip(due.spec_block.tolist(), due.spec_entry.tolist(), strict=True))
+    await specs.prefetch({number for number, _ in sources})
+    places: dict[tuple[int, int], int] = {}
+    spec_of: list[int] = []
+    size, block_number = 0, 0
+    for source in sources:
+        if source[0] != block_number:
+            block_number = source[0]
+            block = await specs.read(block_number)
+            block_specs, traceparent = block.specs, block.traceparent
+        if source not in places:
+            spec = block_specs[source[1]]
+            if (size := size + spec.ByteSize()) > limits.RESPONSE_BYTES:
+                break
+            places[source] = len(places)
+            leases.specs.append(spec)
+        if traceparent and source[1] + due.member[entry := len(spec_of)] < TRACED_JOBS_PER_REQUEST:
+            attributes = {"moorage.job": int(due.job[entry]), "moorage.attempt": int(due.attempt[entry])}
+            leased_us = int(due.leased_us[entry])
+            leases.traceparent[entry] = tracing.record("lease", traceparent, leased_us, now_us(), attributes)
+        spec_of.append(places[source])
+
+    count = len(spec_of)
+    leases.spec.extend(spec_of)
+    for name in ("job", "attempt", "node", "devices", "member"):
+        getattr(leases, name).extend(getattr(due, name)[:count].tolist())
+    for entry, rendezvous in due.rendezvous.items():
+        if entry < count:
+            leases.rendezvous[entry].CopyFrom(rendezvous)
+    return count

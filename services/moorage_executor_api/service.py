@@ -1,0 +1,124 @@
+"""Accepts executors' streams, and hands each the leases and stops that the log holds for it."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+import anyio
+import nats.errors
+import numpy as np
+
+from moorage_core import limits
+from moorage_core.columns import U4, Column, attempts_of, unpack
+from moorage_core.errors import InvalidInput
+from moorage_core.liveness import heartbeat_seconds
+from moorage_executor_api.session import LeaseStream, Session, actor
+from moorage_platform.auth import Tokens
+from moorage_platform.bus import Bus, connect
+from moorage_platform.commands import HEARTBEATS, CommandSender
+from moorage_platform.replica import Replica
+from moorage_platform.rpc_server import serve_grpc
+from moorage_platform.settings import Settings
+from moorage_platform.snapshots import load_state
+from moorage_platform.specs import SpecStore
+from moorage_platform.tracing import Tracing
+from moorage_wire import commands_pb2 as commands
+from moorage_wire import executor_pb2 as protocol
+from moorage_wire import log_pb2 as log
+from moorage_wire.executor_grpc import ExecutorsBase
+
+logger = logging.getLogger(__name__)
+
+
+async def serve(settings: Settings) -> None:
+    settings.require("nats_url", "executor_token")
+    tokens = Tokens({settings.executor_token: "executor"})
+    async with connect(settings, "executor-api") as bus, anyio.create_task_group() as tasks:
+        replica = Replica(bus, await load_state(bus))
+        executors = Executors(bus, replica)
+        tasks.start_soon(replica.follow, executors.route, executors.drop_all)
+        async with serve_grpc(executors, settings.executor_listen, tokens):
+            await executors.send_heartbeats(heartbeat_seconds(settings.executor_loss_seconds))
+
+
+class Executors(ExecutorsBase):
+    def __init__(self, bus: Bus, replica: Replica) -> None:
+        self._bus, self._replica = bus, replica
+        self._sender, self._specs, self._tracing = CommandSender(bus), SpecStore(bus), Tracing("executor-api")
+        self._sessions: dict[str, Session] = {}
+
+    async def Connect(self, stream: LeaseStream) -> None:
+        first = await stream.recv_message()
+        if first is None or not first.HasField("hello"):
+            raise InvalidInput("hello: the stream's first message must hold it.")
+        hello = first.hello
+        welcome = protocol.ToExecutor(welcome=protocol.Welcome(incarnation=self._bus.incarnation))
+        if hello.incarnation not in ("", self._bus.incarnation):
+            await stream.send_message(welcome)
+            return
+        reply = await self._sender.send(commands.Command(actor=actor(hello), register=hello))
+        await self._replica.reach(reply.position)
+
+        # No await between these two, so that each lease comes from the state or from `route`, never both.
+        session = Session(
+            self._bus, self._sender, self._replica, self._specs, self._tracing, hello, reply.registered
+        )
+        older, self._sessions[session.name] = self._sessions.get(session.name), session
+        if older:
+            older.supersede()
+        logger.info("Executor %s connected with %d nodes", session.name, len(hello.nodes))
+        try:
+            await stream.send_message(welcome)
+            await session.run(stream)
+        finally:
+            if self._sessions.get(session.name) is session:
+                del self._sessions[session.name]
+                logger.info("Executor %s disconnected", session.name)
+                await self._publish(commands.Heartbeat(departed=[session.name]))
+
+    def route(self, commit: log.Commit) -> None:
+        jobs = self._replica.state.jobs
+        for event in commit.events:
+            match event.WhichOneof("fact"):
+                case "leased":
+                    job, attempt = attempts_of(event.leased)
+                    for session, own in self._by_session(unpack(event.leased.node, U4)):
+                        session.leases.add(job[own], attempt[own])
+                case "stopping":
+                    job, attempt = attempts_of(event.stopping)
+                    present, rows = jobs.find(job)
+                    for session, own in self._by_session(jobs.node[rows]):
+                        session.stops.add(job[present[own]], attempt[present[own]])
+                case "executor_changed" if event.executor_changed.executor in self._sessions:
+                    self._sessions[event.executor_changed.executor].wake.set()
+
+    def drop_all(self) -> None:
+        """After commits were skipped, only a new registration tells what each executor is owed."""
+        for session in self._sessions.values():
+            session.supersede()
+
+    async def send_heartbeats(self, period_seconds: float) -> None:
+        while True:
+            recently = time.monotonic() - 1.5 * limits.HEARTBEAT_SECONDS
+            heard = [name for name, session in self._sessions.items() if session.heard_at > recently]
+            await self._publish(commands.Heartbeat(executors=heard))
+            await anyio.sleep(period_seconds)
+
+    def _by_session(self, nodes: Column) -> Iterator[tuple[Session, Column]]:
+        """Wakes each session that has some of `nodes`, and yields it with their indices."""
+        fleet = self._replica.state.nodes
+        owners = fleet.executor[nodes]
+        order = owners.argsort(kind="stable")
+        owners = owners[order]
+        starts = [0, *(np.flatnonzero(owners[1:] != owners[:-1]) + 1).tolist()] if owners.size else []
+        for start, stop in zip(starts, [*starts[1:], owners.size], strict=False):
+            if session := self._sessions.get(fleet.executor_names[owners[start]]):
+                session.wake.set()
+                yield session, order[start:stop]
+
+    async def _publish(self, heartbeat: commands.Heartbeat) -> None:
+        # One that waited in a buffer for NATS to return would tell of the past.
+        if self._bus.client.is_connected:
+            with suppress(nats.errors.Error):
+                await self._bus.client.publish(self._bus.subject(HEARTBEATS), heartbeat.SerializeToString())

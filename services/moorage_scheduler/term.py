@@ -1,0 +1,163 @@
+"""One scheduler's time as leader: drain the commands, step, commit, reply."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+import anyio
+import anyio.to_thread
+import nats.errors
+from nats.aio.msg import Msg
+
+from moorage_core import limits
+from moorage_core.draft import SCHEDULER, Draft
+from moorage_core.errors import MoorageError
+from moorage_core.leader import Leader
+from moorage_core.state import State
+from moorage_platform import commands as subjects
+from moorage_platform.bus import Bus
+from moorage_platform.log import LogWriter
+from moorage_platform.service import now_us
+from moorage_platform.settings import Settings
+from moorage_platform.tracing import Tracing
+from moorage_scheduler.housekeeping import Housekeeping
+from moorage_wire import commands_pb2 as commands
+
+_COMMANDS_PER_COMMIT = 500
+# Past this the leader is overloaded. It drops what comes, and the senders try again.
+_WAITING_COMMANDS = 20_000
+# With a larger job DB a step may be long, so it runs in a thread and the lease is still renewed.
+_ROWS_FOR_THREAD = 200_000
+
+logger = logging.getLogger(__name__)
+
+
+class _Waiting(NamedTuple):
+    command: commands.Command
+    reply_to: str
+    arrived_us: int
+
+
+class Term:
+    def __init__(self, bus: Bus, settings: Settings, state: State, tracing: Tracing) -> None:
+        self._bus, self._state, self._tracing = bus, state, tracing
+        self._leader = Leader(state, settings.executor_loss_seconds)
+        self._writer = LogWriter(bus)
+        self._housekeeping = Housekeeping(
+            bus, settings, state, lambda tidy: self._fire(commands.Command(tidy=tidy))
+        )
+        self._waiting: deque[_Waiting] = deque()
+        self._heartbeats: list[tuple[commands.Heartbeat, float]] = []
+        self._wake = asyncio.Event()
+        self._pulse = commands.Pulse(epoch=state.epoch, leader=state.leader, position=state.position)
+        self._pulse_due = True
+        # The state holds decisions that the log may not.
+        self.ahead_of_log = False
+
+    async def lead(self) -> None:
+        """Runs until cancelled, or raises Deposed."""
+        bus, client = self._bus, self._bus.client
+        subscriptions = [
+            await client.subscribe(bus.subject(subjects.COMMANDS, self._state.epoch), cb=self._on_command),
+            await client.subscribe(bus.subject(subjects.HEARTBEATS), cb=self._on_heartbeat),
+            await client.subscribe(bus.subject(subjects.LEADER), cb=self._on_who_leads),
+        ]
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._housekeeping.run)
+                tasks.start_soon(self._tick)
+                await self._loop()
+        finally:
+            with anyio.move_on_after(1, shield=True), suppress(nats.errors.Error):
+                for subscription in subscriptions:
+                    await subscription.unsubscribe()
+
+    async def save_before_stopping(self) -> None:
+        if not self.ahead_of_log:
+            with anyio.move_on_after(5, shield=True), suppress(nats.errors.Error, MoorageError):
+                await self._housekeeping.save_before_stopping()
+
+    async def _loop(self) -> None:
+        # Only this task touches the state and the liveness, since a step may be in a thread.
+        while True:
+            self._wake.clear()
+            for heartbeat, seconds in self._heartbeats:
+                self._leader.liveness.hear(heartbeat, seconds)
+            self._heartbeats.clear()
+            if self._pulse_due:
+                await self._send_pulse()
+            if self._waiting or self._leader.planner.has_work():
+                await self._step()
+            elif not (self._heartbeats or self._pulse_due):
+                await self._wake.wait()
+
+    async def _step(self) -> None:
+        batch = [waiting.command for waiting in islice(self._waiting, _COMMANDS_PER_COMMIT)]
+        self.ahead_of_log = True
+        if self._state.jobs.size > _ROWS_FOR_THREAD:
+            data, replies, round_seconds = await anyio.to_thread.run_sync(self._decide, batch)
+        else:
+            data, replies, round_seconds = self._decide(batch)
+        started = time.perf_counter()
+        await self._writer.append(self._state.position, data)
+        self.ahead_of_log = False
+        self._pulse.commit_seconds.append(time.perf_counter() - started)
+        if round_seconds is not None:
+            self._pulse.round_seconds.append(round_seconds)
+        for reply in replies:
+            command, reply_to, arrived_us = self._waiting.popleft()
+            if reply_to:
+                await self._publish(reply_to, reply)
+            if command.traceparent:
+                attributes = {"moorage.position": self._state.position}
+                self._tracing.record("admit", command.traceparent, arrived_us, now_us(), attributes)
+        self._housekeeping.committed()
+
+    def _decide(self, batch: list[commands.Command]) -> tuple[bytes, list[bytes], float | None]:
+        draft = Draft(self._state, now_us())
+        replies = self._leader.decide(draft, batch)
+        started = time.perf_counter()
+        round_seconds = time.perf_counter() - started if self._leader.run_round(draft) else None
+        return draft.seal(), replies, round_seconds
+
+    async def _send_pulse(self) -> None:
+        state, liveness, pulse = self._state, self._leader.liveness, self._pulse
+        self._pulse_due = False
+        for loss in liveness.losses(state):
+            logger.warning("Executor %s is lost", loss.executor)
+            self._fire(commands.Command(lose_executor=loss))
+        pulse.position, pulse.expiry_paused = state.position, liveness.expiry_paused(state)
+        pulse.silent_executors = len(liveness.silent(state))
+        self._pulse = commands.Pulse(epoch=state.epoch, leader=state.leader, position=state.position)
+        await self._publish(self._bus.subject(subjects.PULSES), pulse.SerializeToString())
+
+    async def _tick(self) -> None:
+        while True:
+            await anyio.sleep(limits.PULSE_SECONDS)
+            self._pulse_due = True
+            self._wake.set()
+
+    async def _publish(self, subject: str, data: bytes) -> None:
+        with suppress(nats.errors.Error):  # Whoever misses a reply asks again.
+            await self._bus.client.publish(subject, data)
+
+    def _fire(self, timer: commands.Command) -> None:
+        timer.actor = SCHEDULER
+        self._waiting.append(_Waiting(timer, "", 0))
+        self._wake.set()
+
+    async def _on_command(self, message: Msg) -> None:
+        if len(self._waiting) < _WAITING_COMMANDS:
+            self._waiting.append(_Waiting(commands.Command.FromString(message.data), message.reply, now_us()))
+            self._wake.set()
+
+    async def _on_heartbeat(self, message: Msg) -> None:
+        self._heartbeats.append((commands.Heartbeat.FromString(message.data), time.monotonic()))
+        self._wake.set()
+
+    async def _on_who_leads(self, message: Msg) -> None:
+        await self._publish(message.reply, commands.Pulse(epoch=self._pulse.epoch).SerializeToString())
