@@ -2,6 +2,7 @@
 
 import asyncio
 
+import asyncpg
 import pytest
 
 from moorage_api import read_model as read_model_module
@@ -92,4 +93,18 @@ async def test_queries_say_when_postgres_is_down_and_work_once_it_is_back(
                 await read_model.reach(0)
         finally:
             postgres_server.start()
+        assert await read_model.list_jobs(api.ListJobsRequest(), None) == api.ListJobsResponse()
+
+
+async def test_queries_that_hang_are_given_up_and_do_not_use_up_the_connections(database_url, monkeypatch):
+    await migrate(database_url)
+    async with ReadModel.open(database_url, "one") as read_model:
+        blocker = await asyncpg.connect(database_url)
+        await blocker.execute("BEGIN; LOCK moorage.jobs")
+        with monkeypatch.context() as patch:
+            patch.setattr(limits, "SERVICE_PATIENCE_SECONDS", 0.5)
+            queries = [read_model.list_jobs(api.ListJobsRequest(), None) for _ in range(20)]
+            errors = await asyncio.gather(*queries, return_exceptions=True)
+        assert all(isinstance(error, Unavailable) for error in errors), errors
+        await blocker.close()
         assert await read_model.list_jobs(api.ListJobsRequest(), None) == api.ListJobsResponse()

@@ -1,5 +1,7 @@
 """The ingester between a real NATS and a real PostgreSQL."""
 
+from contextlib import asynccontextmanager
+
 import anyio
 import psutil
 import pytest
@@ -79,26 +81,43 @@ async def test_it_rides_out_outages_of_both_servers(settings, bus, ingested, pos
         assert await ingested() == history.newest_first()
 
 
-async def test_an_idle_ingester_repeats_what_a_crash_of_postgres_took_back(
-    settings, bus, ingested, postgres_server
-):
-    history = a_random_history(seed=4)
-    # With the WAL writer paused, asynchronous commits stay in memory.
-    (writer,) = await run_sql(
-        settings.database_url, "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'"
+@asynccontextmanager
+async def crashing_afterwards(postgres_server):
+    """Asynchronous commits made within stay in PostgreSQL's memory, and are lost."""
+    (row,) = await run_sql(
+        postgres_server.url, "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'"
     )
+    writer = psutil.Process(*row)
+    writer.suspend()
+    try:
+        yield
+    finally:
+        # The server then ends all of its sessions, and recovers from its disk.
+        writer.kill()
+        postgres_server.restart()
+
+
+async def test_an_idle_ingester_repeats_what_a_crash_of_postgres_took_back(
+    settings, bus, ingested, postgres_server, monkeypatch
+):
+    monkeypatch.setattr(service, "RECORD_SECONDS", 1000)
+    history = a_random_history(seed=4)
+    await publish(bus, history, 30)
     async with running(serve, settings):
-        await publish(bus, history, 30)
         await ingested()
-        psutil.Process(*writer).suspend()
-        try:
+        async with crashing_afterwards(postgres_server):
             await publish(bus, history)
             await ingested()
-        finally:
-            # The server ends all of its sessions, and recovers from its disk.
-            psutil.Process(*writer).kill()
-            postgres_server.restart()
         assert await ingested() == history.newest_first()
+
+
+async def test_the_position_that_frees_the_log_survives_a_crash_of_postgres(database_url, postgres_server):
+    history = a_random_history(seed=4)
+    async with Projection.open(database_url, "one") as projection, crashing_afterwards(postgres_server):
+        await history.project(projection, 50)
+        assert await projection.durable_position() == 50
+    async with Projection.open(database_url, "one") as projection:
+        assert projection.position == 50
 
 
 @pytest.mark.parametrize("position", [2, 150])

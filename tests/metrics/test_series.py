@@ -1,0 +1,189 @@
+"""The metrics service on a real NATS."""
+
+import asyncio
+from collections import Counter
+
+import msgspec
+import pytest
+
+from moorage_core.errors import InvalidInput
+from moorage_core.lifecycle import FINAL_STATES, STATE_NAMES
+from moorage_metrics import service
+from moorage_metrics.service import serve
+from moorage_platform.bus import connect
+from moorage_platform.commands import PULSES
+from moorage_wire import commands_pb2 as commands
+from moorage_wire import log_pb2 as log
+from moorage_wire import model_pb2 as model
+from tests.ingester.histories import QUEUES, History, a_random_history, a_spec
+from tests.ingester.publishing import publish, running, save_snapshot, trim
+from tests.metrics.scraping import Series, get, scrape
+from tests.support.waiting import wait_until
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+async def bus(settings):
+    async with connect(settings, "test") as bus:
+        yield bus
+
+
+async def series_once(settings, name: str, value: float) -> Series:
+    def check() -> Series | None:
+        series = scrape(settings.metrics_listen, settings.metrics_token)
+        return series if series.get((name,)) == value else None
+
+    return await asyncio.to_thread(wait_until, check)
+
+
+async def series_after(settings, bus, history: History, position: int | None = None) -> Series:
+    await publish(bus, history, position)
+    return await series_once(settings, "moorage_log_position", await bus.log_end())
+
+
+async def test_gauges_show_the_present_and_counters_skip_history(settings, bus):
+    history = History()
+    old = history.submit(a_spec(queue="vision", tasks=5))
+    history.lease(old[:1])
+    await publish(bus, history)
+    async with running(serve, settings):
+        await series_after(settings, bus, history)
+        new = history.submit(a_spec(queue="vision", tasks=3))
+        history.lease([old[1], *new[:2]])
+        history.start([old[1], *new[:2]])
+        history.end(new[:1], model.FAILED, exit_code=1)
+        history.end(old[:1], model.QUEUED, model.CAUSE_NODE_LOST, exit_code=None)
+        history.cancel(old[3:])
+        series = await series_after(settings, bus, history)
+
+    expected = {
+        ("moorage_queue_jobs", "vision", "queued"): 3,
+        ("moorage_queue_jobs", "vision", "leased"): 0,
+        ("moorage_queue_jobs", "vision", "running"): 2,
+        ("moorage_queue_allocated", "vision", "cpu"): 2,
+        ("moorage_queue_allocated", "speech", "gpu"): 0,
+        ("moorage_queue_dominant_share_ratio", "vision"): 2 / 3000,
+        ("moorage_queue_weight", "vision"): 1,
+        ("moorage_capacity", "gpu"): 192,
+        ("moorage_allocated", "cpu"): 2,
+        ("moorage_executors", "ready"): 1,
+        ("moorage_executors", "lost"): 0,
+        ("moorage_nodes", "ready"): 3,
+        ("moorage_leader_epoch",): 1,
+        ("moorage_jobs_submitted_total", "vision"): 3,
+        ("moorage_jobs_leased_total", "vision"): 3,
+        ("moorage_jobs_requeued_total", "vision"): 1,
+        ("moorage_jobs_ended_total", "vision", "failed"): 1,
+        ("moorage_jobs_ended_total", "vision", "cancelled"): 2,
+        ("moorage_jobs_ended_total", "default", "succeeded"): 0,
+        # A commit a second: the old job waited three of them, and the new ones one.
+        ("moorage_job_queue_wait_seconds_sum",): 5,
+        ("moorage_job_queue_wait_seconds_bucket", "2.0"): 2,
+        ("moorage_job_queue_wait_seconds_bucket", "+Inf"): 3,
+        ("moorage_job_start_delay_seconds_sum",): 0.75,
+        # The lost attempt never started, so it has no run time.
+        ("moorage_job_run_seconds_count",): 1,
+        ("moorage_job_run_seconds_sum",): 1.25,
+    }
+    assert {key: series[key] for key in expected} == pytest.approx(expected)
+
+
+async def test_counters_add_up_over_a_random_history_in_which_jobs_are_forgotten(settings, bus):
+    history = a_random_history(seed=7)
+    history.commit(log.Event(forgotten=log.Forgotten(ended_before_us=history.now_us)))
+    a_random_history(seed=8, history=history)
+    async with running(serve, settings):
+        await series_once(settings, "moorage_log_position", 0)
+        series = await series_after(settings, bus, history)
+
+    for queue in QUEUES:
+        jobs = [job for job in history.jobs.values() if job.queue == queue]
+        states = Counter(job.state for job in jobs)
+        assert series["moorage_jobs_submitted_total", queue] == len(jobs) > 0
+        assert series["moorage_jobs_leased_total", queue] == sum(job.attempt for job in jobs)
+        for state, name in STATE_NAMES.items():
+            family = "moorage_jobs_ended_total" if state in FINAL_STATES else "moorage_queue_jobs"
+            assert series[family, queue, name] == states[state]
+
+
+async def test_it_goes_on_from_a_snapshot_when_the_log_is_trimmed_under_it(settings, bus, monkeypatch):
+    history = History()
+    history.submit(a_spec(tasks=2))
+    history.submit(a_spec(tasks=10))
+    history.submit(a_spec(tasks=100))
+    read_on, read = asyncio.Event(), service.read_commits_lazily
+
+    async def stalling_after_the_first_submit(bus, after, delay_seconds):
+        if after == 0:
+            async for batch in read(bus, after, delay_seconds):
+                yield batch
+                if (after := batch[-1][0]) == 3:
+                    break
+        await read_on.wait()
+        async for batch in read(bus, after, delay_seconds):
+            yield batch
+
+    monkeypatch.setattr(service, "read_commits_lazily", stalling_after_the_first_submit)
+    async with running(serve, settings):
+        await series_once(settings, "moorage_log_position", 0)
+        await series_after(settings, bus, history, 3)
+        await publish(bus, history)
+        await save_snapshot(bus, history, 4)
+        await trim(bus, through=4)
+        read_on.set()
+        series = await series_after(settings, bus, history)
+
+    assert series["moorage_queue_jobs", "default", "queued"] == 112
+    assert series["moorage_jobs_submitted_total", "default"] == 102
+
+
+async def test_pulses_give_rounds_and_commits_but_a_deposed_leaders_do_not(settings, bus):
+    pulses = [
+        commands.Pulse(epoch=2, position=7, round_seconds=[0.001, 0.2], commit_seconds=[0.004]),
+        commands.Pulse(epoch=1, position=6, round_seconds=[9.0]),
+        commands.Pulse(epoch=2, position=8, expiry_paused=True, silent_executors=40),
+    ]
+    async with running(serve, settings):
+        await series_once(settings, "moorage_log_position", 0)
+        for pulse in pulses:
+            await bus.client.publish(bus.subject(PULSES), pulse.SerializeToString())
+        series = await series_once(settings, "moorage_leader_log_position", 8)
+
+    assert series["moorage_round_seconds_count",] == 2
+    assert series["moorage_round_seconds_bucket", "0.001"] == 1
+    assert series["moorage_commit_seconds_sum",] == 0.004
+    assert series["moorage_expiry_paused",] == 1
+    assert series["moorage_executors_silent",] == 40
+
+
+async def test_a_queues_name_stays_text_and_leaves_with_the_queue(settings, bus):
+    queue = model.Queue(name='a"} 1\nb\\⚓', weight=2.5)
+    history = History()
+    history.commit(log.Event(queue_saved=queue))
+    async with running(serve, settings):
+        assert (await series_after(settings, bus, history))["moorage_queue_weight", queue.name] == 2.5
+        history.commit(log.Event(queue_deleted=queue))
+        assert not [key for key in await series_after(settings, bus, history) if queue.name in key]
+
+
+async def test_only_health_is_open_and_no_series_are_made_up_without_nats(settings, nats_server, monkeypatch):
+    monkeypatch.setattr(service, "START_PATIENCE_SECONDS", 0.01)
+    user_token = settings.api_tokens.partition(":")[2]
+
+    async def status(path: str, token: str = "") -> int:
+        return await asyncio.to_thread(wait_until, lambda: get(settings.metrics_listen, path, token)[0])
+
+    nats_server.stop()
+    async with running(serve, settings):
+        assert await status("/health") == 200
+        assert await status("/metrics", settings.metrics_token) == 503
+        nats_server.start()
+        await series_once(settings, "moorage_log_position", 0)
+        tokens = ("", "wrong", settings.executor_token, settings.metrics_token, user_token)
+        assert [await status("/metrics", token) for token in tokens] == [401, 401, 401, 200, 200]
+
+
+async def test_it_does_not_start_without_any_token(settings):
+    with pytest.raises(InvalidInput, match="MOORAGE_METRICS_TOKEN"):
+        await serve(msgspec.structs.replace(settings, api_tokens="", metrics_token=""))
