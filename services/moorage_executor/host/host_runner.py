@@ -1,0 +1,130 @@
+"""Passes leases and stops to the keeper, and what becomes of them to the ledger."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from moorage_executor.host.keeper_link import KeeperLink
+from moorage_executor.host.launches import inherited_environment, launches_for
+from moorage_executor.host.output import OutputReader
+from moorage_executor.host.retention import keep_longer
+from moorage_executor.keeper.layout import Sandboxes
+from moorage_executor.keeper.messages import Attempt, Ending, Header, Launch, Orders, Update
+from moorage_executor.ledger import NO_EXIT_CODE, Key, Ledger, Report
+from moorage_platform.tracing import Tracing
+from moorage_wire import model_pb2
+from moorage_wire.executor_pb2 import Leases, OutputReply, OutputRequest
+
+_CAUSES: dict[Ending | None, model_pb2.Cause] = {
+    "exited": model_pb2.CAUSE_EXITED,
+    "signalled": model_pb2.CAUSE_SIGNALLED,
+    "start_failed": model_pb2.CAUSE_START_FAILED,
+    "time_limit": model_pb2.CAUSE_TIME_LIMIT,
+    "stopped": model_pb2.CAUSE_STOPPED,
+    "unknown": model_pb2.CAUSE_EXIT_UNKNOWN,
+}
+# Settled attempts are named to the keeper with the next launch, or after this long.
+_FORGET_SECONDS = 1.0
+
+
+class HostRunner:
+    simulated = False
+    credit_window = 1024
+
+    def __init__(self, state: Path, ledger: Ledger, gpu_ids: Sequence[str]) -> None:
+        self.instance = self.incarnation = ""
+        self.sandboxes = Sandboxes(state, "")
+        # Set once the keeper has said which instance and incarnation this is, and what it holds.
+        self.ready = asyncio.Event()
+        self._state = state
+        self._ledger = ledger
+        self._gpu_ids = gpu_ids
+        self._link = KeeperLink(state)
+        self._output = OutputReader(ledger)
+        self._tracing = Tracing("executor")
+        self._main_pids: dict[Key, int] = {}
+        # Orders whose effect has not been seen. A new keeper gets them again.
+        self._launching: dict[Key, Launch] = {}
+        self._stopping: set[Key] = set()
+        self._joining: str | None = None
+        self._settled: list[Key] = []
+        self._forget_timer: asyncio.TimerHandle | None = None
+
+    async def run(self) -> None:
+        await self._link.run(self._apply, lambda pid: pid in self._main_pids.values())
+
+    def start(self, leases: Leases, fresh: Iterable[tuple[Key, int]]) -> None:
+        launches = launches_for(leases, fresh, self._gpu_ids)
+        self._send(Orders(launch=launches))
+        self._launching.update((launch.key, launch) for launch in launches)
+
+    def stop(self, keys: Sequence[Key]) -> None:
+        self._stopping.update(keys)
+        self._send(Orders(stop=list(keys)))
+
+    def forget(self, keys: Sequence[Key]) -> None:
+        self._settled += keys
+        if self._settled and self._forget_timer is None:
+            self._forget_timer = asyncio.get_running_loop().call_later(_FORGET_SECONDS, self._flush_settled)
+
+    async def read_output(self, request: OutputRequest) -> OutputReply:
+        return await self._output.read(request, self.sandboxes.sandbox((request.job, request.attempt)))
+
+    async def join(self, incarnation: str) -> None:
+        self._launching.clear()
+        self._joining = incarnation
+        self.ready.clear()
+        self._send(Orders(join=incarnation))
+        await self.ready.wait()
+
+    def _send(self, orders: Orders) -> None:
+        orders.forget, self._settled = self._settled, []
+        self._link.send(orders)
+
+    def _flush_settled(self) -> None:
+        self._forget_timer = None
+        if self._settled:
+            self._send(Orders())
+
+    def _apply(self, update: Update) -> None:
+        starts: list[Report] = []
+        ends: list[Report] = []
+        for attempt in update.attempts:
+            key = attempt.key
+            self._launching.pop(key, None)
+            if attempt.ended_us:
+                ends.append(self._ended(attempt))
+            else:
+                self._main_pids[key] = attempt.pid
+                starts.append((key, attempt.started_us, 0, model_pb2.CAUSE_UNSPECIFIED, NO_EXIT_CODE, ""))
+        self._ledger.report_starts(starts)
+        self._ledger.report_ends(ends)
+        if update.header:
+            self._catch_up(update.header)
+
+    def _ended(self, attempt: Attempt) -> Report:
+        key, cause = attempt.key, _CAUSES[attempt.ending]
+        exit_code = NO_EXIT_CODE if attempt.exit_code is None else attempt.exit_code
+        self._stopping.discard(key)
+        if self._main_pids.pop(key, None):
+            keep_longer(self.sandboxes.shard(key))
+        if attempt.traceparent:
+            attributes = {"moorage.job": key[0], "moorage.attempt": key[1], "process.exit.code": exit_code}
+            started_us = attempt.started_us or attempt.ended_us
+            self._tracing.record("run", attempt.traceparent, started_us, attempt.ended_us, attributes)
+        return key, attempt.started_us, attempt.ended_us, cause, exit_code, attempt.detail
+
+    def _catch_up(self, header: Header) -> None:
+        self.instance, self.incarnation = header.instance, header.incarnation
+        self.sandboxes = Sandboxes(self._state, header.incarnation)
+        if self._joining in (None, header.incarnation):
+            self._joining = None
+            self.ready.set()
+        self._send(
+            Orders(
+                environment=inherited_environment(),
+                launch=list(self._launching.values()),
+                stop=list(self._stopping),
+                join=self._joining,
+            )
+        )

@@ -1,0 +1,53 @@
+"""Turns leases into what the keeper launches: above all, each job's environment."""
+
+import os
+from collections.abc import Iterable, Sequence
+
+from moorage_core import limits
+from moorage_executor.keeper.messages import Launch
+from moorage_executor.ledger import Key
+from moorage_wire.executor_pb2 import Leases
+
+# Jobs see nothing else of the executor's environment, which may hold credentials.
+_INHERITED = frozenset(
+    b"PATH HOME USER LOGNAME SHELL LANG LANGUAGE TZ TMPDIR LD_LIBRARY_PATH VIRTUAL_ENV CONDA_PREFIX "
+    b"CUDA_HOME CUDA_PATH JAVA_HOME SSL_CERT_FILE SSL_CERT_DIR".split()
+)
+
+
+def inherited_environment() -> list[tuple[bytes, bytes]]:
+    return [item for item in os.environb.items() if item[0] in _INHERITED or item[0].startswith(b"LC_")]
+
+
+def launches_for(leases: Leases, fresh: Iterable[tuple[Key, int]], gpu_ids: Sequence[str]) -> list[Launch]:
+    return [_launch(leases, key, entry, gpu_ids) for key, entry in fresh]
+
+
+def _launch(leases: Leases, key: Key, entry: int, gpu_ids: Sequence[str]) -> Launch:
+    spec = leases.specs[leases.spec[entry]]
+    environment = dict(spec.env)
+    environment["MOORAGE_JOB_ID"], environment["MOORAGE_ATTEMPT"] = map(str, key)
+    if spec.HasField("array"):
+        environment["MOORAGE_ARRAY_INDEX"] = str(spec.array.start + leases.member[entry])
+    if entry in leases.rendezvous:
+        environment["MOORAGE_RANK"] = str(leases.member[entry])
+        environment["MOORAGE_WORLD_SIZE"] = str(max(1, spec.scheduling.gang_size))
+        environment["MASTER_ADDR"] = leases.rendezvous[entry].address
+        environment["MASTER_PORT"] = str(leases.rendezvous[entry].port)
+    environment["CUDA_VISIBLE_DEVICES"] = ""
+    if devices := leases.devices[entry]:
+        booked = [gpu for bit, gpu in enumerate(gpu_ids) if devices >> bit & 1]
+        environment["CUDA_VISIBLE_DEVICES"] = ",".join(booked)
+        # CUDA's own default, fastest first, would number the devices otherwise than NVML does.
+        environment["CUDA_DEVICE_ORDER"] = os.environ.get("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
+    if traceparent := leases.traceparent.get(entry, ""):
+        environment["TRACEPARENT"] = traceparent
+    return Launch(
+        key,
+        spec.command[:],
+        environment,
+        spec.working_directory,
+        spec.scheduling.time_limit_seconds,
+        spec.grace_seconds if spec.HasField("grace_seconds") else limits.DEFAULT_GRACE_SECONDS,
+        traceparent,
+    )

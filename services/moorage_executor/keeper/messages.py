@@ -1,0 +1,82 @@
+"""What the keeper and its executor tell each other, and what the journal stores: lines of JSON."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+# Of the messages and the journal. A keeper outlives upgrades, so any change to them needs a new number.
+FORMAT = 1
+
+Key = tuple[int, int]
+Ending = Literal["exited", "signalled", "start_failed", "time_limit", "stopped", "unknown"]
+
+
+class Versioned(Struct):
+    """The first line of a journal and of a connection has this field in every format."""
+
+    format: int
+
+
+class Header(Versioned):
+    instance: str
+    incarnation: str
+    boot: str
+
+
+class Attempt(Struct, array_like=True, gc=False):
+    key: Key
+    # The number that its processes inherit. See processes.py.
+    mark: int
+    grace_seconds: float
+    traceparent: str
+    # In clock ticks since boot. Until `pid` is known, its processes were born no earlier than this.
+    # Afterwards, a process with that pid which was born later is a stranger.
+    tick: int
+    # On the monotonic clock, and 0 for never: when the time limit is reached, and when the grace is over.
+    term_at: float = 0.0
+    kill_at: float = 0.0
+    pid: int = 0
+    started_us: int = 0
+    main_exited: bool = False
+    ending: Ending | None = None
+    exit_code: int | None = None
+    detail: str = ""
+    # 0 while any process of it is left.
+    ended_us: int = 0
+
+
+class Launch(Struct, array_like=True, gc=False):
+    key: Key
+    command: list[str]
+    # On top of Orders.environment.
+    environment: dict[str, str]
+    working_directory: str
+    time_limit_seconds: float
+    grace_seconds: float
+    traceparent: str
+
+
+class Orders(Struct, omit_defaults=True):
+    """From the executor. Repeating any of them is harmless."""
+
+    # What every later job inherits. Bytes, because a variable need not be valid UTF-8.
+    environment: list[tuple[bytes, bytes]] | None = None
+    forget: list[Key] = []
+    launch: list[Launch] = []
+    stop: list[Key] = []
+    # Stop and forget everything, then belong to this incarnation.
+    join: str | None = None
+
+
+class Update(Struct, omit_defaults=True):
+    """From the keeper. With a header, it lists every attempt on record."""
+
+    attempts: list[Attempt]
+    header: Header | None = None
+
+
+class Greeting(Versioned):
+    """From the keeper, before its first update."""
+
+    # Why it cannot work.
+    refusal: str = ""

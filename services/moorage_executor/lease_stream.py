@@ -1,0 +1,191 @@
+"""The executor's end of the lease stream, shared by every kind of executor."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Sequence
+from contextlib import closing, suppress
+
+import anyio
+from anyio.abc import TaskGroup
+from grpclib.client import Stream
+from grpclib.exceptions import StreamTerminatedError
+
+from moorage_core import limits
+from moorage_core.errors import AlreadyExists, LimitExceeded, MoorageError, Superseded, Unavailable
+from moorage_executor.ledger import NO_EXIT_CODE, Ledger
+from moorage_executor.runner import Runner
+from moorage_platform.home import Target, executor_target
+from moorage_platform.rpc_client import CALL_FAILURES, as_error, credentials, open_channel
+from moorage_platform.service import now_us
+from moorage_wire.executor_grpc import ExecutorsStub
+from moorage_wire.executor_pb2 import (
+    FromExecutor,
+    Hello,
+    Leases,
+    OutputReply,
+    OutputRequest,
+    Stops,
+    ToExecutor,
+)
+from moorage_wire.model_pb2 import CAUSE_STOPPED, Node
+
+log = logging.getLogger(__name__)
+
+_FIRST_RETRY_SECONDS = 0.05
+_LAST_RETRY_SECONDS = 1.0
+# A Hello lists the nodes and every attempt held, and must fit in one request.
+_HELLO_BYTES = limits.REQUEST_BYTES - 64 * limits.KIB
+_BYTES_PER_HELD_ATTEMPT = 8
+
+
+class LeaseStream:
+    def __init__(self, name: str, nodes: Sequence[Node], runner: Runner, ledger: Ledger) -> None:
+        self._hello = Hello(executor=name, nodes=nodes, simulated=runner.simulated)
+        self._runner = runner
+        self._ledger = ledger
+        self._most_held = (_HELLO_BYTES - self._hello.ByteSize()) // _BYTES_PER_HELD_ATTEMPT
+        if self._most_held < len(nodes):
+            raise LimitExceeded(
+                f"Describing {len(nodes):,} nodes takes about {self._hello.ByteSize() / limits.MIB:.1f} MiB, "
+                "too much for one executor. Give fewer labels, or split the nodes between executors."
+            )
+        self._retry_seconds = _FIRST_RETRY_SECONDS
+        self._last_complaint = ""
+
+    async def run(self) -> None:
+        """Connects again and again. Only a final refusal ends it, and running work outlives that too."""
+        while True:
+            try:
+                # grpclib interrupts a call by cancelling its task, and never takes that back. anyio would
+                # later mistake the task for cancelled, so each call gets a task that ends with it.
+                incarnation = await asyncio.create_task(self._connect(executor_target()))
+                await self._runner.join(incarnation)
+                self._ledger.clear()
+            except (Unavailable, Superseded, AlreadyExists) as error:
+                if str(error) != self._last_complaint:
+                    self._last_complaint = str(error)
+                    log.warning("%s Trying again.", str(error).rstrip(".") + ".")
+                await anyio.sleep(self._retry_seconds)
+                self._retry_seconds = min(1.5 * self._retry_seconds, _LAST_RETRY_SECONDS)
+
+    async def _connect(self, target: Target) -> str:
+        """Serves one stream until it fails. Returns only to name another incarnation."""
+        first = FromExecutor(hello=self._hello)
+        first.hello.instance = self._runner.instance
+        first.hello.incarnation = self._runner.incarnation
+        self._ledger.open_stream(first.hello.held)
+        try:
+            with closing(open_channel(target)) as channel:
+                async with ExecutorsStub(channel).Connect.open(metadata=credentials(target)) as stream:
+                    with anyio.fail_after(limits.CLIENT_PATIENCE_SECONDS):
+                        await stream.send_message(first)
+                        answer = await stream.recv_message()
+                    if answer is not None and answer.welcome.incarnation != self._runner.incarnation:
+                        await stream.cancel()
+                        return answer.welcome.incarnation
+                    if answer is not None:
+                        log.info("Connected to %s:%d as %s.", target.host, target.port, first.hello.executor)
+                        self._retry_seconds, self._last_complaint = _FIRST_RETRY_SECONDS, ""
+                        await _Session(stream, self._runner, self._ledger, self._most_held).serve(answer)
+                    # On this exception grpclib raises the server's own status, if one arrived.
+                    raise StreamTerminatedError("the stream ended")
+        except CALL_FAILURES as failure:
+            raise as_error(failure, target) from None
+
+
+class _Session:
+    """One welcomed stream."""
+
+    def __init__(
+        self, stream: Stream[FromExecutor, ToExecutor], runner: Runner, ledger: Ledger, most_held: int
+    ) -> None:
+        self._stream = stream
+        self._runner = runner
+        self._ledger = ledger
+        self._most_held = most_held
+        self._credit_granted = 0
+        self._replies: deque[OutputReply] = deque()
+        self._heartbeat_due = False
+
+    async def serve(self, first: ToExecutor) -> None:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._receive, first, tasks)
+            tasks.start_soon(self._send)
+            tasks.start_soon(self._beat)
+            self._ledger.send_now.set()
+
+    async def _receive(self, message: ToExecutor | None, tasks: TaskGroup) -> None:
+        with suppress(*CALL_FAILURES):
+            while message is not None:
+                self._handle(message, tasks)
+                message = await self._stream.recv_message()
+        tasks.cancel_scope.cancel()
+
+    def _handle(self, message: ToExecutor, tasks: TaskGroup) -> None:
+        if message.acknowledged:
+            self._runner.forget(self._ledger.acknowledge(message.acknowledged))
+        if message.HasField("leases"):
+            self._take(message.leases)
+        if message.HasField("stops"):
+            self._stop(message.stops)
+        for request in message.output:
+            tasks.start_soon(self._answer, request)
+        # Credit travels with reports, unless too little is left to wait for one.
+        if self._credit_owed() > self._credit_granted:
+            self._ledger.send_now.set()
+
+    def _take(self, leases: Leases) -> None:
+        self._credit_granted -= len(leases.job)
+        keys = zip(leases.job, leases.attempt, strict=True)
+        fresh = {key: entry for entry, key in enumerate(keys) if key not in self._ledger}
+        self._ledger.hold(fresh)
+        self._runner.start(leases, fresh.items())
+
+    def _stop(self, stops: Stops) -> None:
+        keys, now = list(zip(stops.job, stops.attempt, strict=True)), now_us()
+        self._runner.stop([key for key in keys if self._ledger.is_live(key)])
+        strangers = [key for key in keys if key not in self._ledger]
+        self._ledger.report_ends([(key, 0, now, CAUSE_STOPPED, NO_EXIT_CODE, "") for key in strangers])
+
+    async def _answer(self, request: OutputRequest) -> None:
+        try:
+            reply = await self._runner.read_output(request)
+        except MoorageError as error:
+            reply = OutputReply(error=str(error))
+        reply.id = request.id
+        self._replies.append(reply)
+        self._ledger.send_now.set()
+
+    def _credit_owed(self) -> int:
+        return min(self._runner.credit_window, self._most_held - len(self._ledger)) - self._credit_granted
+
+    async def _send(self) -> None:
+        # The receiver meets the same failure, and ends the session.
+        with suppress(*CALL_FAILURES):
+            while await self._ledger.send_now.wait():
+                self._ledger.send_now.clear()
+                message = self._next_message()
+                if self._heartbeat_due or message.ListFields():
+                    self._heartbeat_due = False
+                    await self._stream.send_message(message)
+
+    def _next_message(self) -> FromExecutor:
+        message = FromExecutor()
+        self._ledger.take_batch(message.reports)
+        if (owed := self._credit_owed()) > self._credit_granted // 2:
+            message.credit = owed
+            self._credit_granted += owed
+        room = limits.OUTPUT_PIECE_BYTES
+        while self._replies and room > 0:
+            room -= self._replies[0].ByteSize()
+            message.output.append(self._replies.popleft())
+        if self._replies:
+            self._ledger.send_now.set()
+        return message
+
+    async def _beat(self) -> None:
+        while True:
+            await anyio.sleep(limits.HEARTBEAT_SECONDS)
+            self._heartbeat_due = True
+            self._ledger.send_now.set()

@@ -1,0 +1,146 @@
+"""The attempts that an executor holds, and which reports about them the control plane still lacks."""
+
+import asyncio
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+
+from moorage_core import limits
+from moorage_platform.service import now_us
+from moorage_wire.executor_pb2 import Held, Reports
+from moorage_wire.model_pb2 import Cause
+
+# Job and attempt.
+Key = tuple[int, int]
+# Key, started_us, ended_us, cause, exit code and detail. A plain tuple is the cheapest thing to build.
+Report = tuple[Key, int, int, Cause, int, str]
+
+NO_EXIT_CODE = -1
+_DETAIL_BYTES_PER_BATCH = limits.REQUEST_BYTES // 4
+
+
+class Ledger:
+    def __init__(self) -> None:
+        # Set when reports should go out. The lease stream waits on it, and sets it for its own reasons too.
+        self.send_now = asyncio.Event()
+        # The latest report of each attempt whose end has not been acknowledged, if there is one yet.
+        self._held: dict[Key, Report | None] = {}
+        self._unsent: dict[Key, Report] = {}
+        self._in_flight: deque[tuple[int, list[Report]]] = deque()
+        self._last_batch = 0
+        self._start_timer: asyncio.TimerHandle | None = None
+        self._watchers: dict[Key, list[asyncio.Event]] = {}
+
+    def __len__(self) -> int:
+        return len(self._held)
+
+    def __contains__(self, key: Key) -> bool:
+        return key in self._held
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._held)
+
+    def is_live(self, key: Key) -> bool:
+        report = self._held.get(key)
+        return not report[2] if report else key in self._held
+
+    def hold(self, keys: Iterable[Key]) -> None:
+        for key in keys:
+            self._held.setdefault(key)
+
+    def report_starts(self, starts: Sequence[Report]) -> None:
+        """They wait a moment, so that a short job needs only its end report."""
+        self._note(starts)
+        if starts and self._start_timer is None:
+            age = max(0, now_us() - starts[0][1]) / 1e6
+            delay = max(0.0, limits.START_REPORT_DELAY_SECONDS - age)
+            self._start_timer = asyncio.get_running_loop().call_later(delay, self._release_starts)
+
+    def report_ends(self, ends: Sequence[Report]) -> None:
+        if ends:
+            self._note(ends)
+            self.send_now.set()
+
+    @contextmanager
+    def watching(self, key: Key, changed: asyncio.Event) -> Iterator[None]:
+        """Sets `changed` when the attempt starts or ends."""
+        watchers = self._watchers.setdefault(key, [])
+        watchers.append(changed)
+        try:
+            yield
+        finally:
+            watchers.remove(changed)
+            if not watchers:
+                del self._watchers[key]
+
+    def open_stream(self, held: Held) -> None:
+        """Fills in a Hello. What the last stream left unacknowledged will be sent again."""
+        for _, reports in self._in_flight:
+            for report in reports:
+                if latest := self._held.get(report[0]):
+                    self._unsent[report[0]] = latest
+        self._in_flight.clear()
+        self._last_batch = 0
+        held.job.extend(job for job, _ in self._held)
+        held.attempt.extend(attempt for _, attempt in self._held)
+        held.ended.extend(not self.is_live(key) for key in self._held)
+
+    def take_batch(self, batch: Reports) -> None:
+        if not self._unsent:
+            return
+        reports = list(islice(self._unsent.values(), limits.REPORTS_PER_BATCH))
+        del reports[_add_details(batch, reports) :]
+        keys, started, ended, causes, exit_codes, _ = zip(*reports, strict=True)
+        jobs, attempts = zip(*keys, strict=True)
+        self._last_batch += 1
+        batch.batch = self._last_batch
+        batch.job.extend(jobs)
+        batch.attempt.extend(attempts)
+        batch.started_us.extend(started)
+        batch.ended_us.extend(ended)
+        batch.cause.extend(causes)
+        batch.exit_code.extend(exit_codes)
+        self._in_flight.append((self._last_batch, reports))
+        self._unsent = dict(islice(self._unsent.items(), len(reports), None))
+        if self._unsent:
+            self.send_now.set()
+
+    def acknowledge(self, batch: int) -> list[Key]:
+        """Lets go of the attempts whose ends are now in the log, and returns them."""
+        settled: list[Key] = []
+        while self._in_flight and self._in_flight[0][0] <= batch:
+            settled += [report[0] for report in self._in_flight.popleft()[1] if report[2]]
+        for key in settled:
+            self._held.pop(key, None)
+        return settled
+
+    def clear(self) -> None:
+        self._held.clear()
+        self._unsent.clear()
+        self._in_flight.clear()
+
+    def _note(self, reports: Sequence[Report]) -> None:
+        by_key = {report[0]: report for report in reports}
+        self._held.update(by_key)
+        self._unsent.update(by_key)
+        for key, watchers in self._watchers.items():
+            if key in by_key:
+                for changed in watchers:
+                    changed.set()
+
+    def _release_starts(self) -> None:
+        self._start_timer = None
+        self.send_now.set()
+
+
+def _add_details(batch: Reports, reports: list[Report]) -> int:
+    """Returns how many of the reports fit in one message."""
+    room = _DETAIL_BYTES_PER_BATCH
+    for entry, report in enumerate(reports):
+        if report[5]:
+            batch.detail[entry] = detail = report[5][: limits.DETAIL_LENGTH]
+            room -= len(detail.encode())
+            if room < 0:
+                return entry + 1
+    return len(reports)
