@@ -25,6 +25,7 @@ class Draft:
         self.state = state
         self.commit = empty_commit(state, state.epoch, now_us)
         self.size = 0
+        self._receipts: dict[bytes, bytes] = {}
         # Of the command being decided.
         self.actor = SCHEDULER
         self.traceparent = ""
@@ -37,7 +38,13 @@ class Draft:
         self.commit.events.append(event)
         apply_event(self.state, event)
 
+    def receipt(self, command_id: bytes) -> bytes | None:
+        """The reply that the command has had before."""
+        stored = self.state.receipts.get(command_id)
+        return stored[1] if stored else self._receipts.get(command_id)
+
     def add_receipt(self, command_id: bytes, reply: bytes) -> None:
+        self._receipts[command_id] = reply
         self.size += len(command_id) + len(reply)
         self.commit.receipts.add(command_id=command_id, reply=reply)
 

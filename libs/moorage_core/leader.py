@@ -1,6 +1,6 @@
 """One step of the leading scheduler: decide the waiting commands, run a round, seal one commit."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from moorage_core import limits
@@ -17,56 +17,65 @@ from moorage_wire import commands_pb2 as commands
 from moorage_wire import log_pb2 as log
 from moorage_wire.commands_pb2 import Reply
 
+# Answered last, so that an answer is true of its commit as a whole.
+_QUESTIONS = frozenset({"inspect", "explain", "name_nodes", "get_status"})
+
 
 class Step(NamedTuple):
-    position: int
     commit: bytes
     # For the first commands given, in order. Send none before the commit is stored.
     replies: list[bytes]
+    # None if nothing had changed that could let a job start.
+    round_seconds: float | None
 
 
 class Leader:
-    """Its state runs ahead of the log from `decide` until the sealed commit is stored."""
+    """Its state runs ahead of the log from a step until that step's commit is stored."""
 
-    def __init__(self, state: State, loss_seconds: float = limits.EXECUTOR_LOSS_SECONDS) -> None:
-        self.state = state
+    def __init__(
+        self,
+        state: State,
+        loss_seconds: float = limits.EXECUTOR_LOSS_SECONDS,
+        stopwatch: Callable[[], float] = lambda: 0.0,
+    ) -> None:
+        """The stopwatch is only for reporting. No decision depends on it."""
+        self.state, self._stopwatch = state, stopwatch
         self.liveness = Liveness(loss_seconds)
         self.planner = Planner(state)
 
-    def step(self, waiting: Iterable[commands.Command], now_us: int) -> Step:
+    def step(self, waiting: Sequence[commands.Command], now_us: int) -> Step:
+        """Takes commands until the commit's byte budget is spent."""
         draft = Draft(self.state, now_us)
-        replies = self.decide(draft, waiting)
-        self.run_round(draft)
-        return Step(self.state.position, draft.seal(), replies)
-
-    def decide(self, draft: Draft, waiting: Iterable[commands.Command]) -> list[bytes]:
-        """Stops at the commit's byte budget."""
-        replies = []
-        answered: dict[bytes, bytes] = {}
+        decided: list[bytes | None] = []
         for command in waiting:
             if draft.size >= limits.COMMIT_BYTES:
                 break
-            if receipt := self.state.receipts.get(command.id):
-                replies.append(receipt[1])
-            elif command.id in answered:
-                replies.append(answered[command.id])
-            else:
-                reply = self._reply(draft, command)
-                replies.append(reply.SerializeToString())
-                if command.id and reply.refusal.code != Unavailable.code:
-                    answered[command.id] = replies[-1]
-                    draft.add_receipt(command.id, replies[-1])
-        return replies
+            decided.append(
+                None if command.WhichOneof("order") in _QUESTIONS else self._decide(draft, command)
+            )
+        round_seconds = self._run_round(draft) if self.planner.has_work() else None
+        replies = [
+            reply or self._reply(draft, command).SerializeToString()
+            for command, reply in zip(waiting, decided, strict=False)
+        ]
+        return Step(draft.seal(), replies, round_seconds)
 
-    def run_round(self, draft: Draft) -> bool:
-        """False if nothing has changed that could let a job start."""
-        if not self.planner.has_work():
-            return False
+    def _decide(self, draft: Draft, command: commands.Command) -> bytes:
+        if earlier := draft.receipt(command.id):
+            return earlier
+        reply = self._reply(draft, command)
+        encoded = reply.SerializeToString()
+        if command.id and reply.refusal.code != Unavailable.code:
+            draft.add_receipt(command.id, encoded)
+        return encoded
+
+    def _run_round(self, draft: Draft) -> float:
+        started = self._stopwatch()
         draft.actor, draft.traceparent = SCHEDULER, ""
         if (leased := self.planner.plan()).job.size:
             draft.emit(log.Event(leased=leased.event()))
         self.planner.settle()
-        return True
+        return self._stopwatch() - started
 
     def _reply(self, draft: Draft, command: commands.Command) -> Reply:
         draft.actor, draft.traceparent = command.actor, command.traceparent

@@ -89,6 +89,8 @@ def is_fenced(error: Exception) -> bool:
 
 def is_passing(error: Exception) -> bool:
     """NATS is restarting, electing or out of reach, as opposed to saying no."""
+    if isinstance(error, NotFoundError):
+        return False
     if isinstance(error, APIError):
         return error.code in (None, 408, 500, 503) or error.err_code == _LAST_SEQUENCE_UNSETTLED
     return isinstance(error, nats.errors.Error) and not isinstance(

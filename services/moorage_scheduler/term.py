@@ -14,7 +14,7 @@ import nats.errors
 from nats.aio.msg import Msg
 
 from moorage_core import limits
-from moorage_core.draft import SCHEDULER, Draft
+from moorage_core.draft import SCHEDULER
 from moorage_core.errors import MoorageError
 from moorage_core.leader import Leader
 from moorage_core.state import State
@@ -45,7 +45,7 @@ class _Waiting(NamedTuple):
 class Term:
     def __init__(self, bus: Bus, settings: Settings, state: State, tracing: Tracing) -> None:
         self._bus, self._state, self._tracing = bus, state, tracing
-        self._leader = Leader(state, settings.executor_loss_seconds)
+        self._leader = Leader(state, settings.executor_loss_seconds, time.perf_counter)
         self._writer = LogWriter(bus)
         self._housekeeping = Housekeeping(
             bus, settings, state, lambda tidy: self._fire(commands.Command(tidy=tidy))
@@ -99,9 +99,9 @@ class Term:
         batch = [waiting.command for waiting in islice(self._waiting, _COMMANDS_PER_COMMIT)]
         self.ahead_of_log = True
         if self._state.jobs.size > _ROWS_FOR_THREAD:
-            data, replies, round_seconds = await anyio.to_thread.run_sync(self._decide, batch)
+            data, replies, round_seconds = await anyio.to_thread.run_sync(self._leader.step, batch, now_us())
         else:
-            data, replies, round_seconds = self._decide(batch)
+            data, replies, round_seconds = self._leader.step(batch, now_us())
         started = time.perf_counter()
         await self._writer.append(self._state.position, data)
         self.ahead_of_log = False
@@ -116,13 +116,6 @@ class Term:
                 attributes = {"moorage.position": self._state.position}
                 self._tracing.record("admit", command.traceparent, arrived_us, now_us(), attributes)
         self._housekeeping.committed()
-
-    def _decide(self, batch: list[commands.Command]) -> tuple[bytes, list[bytes], float | None]:
-        draft = Draft(self._state, now_us())
-        replies = self._leader.decide(draft, batch)
-        started = time.perf_counter()
-        round_seconds = time.perf_counter() - started if self._leader.run_round(draft) else None
-        return draft.seal(), replies, round_seconds
 
     async def _send_pulse(self) -> None:
         state, liveness, pulse = self._state, self._leader.liveness, self._pulse
