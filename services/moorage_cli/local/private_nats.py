@@ -1,6 +1,7 @@
 """A nats-server of one's own: on loopback, behind a token, and syncing every write."""
 
 import json
+import signal
 from pathlib import Path
 
 from moorage_cli.local import programs
@@ -28,4 +29,6 @@ class PrivateNats:
         }
         self._folder.mkdir(0o700, exist_ok=True)
         write_private(self._folder / "nats.conf", json.dumps(config, indent=2))
-        return Launch([self._program.path, "--config", "nats.conf"], self._program.env, cwd=self._folder)
+        command: list[str | Path] = [self._program.path, "--config", "nats.conf"]
+        # It stops cleanly on SIGTERM too, but then reports a failure.
+        return Launch(command, self._program.env, cwd=self._folder, stop_signal=signal.SIGINT)

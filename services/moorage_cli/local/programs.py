@@ -93,7 +93,7 @@ def library_folders(root: Path) -> list[str]:
 
 def manual_command(program: Program) -> str:
     """What installs the program without Moorage's help."""
-    if program is NATS:
+    if program.name == NATS.name:
         machine = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
         archive = f"nats-server-{_NATS_RELEASE}-linux-{machine}"
         folder = shlex.quote(str(unpack_folders()[0] / NATS.name / NATS.folders[0]))

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import anyio
+import psutil
 
 from moorage_cli.local import registry
 from moorage_cli.local.files import Log, logs_folder
@@ -106,20 +107,32 @@ class _Attempt:
         from moorage import AsyncClient
 
         with suppress(Unavailable):
-            if not all(self._listens(name, address) for name, address in self._home.endpoints().items()):
-                return False
+            ports = {name: _port(address) for name, address in self._home.endpoints().items()}
+            for name, port in ports.items():
+                self._awaited = f"the {name} endpoint"
+                if not accepts_connections(port):
+                    return False
             async with AsyncClient(home=self._home.path) as client:
                 self._awaited = "the scheduler (its very first start compiles its kernels)"
-                status = await client.status()
-                self._awaited = "the executor"
-                if Options.load(self._home).executor and "ready" not in [e.state for e in status.executors]:
-                    return False
+                await client.status()
                 self._awaited = "PostgreSQL and the ingester"
                 await client.jobs(limit=1)
-                return True
+                self._awaited = "the executor"
+                if not Options.load(self._home).executor:
+                    return True
+                # After a restart the status alone would not tell: the log still calls the old one ready.
+                return self._executor_has_dialled(ports["executor_grpc"]) and any(
+                    executor.state == "ready" for executor in (await client.status()).executors
+                )
         return False
 
-    def _listens(self, endpoint: str, address: str) -> bool:
-        self._awaited = f"the {endpoint} endpoint"
-        host_and_port = address.removeprefix("http://").partition("/")[0]
-        return accepts_connections(split_address(host_and_port, endpoint)[1])
+    def _executor_has_dialled(self, port: int) -> bool:
+        executor = registry.read(self._home).get("executor")
+        with suppress(psutil.Error):
+            connections = psutil.Process(executor.pid).net_connections("tcp") if executor else []
+            return any(connection.raddr[1:] == (port,) for connection in connections)
+        return False
+
+
+def _port(endpoint: str) -> int:
+    return split_address(endpoint.removeprefix("http://").partition("/")[0], "endpoint")[1]
