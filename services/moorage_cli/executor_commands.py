@@ -9,6 +9,7 @@ import click
 
 from moorage_core import limits
 from moorage_core.errors import InvalidInput
+from moorage_core.names import check_identifier, check_text
 
 Command = Callable[..., None]
 
@@ -55,13 +56,12 @@ def executor() -> None:
 def host(name: str, address: str | None, ignore_images: bool, state_dir: Path | None, **offer: Any) -> None:
     """Run jobs as processes on this host. They go on when the executor stops."""
     from moorage_executor.host.service import run_host
-    from moorage_executor.offers import check_name, parse_offer
+    from moorage_executor.offers import parse_offer
     from moorage_platform.home import Home
     from moorage_platform.service import run_service
 
-    check_name(name, "--name")
-    if address is not None:
-        check_name(address, "--address")
+    check_identifier(name, "--name")
+    check_text(address or "", "--address", 2 * limits.NAME_LENGTH)
     parsed = parse_offer(**offer)
     folder = (state_dir or Home.find().path / "executor").absolute()
     run_service("executor", lambda: run_host(name, parsed, address, ignore_images, folder))
@@ -81,11 +81,11 @@ def host(name: str, address: str | None, ignore_images: bool, state_dir: Path | 
 def simulated(name: str, nodes: int | None, nodes_file: Path | None, speed: float, **offer: Any) -> None:
     """Stand in for many nodes. `sleep N` takes N seconds, `false` fails, and all else succeeds at once."""
     from moorage_executor.nodes_file import read_nodes_file
-    from moorage_executor.offers import check_name, parse_offer
+    from moorage_executor.offers import parse_offer
     from moorage_executor.simulated import alike_nodes, run_simulated
     from moorage_platform.service import run_service
 
-    check_name(name, "--name")
+    check_identifier(name, "--name")
     if not 0 < speed < float("inf"):
         raise InvalidInput(f"--speed: {speed:g} is out of range. Give a number above 0, such as 60.")
     if nodes_file and any(

@@ -13,7 +13,8 @@ from grpclib.exceptions import StreamTerminatedError
 
 from moorage_core import limits
 from moorage_core.errors import AlreadyExists, LimitExceeded, MoorageError, Superseded, Unavailable
-from moorage_executor.ledger import NO_EXIT_CODE, Ledger
+from moorage_core.lifecycle import NO_EXIT_CODE
+from moorage_executor.ledger import Ledger
 from moorage_executor.runner import Runner
 from moorage_platform.home import Target, executor_target
 from moorage_platform.rpc_client import CALL_FAILURES, as_error, credentials, open_channel
@@ -81,10 +82,14 @@ class LeaseStream:
                     with anyio.fail_after(limits.CLIENT_PATIENCE_SECONDS):
                         await stream.send_message(first)
                         answer = await stream.recv_message()
-                    if answer is not None and answer.welcome.incarnation != self._runner.incarnation:
-                        await stream.cancel()
-                        return answer.welcome.incarnation
                     if answer is not None:
+                        incarnation = answer.welcome.incarnation
+                        if not self._runner.incarnation:
+                            await self._runner.join(incarnation)  # On first contact, nothing is held.
+                        elif incarnation != self._runner.incarnation:
+                            log.warning("Moorage has a new log. Stopping the jobs of the old one.")
+                            await stream.cancel()
+                            return incarnation
                         log.info("Connected to %s:%d as %s.", target.host, target.port, first.hello.executor)
                         self._retry_seconds, self._last_complaint = _FIRST_RETRY_SECONDS, ""
                         await _Session(stream, self._runner, self._ledger, self._most_held).serve(answer)

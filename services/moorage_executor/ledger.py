@@ -16,7 +16,6 @@ Key = tuple[int, int]
 # Key, started_us, ended_us, cause, exit code and detail. A plain tuple is the cheapest thing to build.
 Report = tuple[Key, int, int, Cause, int, str]
 
-NO_EXIT_CODE = -1
 _DETAIL_BYTES_PER_BATCH = limits.REQUEST_BYTES // 4
 
 

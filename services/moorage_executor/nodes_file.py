@@ -4,18 +4,21 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, quoted
+from moorage_core.names import check_identifier, check_text
 from moorage_core.quantities import CPU, GPU, MEMORY, MILLI
-from moorage_executor.offers import check_gpu_count, check_name
+from moorage_executor.offers import check_gpu_count
 
 _REQUIRED = ("sn", "cpu_milli", "memory_mib", "gpu")
 _COLUMNS = (*_REQUIRED, "model")
-# Data frames write 8 as "8.0". Three zeros are refused, because "8.000" may mean thousands.
-_WHOLE_NUMBER = re.compile(r"(\d{1,18})(?:\.0{1,2})?", re.ASCII)
+# Data frames write "8.0" and "1e+05". Three zeros are refused, because "8.000" may mean thousands.
+_NUMBER = re.compile(r"\d{1,18}(\.0{1,2})?|\d(\.\d{1,18})?[eE]\+?\d\d?", re.ASCII)
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
 class ListedNode(NamedTuple):
@@ -77,19 +80,23 @@ def _column_names(cells: list[str]) -> list[str]:
 
 def _node(row: dict[str, str], place: str) -> ListedNode:
     def whole_number(column: str, unit: int) -> int:
-        match = _WHOLE_NUMBER.fullmatch(row.get(column, ""))
-        if not match or int(match[1]) * unit > limits.AMOUNT:
+        text = row.get(column, "")
+        if not _NUMBER.fullmatch(text) or (number := Fraction(text)) % 1 or number * unit > limits.AMOUNT:
             raise InvalidInput(
-                f"{place}: {column} is {quoted(row.get(column, ''))}. "
+                f"{place}: {column} is {quoted(text)}. "
                 f"Write a whole number from 0 to {limits.AMOUNT // unit}, in digits only."
             )
-        return int(match[1])
+        return int(number)
 
-    name = check_name(row.get("sn", ""), f"{place}, sn")
+    name = row.get("sn", "")
+    if _TOTAL.fullmatch(name):
+        raise InvalidInput(f"{place}: {quoted(name)} looks like a row of sums. Remove it.")
+    check_identifier(name, f"{place}, sn")
     capacity = {
         CPU: whole_number("cpu_milli", 1),
         MEMORY: whole_number("memory_mib", limits.MIB) * limits.MIB,
         GPU: check_gpu_count(whole_number("gpu", 1), f"{place}, gpu") * MILLI,
     }
     model = row.get("model", "").lower() if capacity[GPU] else ""
-    return ListedNode(name, capacity, model and check_name(model, f"{place}, model"))
+    check_text(model, f"{place}, model")
+    return ListedNode(name, capacity, model)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, quoted
+from moorage_core.names import check_identifier, check_text
 from moorage_core.quantities import CPU, GPU, MEMORY, MILLI, parse_amount
 from moorage_wire.model_pb2 import Node
 
@@ -61,14 +62,6 @@ def check_gpu_count(count: int, field: str) -> int:
     return count
 
 
-def check_name(name: str, field: str) -> str:
-    if not 0 < len(name) <= limits.NAME_LENGTH or not name.isprintable():
-        raise InvalidInput(
-            f"{field}: {quoted(name)} will not do. Give 1 to {limits.NAME_LENGTH} printable characters."
-        )
-    return name
-
-
 def _pairs(option: str, given: Iterable[str], example: str, value_optional: bool = False) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for text in given:
@@ -77,5 +70,7 @@ def _pairs(option: str, given: Iterable[str], example: str, value_optional: bool
             raise InvalidInput(f"{option}: {quoted(text)} is incomplete. Write it like {example}.")
         if key in pairs:
             raise InvalidInput(f"{option}: {quoted(key)} is given twice. Give it once.")
-        pairs[check_name(key, option)] = value and check_name(value, option)
+        check_identifier(key, option)
+        check_text(value, option)
+        pairs[key] = value
     return pairs

@@ -128,7 +128,7 @@ class ControlPlane(ExecutorsBase):
         if self.refusals:
             raise self.refusals.pop(0)
         await stream.send_message(ToExecutor(welcome=Welcome(incarnation=self.incarnation)))
-        if hello.incarnation != self.incarnation:
+        if hello.incarnation not in ("", self.incarnation):
             return
         with self._changed:
             self._stream, self.credit = stream, 0

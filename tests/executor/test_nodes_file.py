@@ -7,6 +7,7 @@ CLEAN = "sn,cpu_milli,memory_mib,gpu,model\nsmall,32000,1024,0,\nbig,96000,2048,
 SAVED_AS = {
     "clean": CLEAN,
     "by Excel": "\ufeff" + CLEAN.replace(",", ";").replace("\n", "\r\n") + ";;;;\r\n",
+    "with exponents": CLEAN.replace("96000", "9.6e+04"),
     "with tabs": CLEAN.replace(",", "\t"),
     "padded": CLEAN.replace(",", " , ").replace("\n", " \n\n"),
     "under a title": "Our nodes\n\n" + CLEAN.replace("sn,cpu_milli", "SN,CPU Milli"),
@@ -32,6 +33,7 @@ def test_the_same_nodes_however_the_file_was_saved(tmp_path, text):
         (CLEAN.replace("big", "small"), "line 3: 'small' is listed twice"),
         (CLEAN.replace("1024,0,", "1024"), "line 2: gpu is ''"),
         (CLEAN.replace("memory_mib", "memory"), "Start the file with sn,cpu_milli,memory_mib,gpu,model"),
+        (CLEAN + "Total,128000,3072,8,", "line 4: 'Total' looks like a row of sums"),
         (CLEAN.splitlines()[0], "lists 0 nodes"),
     ],
 )

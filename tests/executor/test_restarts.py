@@ -1,6 +1,7 @@
 """Whichever of the executor, its keeper and the control plane dies, no job is lost and none runs twice."""
 
 import os
+import re
 import signal
 import subprocess
 
@@ -53,9 +54,9 @@ def test_a_restarted_executor_learns_every_exit_code(plane, host, tmp_path, how)
     ]
 
 
-def test_a_time_limit_holds_without_an_executor_and_the_keeper_then_leaves(plane, host, tmp_path):
-    job = plane.shell("echo ready; sleep 600", time_limit=1)
+def test_a_time_limit_holds_without_an_executor_and_the_keeper_then_leaves(plane, host):
     plane.acknowledging = False
+    job = plane.shell("echo ready; sleep 600", time_limit=1)
     plane.first_line(job)
     host.end(signal.SIGKILL)
     wait_until(lambda: host.keeper() is None)
@@ -95,7 +96,9 @@ def test_an_exit_that_nothing_saw_is_reported_as_unknown(plane, host, tmp_path):
     assert held(host.start())[survivor.job] is False
     assert plane.end(unseen.job)[:2] == (CAUSE_EXIT_UNKNOWN, -1)
     plane.stop(survivor.job)
-    assert plane.end(survivor.job).cause == CAUSE_STOPPED
+    # Only since Linux 6.15 can a process always learn how another's child exited.
+    old_linux = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 15)
+    assert plane.end(survivor.job)[:2] in [(CAUSE_STOPPED, 143), (CAUSE_STOPPED, -1 if old_linux else 143)]
     assert not is_running(survivor.process)
 
 

@@ -42,7 +42,7 @@ def find_gpus(wanted: int | None) -> Gpus:
 
 
 def short_model(name: str) -> str:
-    """ "h100" for "NVIDIA H100 80GB HBM3", and "rtx3080ti" for "NVIDIA GeForce RTX 3080 Ti"."""
+    """Gives "h100" for "NVIDIA H100 80GB HBM3", and "rtx3080ti" for "NVIDIA GeForce RTX 3080 Ti"."""
     words = [word for word in re.findall(r"[a-z0-9]+", name.lower()) if word not in _BRANDS]
     for position, word in enumerate(words):
         if not word.isalpha():

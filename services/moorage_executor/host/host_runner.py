@@ -4,13 +4,14 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from moorage_core.lifecycle import NO_EXIT_CODE
 from moorage_executor.host.keeper_link import KeeperLink
 from moorage_executor.host.launches import inherited_environment, launches_for
 from moorage_executor.host.output import OutputReader
 from moorage_executor.host.retention import keep_longer
 from moorage_executor.keeper.layout import Sandboxes
 from moorage_executor.keeper.messages import Attempt, Ending, Header, Launch, Orders, Update
-from moorage_executor.ledger import NO_EXIT_CODE, Key, Ledger, Report
+from moorage_executor.ledger import Key, Ledger, Report
 from moorage_platform.tracing import Tracing
 from moorage_wire import model_pb2
 from moorage_wire.executor_pb2 import Leases, OutputReply, OutputRequest

@@ -19,6 +19,8 @@ from moorage_executor.keeper.spawn import StartFailure, spawn, was_spawned
 
 # Between looks at a process that no pidfd can watch, and at one that has survived KILL.
 _LOOK_AGAIN_SECONDS = 0.25
+# Well under the usual limit of 1,024 descriptors.
+_MOST_PIDFDS = 900
 
 
 @dataclass(slots=True, eq=False)
@@ -211,7 +213,7 @@ class Supervisor:
 
     def _watch(self, run: _Run, process: Process) -> bool:
         # Opened first: if the process has just been collected, only the old pidfd knows its status.
-        if (pidfd := processes.open_pidfd(process)) is None:
+        if len(self._by_pidfd) >= _MOST_PIDFDS or (pidfd := processes.open_pidfd(process)) is None:
             return False
         self._unwatch(run)
         run.pidfd, self._by_pidfd[pidfd] = pidfd, run
