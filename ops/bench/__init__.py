@@ -1,0 +1,1 @@
+"""Measures Moorage, on its defaults, against its targets."""
