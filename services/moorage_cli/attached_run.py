@@ -8,18 +8,16 @@ from contextlib import suppress
 
 import click
 
-from moorage import AsyncClient, JobSpec, MoorageError, Progress, Submission, Unavailable
-from moorage_cli.connecting import OutageNotice
+from moorage import AsyncClient, JobSpec, MoorageError, Progress, Submission
+from moorage_cli.connecting import BRIEF_PATIENCE_SECONDS, OutageNotice
 from moorage_cli.output_relay import OutputRelay
 from moorage_cli.progress_display import (
     ProgressBar,
-    describe_outcome,
     describe_state,
     name_unsuccessful,
     summary,
 )
 from moorage_cli.terminal import print_json, say
-from moorage_core import limits
 
 _FIRST_EXPLANATION_SECONDS = 1.0
 _LONGEST_EXPLANATION_PAUSE_SECONDS = 60.0
@@ -62,6 +60,8 @@ class AttachedRun:
         return 128 + self._signal if self._signal else status
 
     def _on_signal(self, number: int) -> None:
+        if number == signal.SIGINT and sys.stderr.isatty():
+            click.echo(err=True)  # Past the "^C" that the terminal has echoed.
         first = self._signal in (0, signal.SIGPIPE)
         self._signal = number
         submission = self._submission
@@ -105,20 +105,14 @@ class AttachedRun:
         copying = asyncio.create_task(self._copy(relay))
         try:
             progress = await self._client.wait(submission)
-            # The job has ended, so an executor that stays away is not awaited for ever.
-            while not (await asyncio.wait([copying], timeout=limits.CLIENT_PATIENCE_SECONDS))[0]:
-                if relay.idle_seconds() >= limits.CLIENT_PATIENCE_SECONDS:
-                    relay.failures.append(Unavailable("Its executor does not answer."))
-                    break
-            else:
-                copying.result()
+            await copying
         finally:
             copying.cancel()
         if self._signal:
             return 1
         if relay.failures:
             say(f"The output is incomplete. {relay.failures[0]}")
-        return self._report(progress) or int(bool(relay.failures))
+        return await self._report(submission, progress) or int(bool(relay.failures))
 
     async def _copy(self, relay: OutputRelay) -> None:
         try:
@@ -130,12 +124,23 @@ class AttachedRun:
         except OSError as error:
             relay.failures.append(MoorageError(f"It could not be written here: {error.strerror}."))
 
-    def _report(self, progress: Progress) -> int:
+    async def _report(self, submission: Submission, progress: Progress) -> int:
         """Says what the exit status alone would not, and returns that status."""
         if (culprit := progress.culprit) is None:
             return 0 if progress.ok else 1
-        if culprit.cause != "exited" or progress.total > 1:
-            say(describe_outcome(culprit))
+        job = (
+            f"{submission.id} (rank {culprit.job - submission.first})"
+            if submission.count > 1
+            else culprit.job
+        )
+        reason = culprit.reason
+        if culprit.cause == "start-failed":
+            # A wait that began after the end knows the cause, but only the read model keeps the details.
+            with suppress(MoorageError):
+                async with AsyncClient(patience=BRIEF_PATIENCE_SECONDS) as client:
+                    reason = await client.why(culprit.job)
+        if culprit.cause != "exited" or submission.count > 1:
+            say(describe_state(job, culprit.state, reason))
         command = self._spec.command
         if culprit.cause == "start-failed" and len(command) == 1 and " " in str(command[0]):
             say("The command was one word with spaces. Drop the quotes, or use: moorage run -- sh -c '...'")

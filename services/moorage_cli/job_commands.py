@@ -217,4 +217,4 @@ def _elapsed(start: datetime | None, end: datetime | None) -> str:
         return ""
     # Clocks of different hosts may disagree.
     seconds = max(((end or datetime.now(UTC)) - start).total_seconds(), 0)
-    return format_duration(round(seconds, 2 if end and seconds < 10 else 0))
+    return format_duration(round(seconds, 3 if end else 0))

@@ -1,10 +1,15 @@
 """The entry point: finds a command, and turns its failure into a message and an exit status."""
 
+import atexit
+import difflib
+import errno
+import gc
 import io
 import os
 import pkgutil
 import signal
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -45,6 +50,14 @@ class _Commands(click.Group):
         command: click.Command = pkgutil.resolve_name(f"moorage_cli.{COMMANDS[cmd_name]}")
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        unknown = args[0] not in COMMANDS and not ctx.resilient_parsing
+        if unknown and (nearest := difflib.get_close_matches(args[0], COMMANDS, n=1)):
+            ctx.fail(f"No such command {args[0]!r}. Did you mean {nearest[0]!r}?")
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             try:
@@ -56,10 +69,15 @@ class _Commands(click.Group):
             sys.exit(2 if isinstance(error, _BAD_INPUT) else 1)
         except KeyboardInterrupt:
             sys.exit(128 + signal.SIGINT)
-        except BrokenPipeError:
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT):
+                raise
             # Python flushes once more as it exits, and would complain.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            sys.exit(128 + signal.SIGPIPE)
+            if error.errno == errno.EPIPE:
+                sys.exit(128 + signal.SIGPIPE)
+            say(f"Cannot write {error.filename or 'the output'}: {error.strerror}. Free some space.")
+            sys.exit(1)
 
 
 @click.group(
@@ -76,6 +94,8 @@ def moorage() -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Collecting every module on the way out is a tenth of a short command's time.
+    sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115 (None after `>&-`)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For names that the locale cannot spell.
     moorage(prog_name="moorage")

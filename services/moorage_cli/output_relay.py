@@ -4,7 +4,6 @@ import asyncio
 import os
 import select
 import sys
-import time
 from collections.abc import AsyncIterator
 
 from moorage import AsyncClient, MoorageError, Submission
@@ -20,7 +19,6 @@ class OutputRelay:
         self._submission = submission
         self._stdout = sys.stderr if stdout_to_stderr else sys.stdout
         self._writing = asyncio.Lock()
-        self._written_at = time.monotonic()
         self.failures: list[MoorageError] = []
 
     async def copy(self) -> None:
@@ -36,10 +34,6 @@ class OutputRelay:
             for stream in streams:
                 stream.cancel()
 
-    def idle_seconds(self) -> float:
-        """For how long there has been nothing to write. Waiting for a slow reader does not count."""
-        return 0.0 if self._writing.locked() else time.monotonic() - self._written_at
-
     async def _copy(self, rank: int, stderr: bool) -> None:
         chunks: AsyncIterator[bytes] = self._client.logs(
             self._submission.first + rank, follow=True, stderr=stderr
@@ -52,7 +46,6 @@ class OutputRelay:
                 # In a thread, so that Ctrl-C still cancels the job while a pager is not reading.
                 async with self._writing:
                     await asyncio.to_thread(_write_all, descriptor, chunk)
-                self._written_at = time.monotonic()
         except MoorageError as error:
             self.failures.append(error)
 

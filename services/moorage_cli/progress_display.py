@@ -5,7 +5,7 @@ import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Self
 
-from moorage import Outcome, Progress, State
+from moorage import Progress, State
 from moorage_cli.terminal import counted, say
 
 if TYPE_CHECKING:
@@ -84,12 +84,8 @@ def describe_state(job: int | str, state: str, reason: str) -> str:
     return f"Job {job} {verb}{state}" + (f": {detail.removesuffix('.')}." if detail else ".")
 
 
-def describe_outcome(outcome: Outcome) -> str:
-    return describe_state(outcome.job, outcome.state, outcome.reason)
-
-
 def name_unsuccessful(progress: Progress) -> None:
     for outcome in progress.unsuccessful[:_JOBS_NAMED]:
-        say(describe_outcome(outcome))
+        say(describe_state(outcome.job, outcome.state, outcome.reason))
     if (others := progress.ended - progress.succeeded - _JOBS_NAMED) > 0:
         say(f"{others:,} more did not succeed. `moorage jobs --state failed` and the like list them.")

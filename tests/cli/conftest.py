@@ -13,7 +13,12 @@ def start(installation: Installation) -> Iterator[Callable[..., subprocess.Popen
     with ExitStack() as started:
 
         def start(*args: object, **options) -> subprocess.Popen[bytes]:
-            options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": installation.env, **options}
+            options = {
+                "stdout": subprocess.PIPE,
+                "stderr": subprocess.PIPE,
+                "env": installation.env,
+                **options,
+            }
             command = [*installation.command, *map(str, args)]
             process = started.enter_context(subprocess.Popen(command, cwd=installation.folder, **options))
             started.callback(process.kill)

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -59,7 +60,9 @@ def test_cancel_returns_once_the_whole_gang_has_stopped(installation, client):
 
 
 def test_cancel_says_when_a_stop_is_not_yet_confirmed(installation, client):
-    job = client.submit(JobSpec(["sh", "-c", "trap '' TERM; echo $$; exec sleep 600"], grace="10m", job_set="deaf"))
+    job = client.submit(
+        JobSpec(["sh", "-c", "trap '' TERM; echo $$; exec sleep 600"], grace="10m", job_set="deaf")
+    )
     pid = int(next(client.logs(job, follow=True)))
     assert installation.json("cancel", "--set", "deaf", "--no-wait")["stopping"] == 1
     done = installation.cli("cancel", job.id, "--timeout", "100ms", check=False)
@@ -74,7 +77,9 @@ def test_the_table_shows_the_newest_and_the_json_all(installation, client):
     assert "more" in table.stderr
     listed = installation.json("jobs", "--set", "sixty", "--state", "queued,running")
     assert len(listed) == 60
-    assert {"id": array.first, "name": "many", "state": "queued", "queue": "default"}.items() <= listed[-1].items()
+    assert {"id": array.first, "name": "many", "state": "queued", "queue": "default"}.items() <= listed[
+        -1
+    ].items()
     assert installation.json("jobs", "--set", "sixty", "--state", "failed") == []
 
     group = installation.json("job", array.id)
@@ -95,7 +100,10 @@ def test_users_text_cannot_drive_the_terminal(installation, client):
 def test_logs_picks_the_rank_and_the_stream(installation, client):
     gang = client.run(JobSpec(["sh", "-c", r"echo out $MOORAGE_RANK; printf 'é\377' >&2"], nodes=2))
     assert installation.cli("logs", gang.id, "--rank", 1, "--attempt", 1).stdout == "out 1\n"
-    assert installation.json("logs", gang.id, "--stderr", "--follow") == {"stream": "stderr", "text": r"é\xff"}
+    assert installation.json("logs", gang.id, "--stderr", "--follow") == {
+        "stream": "stderr",
+        "text": r"é\xff",
+    }
 
 
 def test_watching_a_set_that_was_once_idle(installation, client, start, tmp_path):
@@ -124,11 +132,21 @@ def test_a_closed_pipe_is_no_error_worth_words(client, start):
     assert (events.wait(), events.stderr.read()) == (141, b"")
 
 
+@pytest.mark.parametrize("args", ["jobs --json", "run echo lost"])
+def test_a_full_disk_is_a_failure_with_a_message(start, args):
+    with Path("/dev/full").open("wb") as full:
+        command = start(*args.split(), stdout=full)
+    [message] = command.stderr.readlines()
+    assert (command.wait(), b"No space left" in message) == (1, True)
+
+
 def test_a_queue_from_creation_to_deletion(installation):
     assert installation.json("queue", "create", "vision", "--weight", 2) == {"name": "vision", "weight": 2}
     assert installation.cli("queue", "create", "vision", check=False).returncode == 2
     assert "weight 0.5" in installation.cli("queue", "update", "vision", "--weight", 0.5).stdout
-    assert ["vision", "0.5"] in [row.split()[:2] for row in installation.cli("queue", "list").stdout.splitlines()]
+    assert ["vision", "0.5"] in [
+        row.split()[:2] for row in installation.cli("queue", "list").stdout.splitlines()
+    ]
     installation.cli("queue", "delete", "vision")
     assert [queue["name"] for queue in installation.json("queue", "list")] == ["default"]
 

@@ -34,7 +34,7 @@ def test_flags_reach_the_job(installation, tmp_path):
 def test_a_command_in_quotes_fails_as_in_a_shell_with_a_hint(installation):
     done = installation.cli("run", "--", "echo hello", check=False)
     assert done.returncode == 127
-    assert "could not start" in done.stderr
+    assert "No such file" in done.stderr
     assert "sh -c" in done.stderr
 
 
@@ -63,7 +63,9 @@ async def test_lines_are_tagged_whole_however_they_are_cut():
 
 
 def test_an_array_ends_with_a_summary(installation):
-    done = installation.cli("run", "--array", "3-6", "--", "sh", "-c", "[ $MOORAGE_ARRAY_INDEX != 5 ]", check=False)
+    done = installation.cli(
+        "run", "--array", "3-6", "--", "sh", "-c", "[ $MOORAGE_ARRAY_INDEX != 5 ]", check=False
+    )
     assert (done.returncode, done.stdout) == (1, "")
     assert "4 jobs: 3 succeeded, 1 failed" in done.stderr
 

@@ -35,7 +35,9 @@ def unplaceable(**fields) -> JobSpec:
 
 
 def test_run_returns_the_job_as_it_ended(client, tmp_path):
-    spec = shell("echo $GREETING $PWD; echo oops >&2; exit 3", env={"GREETING": "hi"}, working_directory=tmp_path)
+    spec = shell(
+        "echo $GREETING $PWD; echo oops >&2; exit 3", env={"GREETING": "hi"}, working_directory=tmp_path
+    )
     job = client.run(spec)
     assert (job.state, job.exit_code, job.cause) == ("failed", 3, "exited")
     assert job.spec.command == tuple(spec.command)
@@ -199,7 +201,9 @@ async def test_hundreds_of_waits_leave_room_for_the_cancel_that_ends_them(instal
     async with AsyncClient(home=installation.home) as client:
         array = await client.submit(unplaceable(array=range(150)))
         heard = asyncio.Semaphore(0)
-        waits = asyncio.gather(*(client.wait(job, on_progress=lambda _: heard.release()) for job in array.jobs))
+        waits = asyncio.gather(
+            *(client.wait(job, on_progress=lambda _: heard.release()) for job in array.jobs)
+        )
         for _ in array.jobs:
             await heard.acquire()
         await client.cancel(array)

@@ -39,18 +39,25 @@ def test_python_values_are_accepted_where_they_are_natural():
 def test_a_gpu_model_becomes_a_selector():
     scheduling = encoded(gpus="a100,h100:8").scheduling
     assert scheduling.resources["gpu"] == "8"
-    assert [(rule.key, list(rule.values)) for rule in scheduling.selectors] == [("gpu-model", ["a100", "h100"])]
+    assert [(rule.key, list(rule.values)) for rule in scheduling.selectors] == [
+        ("gpu-model", ["a100", "h100"])
+    ]
 
 
 def test_selectors_and_tolerations_in_both_spellings():
-    rules = encoded(selectors=["zone=a,b", "zone!=c", "ssd", "!spot"], tolerations=["spot", "team="]).scheduling
+    rules = encoded(
+        selectors=["zone=a,b", "zone!=c", "ssd", "!spot"], tolerations=["spot", "team="]
+    ).scheduling
     assert [(rule.key, list(rule.values), rule.negated) for rule in rules.selectors] == [
         ("zone", ["a", "b"], False),
         ("zone", ["c"], True),
         ("ssd", [], False),
         ("spot", [], True),
     ]
-    assert [(rule.key, rule.HasField("value")) for rule in rules.tolerations] == [("spot", False), ("team", True)]
+    assert [(rule.key, rule.HasField("value")) for rule in rules.tolerations] == [
+        ("spot", False),
+        ("team", True),
+    ]
     assert encoded(selectors={"zone": "ab"}, tolerations={"spot": None}) == encoded(
         selectors="zone=ab", tolerations=["spot"]
     )

@@ -43,7 +43,11 @@ async def lossy_link(target, swallow_replies: asyncio.Event, restore: asyncio.Ev
 
 @pytest.mark.anyio
 async def test_a_submit_whose_reply_is_lost_makes_one_job(installation):
-    target, swallow_replies, restore = api_target(home=Home(installation.home)), asyncio.Event(), asyncio.Event()
+    target, swallow_replies, restore = (
+        api_target(home=Home(installation.home)),
+        asyncio.Event(),
+        asyncio.Event(),
+    )
     async with (
         lossy_link(target, swallow_replies, restore) as address,
         AsyncClient(address, target.token) as client,
@@ -63,7 +67,10 @@ async def test_a_submit_whose_reply_is_lost_makes_one_job(installation):
 @pytest.mark.anyio
 async def test_a_timeout_still_fires_after_a_reconnect(installation):
     target, restore = api_target(home=Home(installation.home)), asyncio.Event()
-    async with lossy_link(target, asyncio.Event(), restore) as address, AsyncClient(address, target.token) as client:
+    async with (
+        lossy_link(target, asyncio.Event(), restore) as address,
+        AsyncClient(address, target.token) as client,
+    ):
         waiting = await client.submit(JobSpec(["true"], cpu=1000))
         with pytest.raises(WaitTimeout):
             await client.wait(waiting, timeout=1, on_progress=lambda _: restore.set())
@@ -72,7 +79,9 @@ async def test_a_timeout_still_fires_after_a_reconnect(installation):
 
 def test_output_events_and_waits_resume_after_the_api_is_killed(installation, client, tmp_path):
     script = "seq 1 500; until [ -e go ]; do sleep 0.05; done; seq 501 1000"
-    jobs = client.submit(JobSpec(["sh", "-c", script], working_directory=tmp_path, job_set="s", array=range(3)))
+    jobs = client.submit(
+        JobSpec(["sh", "-c", script], working_directory=tmp_path, job_set="s", array=range(3))
+    )
     chunks, watcher = client.logs(jobs, follow=True), client.events(job_set="s", until_idle=True)
     output, events = next(chunks), [next(watcher)]
     with ThreadPoolExecutor() as thread:
