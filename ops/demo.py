@@ -25,13 +25,17 @@ def tour(installation: Installation) -> None:
         "run --name hello -- sh -c 'for n in 1 2 3; do echo step $n of job $MOORAGE_JOB_ID; sleep 0.3; done'"
     )
 
-    _heading("Two queues share the four cores, three to one")
+    _heading("While one job holds all four cores, two queues fill up")
     show("queue create research --weight 3")
-    show("run --detach --set batch --array 1-8 -- sleep 1")
+    show("run --detach --name hog --cpu 4 -- sleep 600")
+    show("run --detach --name chores --array 1-3 -- sleep 1")
     show("run --detach --name sweep --queue research --array 1-9 -- sleep 1")
+    show("why sweep")
+
+    _heading("Once it is gone, they share the cores by weight")
+    show("cancel hog")
     show("queue list")
-    show("wait sweep")
-    show("wait --set batch")
+    show("wait chores sweep")
 
     _heading("A gang starts all at once or not at all; each member gets a GPU of its own")
     member = "echo rank $MOORAGE_RANK of $MOORAGE_WORLD_SIZE has GPU $CUDA_VISIBLE_DEVICES"

@@ -4,6 +4,8 @@ import os
 import pkgutil
 import signal
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import click
 
@@ -44,19 +46,15 @@ def up(
     _check_environment()
     home, options = Home.find(), Options(not no_executor, flags)
 
-    # Whichever way this command is told to end, it first stops what it has started.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
+    _treat_stop_signals_as_ctrl_c()
     supervisor = start(home, options, detach, on_delay=lambda awaited: say(f"Waiting for {awaited}."))
     if supervisor is None and options not in (Options(), Options.load(home)):
         raise Conflict(
             f"Moorage is already up in {home.path}, with other options. "
             "To apply these, first run: moorage down --keep-jobs"
         )
-    _report(home, already_up=supervisor is None, as_json=as_json)
-    if supervisor and not detach:
-        _stay_with(supervisor)
+    with _staying_with(supervisor) if supervisor and not detach else nullcontext():
+        _report(home, already_up=supervisor is None, as_json=as_json)
 
 
 @click.command()
@@ -132,8 +130,19 @@ def _report(home: Home, already_up: bool, as_json: bool) -> None:
     print_fields([("Home", home.path), ("API", endpoints["grpc"]), ("Try", "moorage run -- echo hello")])
 
 
-def _stay_with(supervisor: subprocess.Popen[bytes]) -> None:
+def _treat_stop_signals_as_ctrl_c() -> None:
+    """So that `up`, however it is told to end, first stops what it has started."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:  # Not under nohup.
+            signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+
+
+@contextmanager
+def _staying_with(supervisor: subprocess.Popen[bytes]) -> Iterator[None]:
+    """After the block, waits for the supervisor. Ctrl-C stops it, from the start of the block."""
     try:
+        yield
         say("Ctrl-C stops it.")
         supervisor.wait()
     except KeyboardInterrupt:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from moorage_cli.local import registry
 from moorage_cli.local.files import logs_folder
 from moorage_core.errors import Conflict
 from moorage_platform.home import Home
@@ -24,6 +25,13 @@ def try_lock(home: Home) -> Iterator[int | None]:
         yield descriptor if _acquire(descriptor) else None
     finally:
         os.close(descriptor)
+
+
+def clear_if_down(home: Home) -> None:
+    """After a supervisor that had no chance to tidy up, unless a new one has the home already."""
+    with try_lock(home) as lock:
+        if lock is not None:
+            registry.end_leftovers(home)
 
 
 def _acquire(descriptor: int) -> bool:

@@ -12,7 +12,7 @@ import psutil
 from moorage_cli.local import registry
 from moorage_cli.local.files import Log, logs_folder
 from moorage_cli.local.launch import Launch
-from moorage_cli.local.lock import try_lock
+from moorage_cli.local.lock import clear_if_down, try_lock
 from moorage_cli.local.options import Options
 from moorage_cli.local.plan import moorage_module
 from moorage_cli.local.ports import accepts_connections
@@ -39,6 +39,7 @@ def start(
         if attempt.supervisor:
             attempt.supervisor.terminate()
             attempt.supervisor.wait()
+            clear_if_down(home)
         raise (sole_error(error) if isinstance(error, ExceptionGroup) else error) from None
     return attempt.supervisor
 

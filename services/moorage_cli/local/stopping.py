@@ -4,7 +4,7 @@ import signal
 
 from moorage import Client
 from moorage_cli.local import registry
-from moorage_cli.local.lock import try_lock
+from moorage_cli.local.lock import clear_if_down
 from moorage_cli.local.registry import SUPERVISOR
 from moorage_cli.terminal import counted
 from moorage_core import limits
@@ -53,6 +53,4 @@ def cancel_jobs(home: Home) -> int:
 def stop(home: Home) -> None:
     if supervisor := registry.read(home).get(SUPERVISOR):
         supervisor.end(signal.SIGTERM, _STOP_SECONDS)
-        with try_lock(home) as lock:
-            if lock is not None:
-                registry.end_leftovers(home)
+        clear_if_down(home)
