@@ -67,7 +67,7 @@ def _row(figure: Figure) -> str:
     spread = f"({_number(min(values))} to {_number(max(values))}, {len(values)})" if len(values) > 1 else ""
     wanted = f"{target.comparison} {_number(target.bound)}" if target else ""
     measured = f"{_number(figure.median):>10} {figure.unit:<8}"
-    return f"  {figure.name:<46}{measured}{spread:<27} {wanted:<11}{_VERDICTS[figure.met]}".rstrip()
+    return f"  {figure.name:<48}{measured}{spread:<27} {wanted:<11}{_VERDICTS[figure.met]}".rstrip()
 
 
 def _number(value: float) -> str:
