@@ -89,7 +89,8 @@ def is_fenced(error: Exception) -> bool:
 
 def is_passing(error: Exception) -> bool:
     """NATS is restarting, electing or out of reach, as opposed to saying no."""
-    if isinstance(error, NotFoundError):
+    # The client never dials again once it is closed, as it is after most protocol errors.
+    if isinstance(error, NotFoundError | nats.errors.ConnectionClosedError):
         return False
     if isinstance(error, APIError):
         return error.code in (None, 408, 500, 503) or error.err_code == _LAST_SEQUENCE_UNSETTLED

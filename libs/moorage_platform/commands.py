@@ -35,6 +35,10 @@ class CommandSender:
         deadline = anyio.current_time() + limits.SERVICE_PATIENCE_SECONDS
         timeout = _FIRST_TIMEOUT_SECONDS
         while anyio.current_time() < deadline:
+            # Buffered until NATS returns, a command could arrive long after its sender has given up.
+            if self._bus.client.is_reconnecting:
+                await anyio.sleep(RETRY_SECONDS)
+                continue
             try:
                 if not self._epoch:
                     pulse = await self._bus.client.request(self._bus.subject(LEADER), timeout=timeout)

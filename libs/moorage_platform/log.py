@@ -1,11 +1,13 @@
 """The EVENTS stream: fenced commits in, commits out."""
 
 import logging
+import math
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 import anyio
 import nats.errors
+from nats.js.errors import NotFoundError
 
 from moorage_core import limits
 from moorage_core.errors import Conflict
@@ -69,8 +71,8 @@ class LogWriter:
             await anyio.sleep(RETRY_SECONDS)
         # An earlier try may have been stored with its acknowledgement lost.
         try:
-            stored = await patiently(lambda: self._bus.jetstream.get_msg(EVENTS, position))
-        except nats.errors.Error:
+            stored = await patiently(lambda: self._bus.jetstream.get_msg(EVENTS, position), math.inf)
+        except NotFoundError:
             raise Deposed from None
         if stored.data != data:
             raise Deposed

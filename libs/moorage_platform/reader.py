@@ -10,6 +10,7 @@ import nats.errors
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.js import api
+from nats.js.errors import NotFoundError
 
 from moorage_core import limits
 from moorage_core.errors import Conflict, LogGap
@@ -29,12 +30,13 @@ async def read_stream(bus: Bus, stream: str, after: int) -> AsyncGenerator[list[
         try:
             await consumer.open(after)
             while batch := await consumer.receive():
-                # Anything else is a lost or repeated delivery. A new consumer starts at the cursor.
-                if batch[0][0] != after + 1 or batch[-1][0] != after + len(batch):
-                    await _check_for_hole(bus, stream, after, batch)
-                    break
-                after = batch[-1][0]
-                yield batch
+                # What precedes a hole is delivered first: the caller may want nothing beyond it.
+                if unbroken := _unbroken_start(batch, after):
+                    after = unbroken[-1][0]
+                    yield unbroken
+                if len(unbroken) < len(batch):
+                    await _check_for_hole(bus, stream, after + 1)
+                    break  # Only a delivery was lost or repeated. A new consumer starts at the cursor.
         except nats.errors.Error as error:
             if not is_passing(error):
                 raise
@@ -43,13 +45,18 @@ async def read_stream(bus: Bus, stream: str, after: int) -> AsyncGenerator[list[
             await consumer.close()
 
 
-async def _check_for_hole(bus: Bus, stream: str, after: int, batch: list[tuple[int, bytes]]) -> None:
-    missing = next(wanted for wanted, (sequence, _) in enumerate(batch, after + 1) if sequence != wanted)
+def _unbroken_start(batch: list[tuple[int, bytes]], after: int) -> list[tuple[int, bytes]]:
+    for index, (sequence, _) in enumerate(batch):
+        if sequence != after + 1 + index:
+            return batch[:index]
+    return batch
+
+
+async def _check_for_hole(bus: Bus, stream: str, missing: int) -> None:
     try:
         await bus.jetstream.get_msg(stream, missing)
-    except nats.errors.Error as error:
-        if not is_passing(error):
-            raise LogGap(f"Message {missing} is missing from {stream}: it was trimmed or lost.") from None
+    except NotFoundError:
+        raise LogGap(f"Message {missing} is missing from {stream}: it was trimmed or lost.") from None
 
 
 class _Consumer:
@@ -61,7 +68,7 @@ class _Consumer:
         self._wake = asyncio.Event()
         self._subscription: Subscription | None = None
         self._watchdog: asyncio.TimerHandle | None = None
-        self._outstanding = 0
+        self._pulls = self._outstanding = 0
         self._broken = False
 
     async def open(self, after: int) -> None:
@@ -73,7 +80,7 @@ class _Consumer:
                 f"{self._stream} is kept from {info.state.first_seq} on, so {after + 1} can no longer be "
                 "read."
             )
-        self._subscription = await self._bus.client.subscribe(self._inbox, cb=self._deliver)
+        self._subscription = await self._bus.client.subscribe(f"{self._inbox}.*", cb=self._deliver)
         config = api.ConsumerConfig(
             name=self._name,
             deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE,
@@ -99,10 +106,11 @@ class _Consumer:
                 if message.reply:
                     batch.append((message.metadata.sequence.stream, message.data))
                     self._outstanding -= 1
-                elif (message.headers or {}).get("Status") in ("408", "409"):
-                    self._outstanding = 0
-                else:
+                elif (message.headers or {}).get("Status") not in ("408", "409"):
                     self._broken = True
+                # A full pull's "completed" may come after the next has begun. Counted, it would open two.
+                elif message.subject == self._pull_inbox():
+                    self._outstanding = 0
             if batch:
                 return batch
         return []
@@ -119,12 +127,16 @@ class _Consumer:
     async def _pull(self) -> None:
         request = {"batch": _PULL_MESSAGES, "max_bytes": _PULL_BYTES, "expires": int(_PULL_SECONDS * 1e9)}
         subject = f"$JS.API.CONSUMER.MSG.NEXT.{self._stream}.{self._name}"
-        await self._bus.client.publish(subject, json.dumps(request).encode(), reply=self._inbox)
+        self._pulls += 1
+        await self._bus.client.publish(subject, json.dumps(request).encode(), reply=self._pull_inbox())
         self._outstanding = _PULL_MESSAGES
         # The server ends every pull by its expiry, so silence past that means that it is gone.
         if self._watchdog:
             self._watchdog.cancel()
         self._watchdog = asyncio.get_running_loop().call_later(_PULL_SECONDS + 1, self._break)
+
+    def _pull_inbox(self) -> str:
+        return f"{self._inbox}.{self._pulls}"
 
     async def _deliver(self, message: Msg) -> None:
         self._arrived.append(message)

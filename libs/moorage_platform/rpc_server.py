@@ -92,11 +92,15 @@ class _BoundedFrames:
 
 
 def _inflate(body: bytes) -> bytes:
+    inflater = zlib.decompressobj(wbits=31)
     try:
-        inflated = zlib.decompressobj(wbits=31).decompress(body, limits.REQUEST_BYTES + 1)
+        inflated = inflater.decompress(body, limits.REQUEST_BYTES + 1)
     except zlib.error:
         raise InvalidInput("The request is compressed, but not with gzip. Use gzip or none.") from None
     _check_size(len(inflated))
+    # The start of a message can be a valid message that asks for something else.
+    if not inflater.eof or inflater.unused_data:
+        raise InvalidInput("The request is not one whole gzip stream. Send it again, or uncompressed.")
     return inflated
 
 

@@ -1,6 +1,7 @@
 """The SNAPSHOTS stream: the committed state, compressed and in chunks."""
 
 import io
+import logging
 from contextlib import aclosing
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from moorage_platform.reader import read_stream
 from moorage_wire import log_pb2 as log
 
 _CHUNK_BYTES = 1 * limits.MIB
+
+logger = logging.getLogger(__name__)
 
 
 class Stored(NamedTuple):
@@ -33,6 +36,9 @@ async def save(bus: Bus, position: int, time_us: int, parts: list[bytes]) -> Non
     # Empty first and last chunks make listing cheap.
     pieces = [b"", *(data[start : start + _CHUNK_BYTES] for start in range(0, len(data), _CHUNK_BYTES)), b""]
     first = (await bus.stream_state(SNAPSHOTS)).last_seq + 1
+    # A deposed leader's old state must not become the newest snapshot: its log may be trimmed.
+    if any(stored.position >= position for stored in await stored_snapshots(bus)):
+        return
     chunk = log.SnapshotChunk(
         format=limits.FORMAT_VERSION,
         position=position,
@@ -80,14 +86,15 @@ async def load(bus: Bus, stored: Stored) -> State:
 
 async def load_state(bus: Bus, oldest: bool = False) -> State:
     """The newest snapshot's state or the oldest's. With no snapshot, the state before the first commit."""
-    while stored := await stored_snapshots(bus):
+    unreadable: set[Stored] = set()
+    while stored := [one for one in await stored_snapshots(bus) if one not in unreadable]:
         chosen = stored[0 if oldest else -1]
         try:
             return await load(bus, chosen)
-        except LogGap:
-            # Trimmed while it was being read, unless it is damaged.
-            if chosen in await stored_snapshots(bus):
-                raise
+        except (LogGap, zstandard.ZstdError) as error:
+            # Trimmed meanwhile, or damaged. If the log does not reach back to the next, its reader says so.
+            logger.warning("Passing over the snapshot at position %d: %s", chosen.position, error)
+            unreadable.add(chosen)
     return State()
 
 

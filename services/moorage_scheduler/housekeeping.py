@@ -42,20 +42,23 @@ class Housekeeping:
             self._ready.set()
 
     async def run(self) -> None:
-        floor = 0
+        floor, period_seconds = 0, self._settings.snapshot_seconds
+        # Snapshots that a busy log brings forward do not put this off, or it would never be tidied.
+        tidy_at = anyio.current_time() + period_seconds
         while True:
-            with anyio.move_on_after(self._settings.snapshot_seconds):
+            with anyio.CancelScope(deadline=tidy_at):
                 await self._ready.wait()
             self._ready.clear()
             try:
                 if self._captured:
                     await self._save(*self._captured)
-                elif self._state.position > self._saved_position:
-                    # The floor lags a period behind, for the requests that are on their way.
-                    self._tidy(commands.Tidy(spec_floor=floor))
-                    self._wanted = True
-                    floor = (await self._bus.stream_state(SPECS)).last_seq + 1
-                    continue
+                if anyio.current_time() >= tidy_at:
+                    tidy_at = anyio.current_time() + period_seconds
+                    if self._state.position > self._saved_position:
+                        # The floor lags a period behind, for the requests that are on their way.
+                        self._tidy(commands.Tidy(spec_floor=floor))
+                        self._wanted = True
+                        floor = (await self._bus.stream_state(SPECS)).last_seq + 1
                 await trim(self._bus, now_us(), int(self._settings.log_retention_seconds * 1e6))
             except (nats.errors.Error, MoorageError) as error:
                 logger.warning("A snapshot or trim failed, and will be tried again: %s", error)
