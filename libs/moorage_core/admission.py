@@ -1,16 +1,16 @@
 """Checks job specs, and reduces them to the columns that the scheduler sees."""
 
-import math
+import hashlib
 from collections.abc import Sequence
-from functools import lru_cache
 
 from moorage_core import columns, limits
 from moorage_core.columns import U4, U8
 from moorage_core.errors import InvalidInput, LimitExceeded, quoted
 from moorage_core.jobs import key_digest, name_digest
-from moorage_core.names import check_identifier, check_text
-from moorage_core.quantities import CPU, GPU, MILLI, check_duration, parse_amount
-from moorage_core.references import DEFAULT_QUEUE, is_name
+from moorage_core.names import check_text
+from moorage_core.quantities import check_duration
+from moorage_core.references import is_name
+from moorage_core.terms import terms_for
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
@@ -19,6 +19,8 @@ _RESERVED_VARIABLES = frozenset(
     {"CUDA_VISIBLE_DEVICES"}
     | {f"MOORAGE_{name}" for name in ("JOB_ID", "ATTEMPT", "ARRAY_INDEX", "RANK", "WORLD_SIZE", "SANDBOX")}
 )
+# The fields of Scheduling in which the specs of one gang may differ.
+_PER_MEMBER = frozenset({"resources", "selectors", "tolerations", "any_of", "host_ports", "gang_size"})
 
 
 def spec_field(index: int, specs: int) -> str:
@@ -36,12 +38,12 @@ def prepare(specs: Sequence[model.JobSpec]) -> log.Submitted:
         )
     order = log.Submitted()
     known: dict[tuple[bytes, bool], tuple[int, str, int]] = {}
-    terms_index, sizes, names, keys = [], [], [], []
+    terms_index, sizes, names, keys, joins = [], [], [], [], []
     for index, spec in enumerate(specs):
         try:
             scheduling = spec.scheduling.SerializeToString(), bool(spec.image)
             if scheduling not in known:
-                terms = _terms(spec.scheduling, needs_images=scheduling[1])
+                terms = terms_for(spec.scheduling, needs_images=scheduling[1])
                 known[scheduling] = len(order.terms), terms.queue, terms.gang_size
                 order.terms.append(terms)
             number, queue, gang_size = known[scheduling]
@@ -54,6 +56,8 @@ def prepare(specs: Sequence[model.JobSpec]) -> log.Submitted:
         terms_index.append(number)
         names.append(name_digest(name))
         keys.append(key_digest(queue, key))
+        joins.append(spec.joins_gang)
+    _form_gangs(order, specs, terms_index, joins)
     if sum(sizes) > limits.JOBS_PER_REQUEST:
         raise LimitExceeded(
             f"specs: {sum(sizes)} jobs is too many. Send at most {limits.JOBS_PER_REQUEST} at once."
@@ -62,7 +66,62 @@ def prepare(specs: Sequence[model.JobSpec]) -> log.Submitted:
     order.entry, order.terms_index = columns.pack(range(len(sizes)), U4), columns.pack(terms_index, U4)
     order.count, order.name_hash = columns.pack(sizes, U4), b"".join(names)
     order.key_low, order.key_high = key_halves[::2].tobytes(), key_halves[1::2].tobytes()
+    order.joins = bytes(joins)
     return order
+
+
+def _form_gangs(
+    order: log.Submitted, specs: Sequence[model.JobSpec], terms_index: list[int], joins: list[bool]
+) -> None:
+    """Gives the specs of each mixed gang terms of the whole, and checks every gang's minimum."""
+    roles: dict[int, list[int]] = {}
+    for index in (index for index, joined in enumerate(joins) if joined):
+        if not index:
+            raise InvalidInput(f"{spec_field(0, len(specs))}joins_gang: no spec comes before it. Unset it.")
+        if not joins[index - 1]:
+            members = roles[index - 1] = [index - 1]
+        members.append(index)
+    for members in roles.values():
+        parts = [order.terms[terms_index[index]] for index in members]
+        for index, terms in zip(members, _joined(specs, members, parts), strict=True):
+            terms_index[index] = len(order.terms)
+            order.terms.append(terms)
+    for number in set(terms_index):
+        terms = order.terms[number]
+        terms.gang_min = terms.gang_min or terms.gang_size
+        if terms.gang_min > terms.gang_size:
+            raise InvalidInput(
+                f"{spec_field(terms_index.index(number), len(specs))}gang_min: {terms.gang_min} is more than "
+                f"the gang's {terms.gang_size} members. Lower it."
+            )
+
+
+def _joined(specs: Sequence[model.JobSpec], members: list[int], parts: list[log.Terms]) -> list[log.Terms]:
+    def refusal(index: int, words: str) -> InvalidInput:
+        return InvalidInput(f"{spec_field(index, len(specs))}{words}")
+
+    first, size = specs[members[0]], sum(part.gang_size for part in parts)
+    if len(members) > limits.SPECS_PER_GANG or size > limits.GANG_SIZE:
+        most = f"{limits.SPECS_PER_GANG} specs and {limits.GANG_SIZE} members"
+        raise refusal(members[0], f"gang_size: a gang has at most {most}. Split it.")
+    for index in members:
+        spec = specs[index]
+        if spec.HasField("array"):
+            raise refusal(index, "array: an array cannot be part of a gang. Use gang_size.")
+        stated = [(field.name, value, first.scheduling) for field, value in spec.scheduling.ListFields()]
+        for name, value, owner in [*stated, ("name", spec.name, first), ("key", spec.key, first)]:
+            if value and name not in _PER_MEMBER and value != getattr(owner, name):
+                raise refusal(index, f"{name}: it differs from that of the gang's first spec. Leave it out.")
+    layout = b"".join(
+        part.shape.SerializeToString(deterministic=True) + b"%d;" % part.gang_size for part in parts
+    )
+    joined = []
+    for part in parts:
+        joined.append(log.Terms.FromString(parts[0].SerializeToString()))
+        joined[-1].shape.CopyFrom(part.shape)
+        joined[-1].gang_size = size
+        joined[-1].composition = int.from_bytes(hashlib.blake2b(layout, digest_size=8).digest()) | 1
+    return joined
 
 
 def _check_identity(name: str, key: str) -> None:
@@ -119,74 +178,3 @@ def _array_size(array: model.Array, gang_size: int) -> int:
             f"array: {array.count} tasks is out of range. Give 1 to {limits.JOBS_PER_REQUEST}."
         )
     return array.count
-
-
-def _terms(scheduling: model.Scheduling, needs_images: bool) -> log.Terms:
-    queue = scheduling.queue or DEFAULT_QUEUE
-    check_identifier(queue, "queue")
-    check_text(scheduling.job_set, "job_set")
-    if abs(scheduling.priority) > limits.PRIORITY:
-        raise InvalidInput(
-            f"priority: {scheduling.priority} is out of range. Keep it within ±{limits.PRIORITY}."
-        )
-    if scheduling.gang_size > limits.GANG_SIZE:
-        raise LimitExceeded(f"gang_size: {scheduling.gang_size} is too many. The most is {limits.GANG_SIZE}.")
-    terms = log.Terms(
-        queue=queue,
-        job_set=scheduling.job_set,
-        priority=scheduling.priority,
-        gang_size=scheduling.gang_size or 1,
-        time_limit_us=math.ceil(check_duration(scheduling.time_limit_seconds, "time_limit_seconds") * 1e6),
-    )
-    terms.shape.needs_images = needs_images
-    _fill_requests(terms.shape, scheduling)
-    if scheduling.selectors or scheduling.tolerations:
-        _fill_constraints(terms.shape, scheduling)
-    return terms
-
-
-def _fill_requests(shape: log.Shape, scheduling: model.Scheduling) -> None:
-    resources = {CPU: "1", **scheduling.resources}
-    if len(resources) > limits.RESOURCE_NAMES:
-        raise LimitExceeded(
-            f"resources: {len(resources)} names is too many. The most is {limits.RESOURCE_NAMES}."
-        )
-    for name, text in resources.items():
-        if amount := _request(name, text):
-            shape.requests[name] = amount
-
-
-@lru_cache(maxsize=4096)
-def _request(name: str, text: str) -> int:
-    check_identifier(name, "resources")
-    amount = parse_amount(name, text, f"resources.{name}")
-    if name == GPU and amount > MILLI and amount % MILLI:
-        raise InvalidInput(
-            f"resources.gpu: {quoted(text)} is neither part of one GPU nor whole GPUs. "
-            f"Ask for less than 1, or for {amount // MILLI} or {amount // MILLI + 1}."
-        )
-    return amount
-
-
-def _fill_constraints(shape: log.Shape, scheduling: model.Scheduling) -> None:
-    for field, count in (
-        ("selectors", len(scheduling.selectors)),
-        ("tolerations", len(scheduling.tolerations)),
-    ):
-        if count > limits.RULES_PER_SPEC:
-            raise LimitExceeded(f"{field}: {count} is too many. The most is {limits.RULES_PER_SPEC}.")
-    for selector in scheduling.selectors:
-        check_identifier(selector.key, "selectors")
-        if len(selector.values) > limits.VALUES_PER_SELECTOR:
-            raise LimitExceeded(
-                f"selectors.{selector.key}: list at most {limits.VALUES_PER_SELECTOR} values."
-            )
-        for value in selector.values:
-            check_text(value, f"selectors.{selector.key}", 2 * limits.NAME_LENGTH)
-        shape.selectors.add(key=selector.key, values=sorted(set(selector.values)), negated=selector.negated)
-    for toleration in scheduling.tolerations:
-        check_identifier(toleration.key, "tolerations")
-        check_text(toleration.value, f"tolerations.{toleration.key}")
-        shape.tolerations.append(toleration)
-    shape.selectors.sort(key=model.Selector.SerializeToString)
-    shape.tolerations.sort(key=model.Toleration.SerializeToString)

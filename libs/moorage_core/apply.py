@@ -4,9 +4,9 @@ import numpy as np
 
 from moorage_core import columns, limits
 from moorage_core.columns import Column
-from moorage_core.demand import STATE_COUNT
 from moorage_core.jobs import is_final
 from moorage_core.lifecycle import MOVES, NO_EXIT_CODE
+from moorage_core.queues import STATE_COUNT
 from moorage_core.state import State
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
@@ -14,6 +14,8 @@ from moorage_wire import model_pb2 as model
 _MAY_MOVE = np.zeros((STATE_COUNT, STATE_COUNT), bool)
 for _before, _afters in MOVES.items():
     _MAY_MOVE[_before, list(_afters)] = True
+_IS_SETBACK = np.zeros(max(model.Cause.values()) + 1, np.uint8)
+_IS_SETBACK[[model.CAUSE_NODE_LOST, model.CAUSE_GANG_RESTART, model.CAUSE_START_TIMEOUT]] = 1
 
 
 def apply(state: State, commit: log.Commit) -> None:
@@ -24,6 +26,9 @@ def apply(state: State, commit: log.Commit) -> None:
 
 
 def begin_commit(state: State, commit: log.Commit) -> None:
+    if (half_life_us := state.policy.half_life_us) and commit.time_us > state.time_us:
+        past = state.queues.past
+        past += (state.queues.used - past) * (1 - 0.5 ** ((commit.time_us - state.time_us) / half_life_us))
     state.position += 1
     state.epoch, state.time_us = commit.epoch, commit.time_us
 
@@ -38,7 +43,9 @@ def end_commit(state: State, commit: log.Commit) -> None:
 
 
 def apply_event(state: State, event: log.Event) -> None:
-    match event.WhichOneof("fact"):
+    fact = event.WhichOneof("fact")
+    state.stirrings += fact not in ("started", "spec_floor_raised")
+    match fact:
         case "submitted":
             _admit(state, event.submitted, event.actor)
         case "leased":
@@ -47,19 +54,28 @@ def apply_event(state: State, event: log.Event) -> None:
             started = columns.Started.of(event.started)
             _move(state, state.jobs.rows_of(started.job), model.RUNNING, started.time_us)
         case "stopping":
-            state.jobs.cause[state.jobs.rows_of(columns.attempts_of(event.stopping)[0])] = (
-                event.stopping.cause
-            )
+            rows = state.jobs.rows_of(columns.attempts_of(event.stopping)[0])
+            state.jobs.cause[rows] = event.stopping.cause
+            _note(state, rows)
         case "ended":
             _end(state, columns.Ended.of(event.ended))
         case "cancelled":
-            _cancel(state, state.jobs.rows_of(columns.cancelled_jobs(event.cancelled)))
+            _cancel(state, columns.cancelled_jobs(event.cancelled), event.cancelled.cause)
+        case "claimed":
+            claimed = columns.Claimed.of(event.claimed)
+            state.claims = columns.Claimed(*map(np.concatenate, zip(state.claims, claimed, strict=True)))
+        case "unclaimed":
+            _drop_claims(state, columns.unpack(event.unclaimed.job, columns.I8))
+        case "cordoned":
+            state.nodes.set_cordon(event.cordoned)
+        case "policy_applied":
+            _adopt(state, event.policy_applied)
         case "executor_changed":
             state.change_executor(event.executor_changed)
         case "queue_saved":
             state.queues.save(event.queue_saved)
         case "queue_deleted":
-            del state.queues.saved[event.queue_deleted.name]
+            state.queues.delete(event.queue_deleted.name)
         case "leader_elected":
             state.leader = event.leader_elected.leader
         case "forgotten":
@@ -68,6 +84,25 @@ def apply_event(state: State, event: log.Event) -> None:
             state.spec_floor = event.spec_floor_raised.floor
         case _:
             raise AssertionError(f"commit {state.position} holds an event that this build does not know")
+
+
+def _note(state: State, rows: Column) -> None:
+    if state.changed_rows is not None:
+        state.changed_rows.append(rows)
+
+
+def _drop_claims(state: State, jobs: Column) -> None:
+    if state.claims.job.size:
+        kept = ~np.isin(state.claims.job, jobs)
+        state.claims = columns.Claimed(*(column[kept] for column in state.claims))
+
+
+def _adopt(state: State, policy: log.PolicyApplied) -> None:
+    state.policy.CopyFrom(policy)
+    if not policy.half_life_us:
+        state.queues.past[:] = 0
+    if dict(policy.floating) != state.resources.floating:
+        state.rebuild([*map(state.lines.described, range(state.lines.size))], state.job_sets.keys)
 
 
 def _move(state: State, rows: Column, after: Column | int, since_us: Column | int) -> None:
@@ -96,10 +131,20 @@ def _admit(state: State, event: log.Submitted, user: str) -> None:
     jobs.state[rows], jobs.since_us[rows] = model.QUEUED, state.time_us
     jobs.exit_code[rows], jobs.position[rows] = NO_EXIT_CODE, state.position
     jobs.spec_block[rows], jobs.spec_entry[rows] = event.spec_block, specs.entry[spec]
-    jobs.member[rows] = columns.expand_ranges(np.zeros(specs.size.size, np.int64), specs.size)
-    jobs.group_size[rows] = specs.size[spec]
-    jobs.name_hash[rows] = specs.name_hash[spec]
+    # The specs of one gang make one group.
+    head, start = specs.heads(), specs.size.cumsum(dtype=np.int64) - specs.size
+    jobs.member[rows] = np.arange(spec.size) - start[head][spec]
+    jobs.group_size[rows] = np.bincount(head, specs.size)[head][spec]
+    jobs.name_hash[rows] = specs.name_hash[head][spec]
     jobs.key_low[rows], jobs.key_high[rows] = specs.key_low[spec], specs.key_high[spec]
+    elastic = np.array([terms.gang_min < terms.gang_size for terms in event.terms])
+    for index in elastic[specs.terms_index].nonzero()[0].tolist():
+        terms, first = event.terms[specs.terms_index[index]], int(start[head[index]])
+        surplus = jobs.line[rows][
+            max(start[index], first + terms.gang_min) : start[index] + specs.size[index]
+        ]
+        if surplus.size:
+            surplus[:] = state.line_for(terms, user, surplus_of=event.first_job + first)
     state.count(rows, 1)
 
 
@@ -109,24 +154,31 @@ def _lease(state: State, leased: columns.Leased) -> None:
     _move(state, rows, model.LEASED, state.time_us)
     jobs.attempt[rows], jobs.node[rows], jobs.devices[rows] = leased.attempt, leased.node, leased.devices
     jobs.cause[rows], jobs.exit_code[rows] = model.CAUSE_UNSPECIFIED, NO_EXIT_CODE
+    jobs.leased_us[rows] = state.time_us
     state.book(rows, 1)
+    _drop_claims(state, leased.job)
+    _note(state, rows)
 
 
 def _end(state: State, ended: columns.Ended) -> None:
     jobs = state.jobs
     rows = jobs.rows_of(ended.job)
-    # Retention counts by the leader's clock, whatever an executor's says.
-    _move(state, rows, ended.state, state.time_us)
+    # Retention and back-off count by the leader's clock, whatever an executor's says.
+    _move(
+        state, rows, ended.state, state.time_us + ended.backoff_us if ended.backoff_us.size else state.time_us
+    )
     jobs.cause[rows], jobs.exit_code[rows] = ended.cause, ended.exit_code
+    jobs.setbacks[rows] += _IS_SETBACK[ended.cause]
     state.book(rows, -1)
-    if (ended.state == model.QUEUED).any():
-        state.reshuffles += 1
+    _note(state, rows)
 
 
-def _cancel(state: State, rows: Column) -> None:
+def _cancel(state: State, numbers: Column, cause: int) -> None:
+    rows = state.jobs.rows_of(numbers)
     _move(state, rows, model.CANCELLED, state.time_us)
-    state.jobs.cause[rows], state.jobs.exit_code[rows] = model.CAUSE_CANCELLED, NO_EXIT_CODE
-    state.reshuffles += 1
+    state.jobs.cause[rows], state.jobs.exit_code[rows] = cause, NO_EXIT_CODE
+    _drop_claims(state, numbers)
+    _note(state, rows)
 
 
 def rows_to_remember(state: State, ended_before_us: int) -> Column:
@@ -139,6 +191,6 @@ def _forget(state: State, ended_before_us: int) -> None:
     jobs.keep(rows_to_remember(state, ended_before_us))
     lines, jobs.line[:] = np.unique(jobs.line, return_inverse=True)
     job_sets, jobs.job_set[:] = np.unique(jobs.job_set, return_inverse=True)
-    state.reintern(
-        [state.describe_line(line) for line in lines], [state.job_sets.keys[number] for number in job_sets]
+    state.rebuild(
+        [state.lines.described(line) for line in lines], [state.job_sets.keys[number] for number in job_sets]
     )

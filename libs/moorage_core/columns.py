@@ -10,7 +10,7 @@ from moorage_wire import log_pb2 as log
 
 Column = NDArray[Any]
 
-U1, U4, U8, I4, I8 = (np.dtype(code) for code in ("u1", "<u4", "<u8", "<i4", "<i8"))
+BOOL, U1, U4, U8, I4, I8 = (np.dtype(code) for code in ("?", "u1", "<u4", "<u8", "<i4", "<i8"))
 
 
 def pack(values: ArrayLike, dtype: np.dtype[Any]) -> bytes:
@@ -56,16 +56,22 @@ class Submitted(NamedTuple):
     name_hash: Column
     key_low: Column
     key_high: Column
+    joins: Column
 
     @classmethod
     def of(cls, event: log.Submitted) -> Self:
         small = (unpack(column, U4) for column in (event.entry, event.terms_index, event.count))
         hashes = (unpack(column, U8) for column in (event.name_hash, event.key_low, event.key_high))
-        return cls(*small, *hashes)
+        return cls(*small, *hashes, unpack(event.joins, BOOL))
 
     def write(self, event: log.Submitted) -> None:
         event.entry, event.terms_index, event.count = (pack(column, U4) for column in self[:3])
-        event.name_hash, event.key_low, event.key_high = (pack(column, U8) for column in self[3:])
+        event.name_hash, event.key_low, event.key_high = (pack(column, U8) for column in self[3:6])
+        event.joins = pack(self.joins, BOOL)
+
+    def heads(self) -> Column:
+        """For each row, the row with which its gang begins: itself, unless it joins."""
+        return np.maximum.accumulate(np.arange(self.joins.size) * ~self.joins)
 
 
 class Leased(NamedTuple):
@@ -110,6 +116,7 @@ class Ended(NamedTuple):
     exit_code: Column
     time_us: Column
     detail: Mapping[int, str]
+    backoff_us: Column
 
     @classmethod
     def of(cls, event: log.Ended) -> Self:
@@ -120,6 +127,7 @@ class Ended(NamedTuple):
             unpack(event.exit_code, I4),
             unpack(event.time_us, I8),
             event.detail,
+            unpack(event.backoff_us, I8),
         )
 
     def event(self) -> log.Ended:
@@ -131,7 +139,21 @@ class Ended(NamedTuple):
             exit_code=pack(self.exit_code, I4),
             time_us=pack(self.time_us, I8),
             detail=self.detail,
+            backoff_us=pack(self.backoff_us, I8),
         )
+
+
+class Claimed(NamedTuple):
+    job: Column
+    node: Column
+    devices: Column
+
+    @classmethod
+    def of(cls, event: log.Claimed) -> Self:
+        return cls(unpack(event.job, I8), unpack(event.node, U4), unpack(event.devices, U8))
+
+    def event(self) -> log.Claimed:
+        return log.Claimed(job=pack(self.job, I8), node=pack(self.node, U4), devices=pack(self.devices, U8))
 
 
 def attempts_of(event: log.Leased | log.Started | log.Stopping | log.Ended) -> tuple[Column, Column]:

@@ -1,50 +1,19 @@
-"""What jobs ask for, interned: queues, shapes, and the lines in which like jobs wait."""
+"""What jobs ask for, interned: shapes, and the lines in which like jobs wait."""
 
 from typing import ClassVar
 
 from moorage_core.columns import Column
-from moorage_core.fleet import BUILT_IN_RESOURCES
+from moorage_core.resources import BUILT_IN, JOBS_COLUMN, Resources
 from moorage_core.table import Interned, Table
 from moorage_wire import log_pb2 as log
-from moorage_wire import model_pb2 as model
-
-STATE_COUNT = max(model.JobState.values()) + 1
-
-
-class Queues(Table):
-    COLUMNS: ClassVar = {"weight": "f8"}
-    MATRICES: ClassVar = {"used": ("i8", len(BUILT_IN_RESOURCES)), "jobs": ("i8", STATE_COUNT)}
-    weight: Column
-    used: Column  # [queue, resource]
-    jobs: Column  # [queue, JobState], of the jobs in the job DB
-
-    def __init__(self) -> None:
-        super().__init__()
-        # A deleted queue keeps its number, for the sake of its finished jobs.
-        self.names: Interned[str] = Interned()
-        self.saved: dict[str, model.Queue] = {}
-        self.edits = 0
-
-    def number(self, name: str) -> int:
-        number = self.names.intern(name)
-        if number == self.size:
-            self.extend(1)
-            self.weight[number] = 1.0
-        return number
-
-    def save(self, queue: model.Queue) -> None:
-        number = self.number(queue.name)
-        self.saved[queue.name] = model.Queue.FromString(queue.SerializeToString())
-        self.weight[number] = queue.weight
-        self.edits += 1
 
 
 class Shapes(Table):
     COLUMNS: ClassVar = {"constraint": "i4", "unknown": "?"}
-    MATRICES: ClassVar = {"request": ("i8", len(BUILT_IN_RESOURCES))}
+    MATRICES: ClassVar = {"request": ("i8", len(BUILT_IN))}
     # Shapes that differ only in their requests share a constraint.
     constraint: Column
-    # It requests a resource that no node has ever offered. Only nodes add resource names.
+    # It requests a resource that nothing offers. A job's own request adds no column, but for a port.
     unknown: Column
     request: Column  # [shape, resource]
 
@@ -56,7 +25,7 @@ class Shapes(Table):
     def described(self, number: int) -> log.Shape:
         return log.Shape.FromString(self.encoded.keys[number])
 
-    def number(self, shape: log.Shape, resources: Interned[str]) -> int:
+    def number(self, shape: log.Shape, resources: Resources) -> int:
         number = self.encoded.intern(shape.SerializeToString(deterministic=True))
         if number == self.size:
             self.extend(1)
@@ -66,43 +35,76 @@ class Shapes(Table):
             self.constraint[number] = self.constraints.intern(constraint.SerializeToString())
         return number
 
-    def learn_resources(self, resources: Interned[str]) -> None:
+    def measure(self, resources: Resources) -> None:
+        """After columns were added."""
         self.widen("request", len(resources))
         for number in self.unknown.nonzero()[0].tolist():
             self._measure(number, self.described(number), resources)
 
-    def _measure(self, number: int, shape: log.Shape, resources: Interned[str]) -> None:
+    def _measure(self, number: int, shape: log.Shape, resources: Resources) -> None:
         self.request[number] = [shape.requests.get(name, 0) for name in resources.keys]
+        self.request[number, JOBS_COLUMN] = 1
         self.unknown[number] = any(name not in resources.numbers for name in shape.requests)
 
 
 class Lines(Table):
-    """Jobs of one queue, user, shape, priority, gang size and time limit. The oldest goes first."""
+    """Jobs of one user with the same terms, whatever their job set. The oldest goes first."""
 
     COLUMNS: ClassVar = {
         "queue": "i4",
         "user": "i4",
         "shape": "i4",
         "priority": "i4",
+        "class_priority": "i4",
+        "preemptible": "?",
+        "requeue": "?",
+        "min_run_us": "i8",
         "gang_size": "i4",
+        "unit_size": "i4",
+        "mixed": "?",
+        "surplus": "?",
+        "topology": "i4",
         "time_limit_us": "i8",
+        "start_timeout_us": "i8",
     }
     queue: Column
     user: Column
     shape: Column
     priority: Column
+    class_priority: Column
+    preemptible: Column
+    requeue: Column
+    min_run_us: Column
     gang_size: Column
+    # How many jobs are placed as one: a gang's minimum, or 1 for each of its surplus members.
+    unit_size: Column
+    # The gang's members differ in shape, and so in line. It waits in that of its first.
+    mixed: Column
+    surplus: Column
+    topology: Column
     time_limit_us: Column
+    start_timeout_us: Column
 
     def __init__(self) -> None:
         super().__init__()
-        self._keys: Interned[tuple[int, ...]] = Interned()
+        self.encoded: Interned[bytes] = Interned()
+        # The label that members must share, and those that they would like to.
+        self.topologies: Interned[tuple[str, tuple[str, ...]]] = Interned(("", ()))
 
-    def number(self, *values: int) -> int:
-        """`values` are in the order of COLUMNS."""
-        number = self._keys.intern(values)
-        if number == self.size:
-            self.extend(1)
-            for name, value in zip(self.COLUMNS, values, strict=True):
-                getattr(self, name)[number] = value
-        return number
+    def described(self, number: int) -> log.Line:
+        return log.Line.FromString(self.encoded.keys[number])
+
+    def add(self, line: log.Line, queue: int, user: int, shape: int) -> None:
+        row, terms, kind = self.extend(1).start, line.terms, line.terms.priority_class
+        self.queue[row], self.user[row], self.shape[row], self.priority[row] = (
+            queue,
+            user,
+            shape,
+            terms.priority,
+        )
+        self.class_priority[row], self.min_run_us[row] = kind.priority, kind.min_run_us
+        self.preemptible[row], self.requeue[row] = kind.preemptible, kind.requeue
+        self.gang_size[row], self.unit_size[row] = terms.gang_size, 1 if line.surplus_of else terms.gang_min
+        self.mixed[row], self.surplus[row] = bool(terms.composition), bool(line.surplus_of)
+        self.topology[row] = self.topologies.intern((terms.same, tuple(terms.near)))
+        self.time_limit_us[row], self.start_timeout_us[row] = terms.time_limit_us, terms.start_timeout_us

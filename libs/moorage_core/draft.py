@@ -21,8 +21,10 @@ def announcement(state: State, leader: str, now_us: int) -> log.Commit:
 
 
 class Draft:
-    def __init__(self, state: State, now_us: int) -> None:
+    def __init__(self, state: State, now_us: int, backoff_us: int = 0) -> None:
         self.state = state
+        # The policy's wait after a start timeout.
+        self.backoff_us = backoff_us
         self.commit = empty_commit(state, state.epoch, now_us)
         self.size = 0
         self._receipts: dict[bytes, bytes] = {}

@@ -7,13 +7,11 @@ from typing import ClassVar
 import numpy as np
 
 from moorage_core.columns import U8, Column
-from moorage_core.quantities import CPU, GPU, MEMORY, MILLI
+from moorage_core.quantities import GPU, MILLI
+from moorage_core.resources import BUILT_IN, DEFAULT_POOL, GPU_COLUMN, MODEL_LABEL, POOL_LABEL, Resources
 from moorage_core.table import Interned, Table, add_rows
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
-
-BUILT_IN_RESOURCES = (CPU, MEMORY, GPU)
-GPU_COLUMN = BUILT_IN_RESOURCES.index(GPU)
 
 
 @dataclass
@@ -24,6 +22,7 @@ class Executor:
     session: int = 0
     instance: str = ""
     simulated: bool = False
+    cordon: model.Cordon = model.CORDON_NONE
     # Every node that it ever offered, by name.
     nodes: dict[str, int] = field(default_factory=dict)
 
@@ -42,23 +41,28 @@ class Nodes(Table):
         "executor": "i4",
         "offered": "?",
         "usable": "?",
+        "cordon": "u1",
+        "open": "?",
         "runs_images": "?",
-        "jobs": "i8",
-        "changed": "i8",
+        "pool": "i4",
+        "model": "i4",
     }
     MATRICES: ClassVar = {
-        "capacity": ("i8", len(BUILT_IN_RESOURCES)),
-        "used": ("i8", len(BUILT_IN_RESOURCES)),
+        "capacity": ("i8", len(BUILT_IN)),
+        "used": ("i8", len(BUILT_IN)),
         "device_used": ("i8", 1),
     }
     executor: Column
     offered: Column
     # Offered by a ready executor.
     usable: Column
+    # Its own, apart from its executor's.
+    cordon: Column
+    # Usable, and under no cordon.
+    open: Column
     runs_images: Column
-    jobs: Column
-    # The value of `bookings` when its bookings last changed.
-    changed: Column
+    pool: Column
+    model: Column
     capacity: Column  # [node, resource]
     used: Column  # [node, resource]
     device_used: Column  # [node, device], in thousandths
@@ -68,22 +72,22 @@ class Nodes(Table):
         self.described: list[model.Node] = []
         self.executors: dict[str, Executor] = {}
         self.executor_names: list[str] = []
+        self.pools: Interned[str] = Interned(DEFAULT_POOL)
+        self.models: Interned[str] = Interned("")
         self.labelled: defaultdict[str, defaultdict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
         self.tainted: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
-        # Counts that let derived indexes see what is stale.
+        # Counts every change but bookings, so that derived indexes see when they are stale.
         self.layouts = 0
-        self.bookings = 0
 
     def executor_of(self, node: int) -> Executor:
         return self.executors[self.executor_names[self.executor[node]]]
 
-    def change_executor(self, change: log.ExecutorChanged, resources: Interned[str]) -> None:
+    def change_executor(self, change: log.ExecutorChanged, resources: Resources) -> None:
         if change.executor not in self.executors:
             self.executors[change.executor] = Executor(len(self.executors), change.executor)
             self.executor_names.append(change.executor)
         executor = self.executors[change.executor]
-        if change.nodes or change.state != executor.state:
-            self.layouts += 1
+        differs = bool(change.nodes) or change.state != executor.state
         executor.state, executor.session = change.state, change.session
         executor.instance, executor.simulated = change.instance, change.simulated
 
@@ -94,10 +98,43 @@ class Nodes(Table):
             self.executor[entry.number] = executor.number
             self.offered[entry.number] = not entry.removed
             self._describe(entry.number, entry.node, resources)
+        if differs:
+            self._reopen(executor)
+
+    def set_cordon(self, change: log.Cordoned) -> None:
+        executor = self.executors[change.executor]
+        if change.nodes:
+            self.cordon[change.nodes[:]] = change.cordon
+        else:
+            executor.cordon = change.cordon
+        self._reopen(executor)
+
+    def measure(self, resources: Resources) -> None:
+        """After the columns have changed. Bookings keep their columns, if those are still there."""
+        self.set_width("used", len(resources))
+        self.set_width("capacity", len(resources))
+        for number, node in enumerate(self.described):
+            self.capacity[number] = resources.on_node(node.capacity)
+        self.layouts += 1
+
+    def book(self, nodes: Column, amounts: Column, devices: Column) -> None:
+        """Negative amounts release."""
+        add_rows(self.used, nodes, amounts)
+        if np.count_nonzero(devices):
+            job, device, share = device_shares(devices, amounts, self.device_used.shape[1])
+            cells = nodes[job].astype(np.int64) * self.device_used.shape[1] + device
+            np.add.at(self.device_used.reshape(-1), cells, share)
+
+    def gpus(self, nodes: Column | slice = slice(None)) -> Column:
+        return self.capacity[nodes, GPU_COLUMN] // MILLI
+
+    def _reopen(self, executor: Executor) -> None:
         own = list(executor.nodes.values())
         self.usable[own] = self.offered[own] & (executor.state == log.EXECUTOR_READY)
+        self.open[own] = self.usable[own] & (self.cordon[own] == 0) & (not executor.cordon)
+        self.layouts += 1
 
-    def _describe(self, number: int, node: model.Node, resources: Interned[str]) -> None:
+    def _describe(self, number: int, node: model.Node, resources: Resources) -> None:
         described = self.described[number]
         for key, value in described.labels.items():
             self.labelled[key][value].discard(number)
@@ -110,25 +147,14 @@ class Nodes(Table):
         for taint in node.taints.items():
             self.tainted[taint].add(number)
         self.runs_images[number] = node.runs_images
-        self.capacity[number] = [node.capacity.get(name, 0) for name in resources.keys]
+        self.pool[number] = self.pools.intern(node.labels.get(POOL_LABEL) or DEFAULT_POOL)
+        self.model[number] = self.models.intern(node.labels.get(MODEL_LABEL, "").lower())
+        self.capacity[number] = resources.on_node(node.capacity)
         self.widen("device_used", node.capacity.get(GPU, 0) // MILLI)
 
-    def book(self, nodes: Column, requests: Column, devices: Column, sign: int) -> None:
-        add_rows(self.used, nodes, requests * sign)
-        np.add.at(self.jobs, nodes, sign)
-        if devices.any():
-            job, device, share = device_shares(devices, requests, self.device_used.shape[1])
-            cells = nodes[job].astype(np.int64) * self.device_used.shape[1] + device
-            np.add.at(self.device_used.reshape(-1), cells, share * sign)
-        self.bookings += 1
-        self.changed[nodes] = self.bookings
 
-    def gpus(self, nodes: Column | slice = slice(None)) -> Column:
-        return self.capacity[nodes, GPU_COLUMN] // MILLI
-
-
-def device_shares(devices: Column, requests: Column, width: int) -> tuple[Column, Column, Column]:
+def device_shares(devices: Column, amounts: Column, width: int) -> tuple[Column, Column, Column]:
     """For each booked device: the index of its job, its place on the node, and the thousandths booked."""
     octets = np.ascontiguousarray(devices, U8).view(np.uint8).reshape(-1, 8)
     job, device = np.unpackbits(octets, axis=1, count=width, bitorder="little").nonzero()
-    return job, device, np.minimum(requests[job, GPU_COLUMN], MILLI)
+    return job, device, np.maximum(np.minimum(amounts[job, GPU_COLUMN], MILLI), -MILLI)

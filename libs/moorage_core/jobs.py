@@ -18,7 +18,8 @@ class Jobs(Table):
         "line": "<i4",
         "job_set": "<i4",
         "state": "u1",
-        "attempt": "<u2",
+        "attempt": "<u4",
+        "setbacks": "u1",
         "cause": "u1",
         "exit_code": "<i4",
         "node": "<i4",
@@ -32,12 +33,15 @@ class Jobs(Table):
         "key_high": "<u8",
         "position": "<u8",
         "since_us": "<i8",
+        "leased_us": "<i8",
     }
     number: Column
     line: Column
     job_set: Column
     state: Column
     attempt: Column
+    # Its attempts that ended by a lost node or a start timeout.
+    setbacks: Column
     # Of the stop order while it holds a node; afterwards, of its last attempt's end.
     cause: Column
     exit_code: Column
@@ -53,8 +57,10 @@ class Jobs(Table):
     key_high: Column
     # Of the commit that admitted it.
     position: Column
-    # When it entered its state.
+    # When it entered its state; for a job that backs off, when that ends.
     since_us: Column
+    # Of the latest attempt, by the leader's clock.
+    leased_us: Column
 
     def __init__(self) -> None:
         super().__init__()

@@ -26,6 +26,10 @@ _CAUSE_WORDS: dict[int, str] = {
     model.CAUSE_NODE_LOST: "its node was lost",
     model.CAUSE_GANG_FAILED: "another member of its gang failed",
     model.CAUSE_GANG_RESTART: "its gang lost a member and starts again",
+    model.CAUSE_PREEMPTED: "preempted",
+    model.CAUSE_DRAINED: "its node was drained",
+    model.CAUSE_START_TIMEOUT: "its gang did not start in time",
+    model.CAUSE_NOT_NEEDED: "not needed: its gang ended without it",
 }
 _SIGNAL_NAMES = {128 + number: number.name for number in signal.Signals}
 

@@ -2,6 +2,7 @@
 
 from moorage_core import limits
 from moorage_core.fleet import Executor
+from moorage_core.resources import JOBS_COLUMN
 from moorage_core.state import State
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import log_pb2 as log
@@ -21,12 +22,17 @@ class Liveness:
         # A clock that runs only while some executor-api is heard.
         self._listened = 0.0
         self._last_heartbeat: float | None = None
+        # For how long executor-apis have been heard without a break.
+        self.unbroken_seconds = 0.0
         self._heard: dict[str, float] = {}
         self._departed: set[str] = set()
 
     def hear(self, heartbeat: commands.Heartbeat, now_seconds: float) -> None:
         if self._last_heartbeat is not None and (gap := now_seconds - self._last_heartbeat) <= self._patience:
             self._listened += gap
+            self.unbroken_seconds += gap
+        else:
+            self.unbroken_seconds = 0.0
         self._last_heartbeat = now_seconds
         self._departed.update(heartbeat.departed)
         for name in heartbeat.executors:
@@ -49,7 +55,7 @@ class Liveness:
     def losses(self, state: State) -> list[commands.LoseExecutor]:
         """Executors to give up on, and lost ones whose jobs took more than one commit to release."""
         nodes = state.nodes
-        holding = set(nodes.executor[~nodes.usable & (nodes.jobs > 0)].tolist())
+        holding = set(nodes.executor[~nodes.usable & (nodes.used[:, JOBS_COLUMN] > 0)].tolist())
         due = [
             one
             for one in nodes.executors.values()

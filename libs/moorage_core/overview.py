@@ -1,8 +1,10 @@
-"""The state in figures per queue and executor, for `moorage status` and the metrics."""
+"""The state in figures per queue, executor and node, for `moorage status` and the metrics."""
 
 import numpy as np
 
+from moorage_core import limits
 from moorage_core.columns import Column
+from moorage_core.resources import JOBS_COLUMN
 from moorage_core.state import State
 from moorage_core.table import add_rows
 from moorage_wire import api_pb2 as api
@@ -16,36 +18,49 @@ EXECUTOR_STATE_NAMES: dict[int, str] = {
 }
 
 
-def total_capacity(state: State) -> Column:
-    total: Column = state.nodes.capacity[state.nodes.usable].sum(axis=0)
-    return total
+def measured(state: State, amounts: Column) -> Column:
+    """Nodes' amounts without those that are not theirs to add up: jobs, ports and floating resources."""
+    kept: Column = amounts * [state.resources.is_measured(name) for name in state.resources.keys]
+    return kept
 
 
-def share_scale(state: State) -> Column:
-    """Per resource, the share that one unit is of the whole; 0 where there is none."""
-    total = total_capacity(state)
-    scale: Column = np.divide(1.0, total, out=np.zeros(total.size), where=total > 0)
+def floating_totals(state: State) -> Column:
+    return np.array([state.resources.floating.get(name, 0) for name in state.resources.keys])
+
+
+def pool_totals(state: State) -> Column:
+    """[pool, resource]: what there is to share. Every pool draws on all of a floating resource."""
+    nodes = state.nodes
+    totals = np.zeros((len(nodes.pools), len(state.resources)), np.int64)
+    add_rows(totals, nodes.pool[nodes.usable], measured(state, nodes.capacity[nodes.usable]))
+    totals += floating_totals(state)
+    return totals
+
+
+def share_scale(totals: Column) -> Column:
+    """The share that one unit is of the whole; 0 where there is none."""
+    scale: Column = np.divide(1.0, totals, out=np.zeros(totals.shape), where=totals > 0)
     return scale
+
+
+def named(state: State, amounts: Column) -> dict[str, int]:
+    pairs = zip(state.resources.keys, amounts.tolist(), strict=True)
+    return {name: amount for name, amount in pairs if amount and state.resources.is_shared(name)}
 
 
 def overview(state: State) -> api.Status:
     nodes, queues = state.nodes, state.queues
-
-    def named(amounts: Column) -> dict[str, int]:
-        return {
-            name: amount
-            for name, amount in zip(state.resources.keys, amounts.tolist(), strict=True)
-            if amount
-        }
-
     status = api.Status(
         leader=state.leader,
         epoch=state.epoch,
         position=state.position,
-        capacity=named(total_capacity(state)),
-        allocated=named(nodes.used[nodes.usable].sum(axis=0)),
+        policy_revision=state.policy.revision,
+        capacity=named(
+            state, measured(state, nodes.capacity[nodes.usable]).sum(axis=0) + floating_totals(state)
+        ),
+        allocated=named(state, nodes.used[nodes.usable].sum(axis=0)),
     )
-    shares = (queues.used * share_scale(state)).max(axis=1)
+    scales = dict(zip(nodes.pools.keys, share_scale(pool_totals(state)), strict=True))
     for name, queue in sorted(queues.saved.items()):
         number = queues.names.numbers[name]
         jobs = queues.jobs[number].tolist()
@@ -54,24 +69,43 @@ def overview(state: State) -> api.Status:
             queued=jobs[model.QUEUED],
             leased=jobs[model.LEASED],
             running=jobs[model.RUNNING],
-            allocated=named(queues.used[number]),
-            dominant_share=shares[number],
+            allocated=named(state, queues.used[number]),
+            dominant_share=(queues.used[number] * scales.get(queues.pool_of(name), 0.0)).max(),
         )
 
     width = len(state.resources)
-    sums = np.zeros((len(nodes.executors), 2 * width + 2), np.int64)
-    per_node = np.column_stack(
-        (nodes.capacity * nodes.offered[:, None], nodes.used, nodes.offered, nodes.jobs)
-    )
-    add_rows(sums, nodes.executor, per_node)
+    sums = np.zeros((len(nodes.executors), 2 * width + 1), np.int64)
+    offered = measured(state, nodes.capacity) * nodes.offered[:, None]
+    add_rows(sums, nodes.executor, np.column_stack((offered, nodes.used, nodes.offered)))
     for name, executor in sorted(nodes.executors.items()):
         row = sums[executor.number]
         status.executors.add(
             name=name,
             state=EXECUTOR_STATE_NAMES[executor.state],
-            capacity=named(row[:width]),
-            allocated=named(row[width:-2]),
-            nodes=row[-2],
-            jobs=row[-1],
+            cordon=executor.cordon,
+            capacity=named(state, row[:width]),
+            allocated=named(state, row[width:-1]),
+            nodes=row[-1],
+            jobs=row[width + JOBS_COLUMN],
         )
     return status
+
+
+def list_nodes(state: State, request: api.ListNodesRequest) -> api.ListNodesResponse:
+    nodes, response, size = state.nodes, api.ListNodesResponse(), 0
+    for number in (np.flatnonzero(nodes.offered[request.start :]) + request.start).tolist():
+        executor = nodes.executor_of(number)
+        if request.executor not in ("", executor.name):
+            continue
+        if size > limits.MIB:
+            response.next = number
+            break
+        size += response.nodes.add(
+            node=nodes.described[number],
+            executor=executor.name,
+            state=EXECUTOR_STATE_NAMES[executor.state],
+            cordon=max(executor.cordon, nodes.cordon[number].item()),
+            jobs=nodes.used[number, JOBS_COLUMN],
+            allocated=named(state, nodes.used[number]),
+        ).ByteSize()
+    return response

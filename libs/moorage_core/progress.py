@@ -6,8 +6,8 @@ import numpy as np
 
 from moorage_core import limits
 from moorage_core.columns import Column
-from moorage_core.demand import STATE_COUNT
 from moorage_core.lifecycle import NO_EXIT_CODE, describe_end
+from moorage_core.queues import STATE_COUNT
 from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
 
@@ -21,6 +21,9 @@ def count_outcomes(
     detail: Mapping[int, str],
 ) -> None:
     """Adds the jobs in a final state. `detail` is by job number."""
+    not_needed = cause == model.CAUSE_NOT_NEEDED
+    progress.not_needed += int(not_needed.sum())
+    state = np.where(not_needed, 0, state)
     counts = np.bincount(state, minlength=STATE_COUNT).tolist()
     progress.succeeded += counts[model.SUCCEEDED]
     progress.failed += counts[model.FAILED]

@@ -4,7 +4,8 @@ import struct
 
 import numpy as np
 
-from moorage_core.jobs import Jobs, holds_node
+from moorage_core.columns import Claimed
+from moorage_core.jobs import Jobs
 from moorage_core.state import State
 from moorage_wire import log_pb2 as log
 
@@ -21,8 +22,10 @@ def capture(state: State) -> list[bytes]:
         next_job=state.next_job,
         spec_floor=state.spec_floor,
         queues=state.queues.saved.values(),
-        lines=map(state.describe_line, range(state.lines.size)),
+        lines=map(state.lines.described, range(state.lines.size)),
         job_sets=state.job_sets.keys,
+        policy=state.policy,
+        claims=state.claims.event(),
         job_count=state.jobs.size,
         columns=(log.Column(name=name, type=kind) for name, kind in Jobs.COLUMNS.items()),
     )
@@ -34,6 +37,17 @@ def capture(state: State) -> list[bytes]:
         for number in executor.nodes.values():
             change.nodes.add(number=number, node=nodes.described[number], removed=not nodes.offered[number])
         head.executors.append(change)
+        head.cordons.add(executor=executor.name, cordon=executor.cordon)
+    for number in nodes.cordon.nonzero()[0].tolist():
+        head.cordons.add(
+            executor=nodes.executor_of(number).name, nodes=[number], cordon=nodes.cordon[number].item()
+        )
+    for name in state.queues.saved:
+        past = zip(state.resources.keys, state.queues.past[state.queues.number(name)].tolist(), strict=True)
+        if amounts := {
+            resource: amount for resource, amount in past if amount and state.resources.is_shared(resource)
+        }:
+            head.past_usage.add(queue=name, amounts=amounts)
     encoded = head.SerializeToString(deterministic=True)
     return [
         _LENGTH.pack(len(encoded)),
@@ -53,15 +67,18 @@ def restore(data: bytes) -> State:
         state.queues.save(queue)
     for change in head.executors:
         state.change_executor(change)
+    for cordon in head.cordons:
+        state.nodes.set_cordon(cordon)
+    state.policy.CopyFrom(head.policy)
+    state.claims = Claimed.of(head.claims)
 
     state.jobs.extend(head.job_count)
     for column in head.columns:
         values = np.frombuffer(data, column.type, head.job_count, offset)
         getattr(state.jobs, column.name)[:] = values
         offset += values.nbytes
-    state.reintern(list(head.lines), list(head.job_sets))
-    held = np.flatnonzero(holds_node(state.jobs.state))
-    # A node may have shrunk under jobs that still hold its upper devices.
-    state.nodes.widen("device_used", int(state.jobs.devices[held].max(initial=0)).bit_length())
-    state.book(held, 1)
+    state.rebuild(list(head.lines), list(head.job_sets))
+    for past in head.past_usage:
+        amounts = [past.amounts.get(name, 0.0) for name in state.resources.keys]
+        state.queues.past[state.queues.number(past.queue)] = amounts
     return state

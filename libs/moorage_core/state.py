@@ -1,17 +1,23 @@
 """All that the scheduler knows. Only `moorage_core.apply` changes it."""
 
 from collections import OrderedDict
+from collections.abc import Iterable
 
 import numpy as np
 
-from moorage_core.columns import Column
-from moorage_core.demand import STATE_COUNT, Lines, Queues, Shapes
-from moorage_core.fleet import BUILT_IN_RESOURCES, Executor, Nodes
+from moorage_core.columns import Claimed, Column
+from moorage_core.demand import Lines, Shapes
+from moorage_core.fleet import Executor, Nodes
 from moorage_core.jobs import Jobs, holds_node
+from moorage_core.queues import STATE_COUNT, Queues
 from moorage_core.references import DEFAULT_QUEUE
+from moorage_core.resources import GPU_COLUMN, JOBS_COLUMN, PORT_PREFIX, Resources
 from moorage_core.table import Interned, add_rows
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
+
+# That of the shipped policy "default", which holds until another is applied.
+DEFAULT_HALF_LIFE_US = 12 * 3600 * 1_000_000
 
 
 class State:
@@ -25,76 +31,81 @@ class State:
         self.spec_floor = 0
         # Command id to the time and the encoded reply, oldest first.
         self.receipts: OrderedDict[bytes, tuple[int, bytes]] = OrderedDict()
+        self.policy = log.PolicyApplied(half_life_us=DEFAULT_HALF_LIFE_US)
 
-        self.resources: Interned[str] = Interned(*BUILT_IN_RESOURCES)
+        self.resources = Resources({})
         self.nodes = Nodes()
         self.queues = Queues()
         self.queues.save(model.Queue(name=DEFAULT_QUEUE, weight=1.0))
         self.jobs = Jobs()
+        # In the order in which they were made. The members of a gang are consecutive.
+        self.claims = Claimed.of(log.Claimed())
         self.users: Interned[str] = Interned()
         self.job_sets: Interned[str] = Interned()
         self.shapes = Shapes()
         self.lines = Lines()
 
-        # Counts that let derived indexes see what is stale: rows, lines and shapes were renumbered;
-        # a job left or rejoined its line other than by being submitted or placed.
+        # For the round's indexes: how many events could have let a job start; how often rows, lines,
+        # shapes or columns were renumbered; and, once a planner asks for them, the rows that changed.
+        self.stirrings = 0
         self.renumberings = 0
-        self.reshuffles = 0
+        self.changed_rows: list[Column] | None = None
 
-    def line_for(self, terms: log.Terms, user: str) -> int:
-        return self.lines.number(
-            self.queues.number(terms.queue),
-            self.users.intern(user),
-            self.shapes.number(terms.shape, self.resources),
-            terms.priority,
-            terms.gang_size,
-            terms.time_limit_us,
-        )
+    def line_for(self, terms: log.Terms, user: str, surplus_of: int = 0) -> int:
+        line = log.Line(terms=terms, user=user, surplus_of=surplus_of)
+        line.terms.job_set = ""
+        number = self.lines.encoded.intern(line.SerializeToString(deterministic=True))
+        if number == self.lines.size:
+            self._add_resources(name for name in terms.shape.requests if name.startswith(PORT_PREFIX))
+            shape = self.shapes.number(terms.shape, self.resources)
+            self.lines.add(line, self.queues.number(terms.queue), self.users.intern(user), shape)
+        return number
 
-    def describe_line(self, line: int) -> log.Line:
-        lines = self.lines
-        terms = log.Terms(
-            queue=self.queues.names.keys[lines.queue[line]],
-            shape=self.shapes.described(lines.shape[line]),
-            priority=lines.priority[line],
-            gang_size=lines.gang_size[line],
-            time_limit_us=lines.time_limit_us[line],
-        )
-        return log.Line(terms=terms, user=self.users.keys[lines.user[line]])
-
-    def reintern(self, lines: list[log.Line], job_sets: list[str]) -> None:
-        """Starts lines, shapes and job sets afresh, for jobs whose columns index the given lists."""
+    def rebuild(self, lines: list[log.Line], job_sets: list[str]) -> None:
+        """Derives columns, lines, shapes and bookings afresh, for jobs that index the given lists."""
+        past = dict(zip(self.resources.keys, self.queues.past.T.copy(), strict=True))
+        self.resources = Resources(self.policy.floating)
+        for name in sorted({name for node in self.nodes.described for name in node.capacity}):
+            self.resources.intern(name)
         self.shapes, self.lines = Shapes(), Lines()
-        self.shapes.learn_resources(self.resources)
         self.users, self.job_sets = Interned(), Interned(*job_sets)
+        self._measure()
         for line in lines:
-            self.line_for(line.terms, line.user)
+            self.line_for(line.terms, line.user, line.surplus_of)
+        for column, name in enumerate(self.resources.keys):
+            self.queues.past[:, column] = past.get(name, 0.0)
         self.queues.jobs[:] = 0
         self.count(slice(None), 1)
+        self._rebook()
         self.renumberings += 1
+        if self.changed_rows:
+            self.changed_rows.clear()
 
     def change_executor(self, change: log.ExecutorChanged) -> None:
-        known = len(self.resources)
-        for name in sorted({name for entry in change.nodes for name in entry.node.capacity}):
-            self.resources.intern(name)
-        if (width := len(self.resources)) > known:
-            self.nodes.widen("capacity", width)
-            self.nodes.widen("used", width)
-            self.queues.widen("used", width)
-            self.shapes.learn_resources(self.resources)
-        self.nodes.change_executor(change, self.resources)
+        nodes = self.nodes
+        self._add_resources(name for entry in change.nodes for name in entry.node.capacity)
+        busy = np.flatnonzero(nodes.used[:, JOBS_COLUMN])
+        models = nodes.model[busy]
+        nodes.change_executor(change, self.resources)
+        self.queues.widen("gpus", len(nodes.models))
+        if (nodes.model[busy] != models).any():
+            self._rebook()
 
     def queue_of(self, rows: Column | slice) -> Column:
         queues: Column = self.lines.queue[self.jobs.line[rows]]
         return queues
 
     def requests_of(self, rows: Column) -> Column:
-        requests: Column = self.shapes.request[self.lines.shape[self.jobs.line[rows]]]
-        return requests
+        return self.shapes.request.take(self.lines.shape[self.jobs.line[rows]], axis=0)
 
     def in_gang(self, rows: Column) -> Column:
         ganged: Column = self.lines.gang_size[self.jobs.line[rows]] > 1
         return ganged
+
+    def is_essential(self, rows: Column) -> Column:
+        """Members that their gang cannot do without."""
+        essential: Column = self.in_gang(rows) & ~self.lines.surplus[self.jobs.line[rows]]
+        return essential
 
     def rows_on(self, executor: Executor) -> Column:
         """The jobs that hold one of its nodes."""
@@ -112,6 +123,30 @@ class State:
 
     def book(self, rows: Column, sign: int) -> None:
         """Charges the jobs to their nodes and queues, or with -1 releases them."""
-        requests = self.requests_of(rows)
-        self.nodes.book(self.jobs.node[rows], requests, self.jobs.devices[rows], sign)
-        add_rows(self.queues.used, self.queue_of(rows), requests * sign)
+        amounts, queues = self.requests_of(rows) * sign, self.queue_of(rows)
+        nodes, devices = self.jobs.node[rows], self.jobs.devices[rows]
+        self.nodes.book(nodes, amounts, devices)
+        add_rows(self.queues.used, queues, amounts)
+        if np.count_nonzero(devices):
+            cells = queues * self.queues.gpus.shape[1] + self.nodes.model[nodes]
+            np.add.at(self.queues.gpus.reshape(-1), cells, amounts[:, GPU_COLUMN])
+
+    def _add_resources(self, names: Iterable[str]) -> None:
+        if new := sorted(set(names) - self.resources.numbers.keys()):
+            for name in new:
+                self.resources.intern(name)
+            self._measure()
+
+    def _measure(self) -> None:
+        self.nodes.measure(self.resources)
+        self.shapes.measure(self.resources)
+        self.queues.set_width("used", len(self.resources))
+        self.queues.set_width("past", len(self.resources))
+
+    def _rebook(self) -> None:
+        held = np.flatnonzero(holds_node(self.jobs.state))
+        # A node may have shrunk under jobs that still hold its upper devices.
+        self.nodes.widen("device_used", int(self.jobs.devices[held].max(initial=0)).bit_length())
+        for bookings in (self.nodes.used, self.nodes.device_used, self.queues.used, self.queues.gpus):
+            bookings[:] = 0
+        self.book(held, 1)

@@ -36,9 +36,13 @@ class Table:
         return slice(start, size)
 
     def widen(self, name: str, width: int) -> None:
+        self.set_width(name, max(width, self._stores[name].shape[1]))
+
+    def set_width(self, name: str, width: int) -> None:
         store = self._stores[name]
-        if width > store.shape[1]:
-            self._stores[name] = np.pad(store, ((0, 0), (0, width - store.shape[1])))
+        if width != store.shape[1]:
+            kept = np.ascontiguousarray(store[:, :width])
+            self._stores[name] = np.pad(kept, ((0, 0), (0, width - kept.shape[1])))
             self.extend(0)
 
     def keep(self, rows: Column) -> None:

@@ -55,6 +55,34 @@ class MoorageBase(abc.ABC):
     async def GetStatus(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.GetStatusRequest, moorage_wire.api_pb2.Status]') -> None:
         pass
 
+    @abc.abstractmethod
+    async def GetPolicy(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.GetPolicyRequest, moorage_wire.api_pb2.Policy]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def ApplyPolicy(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.ApplyPolicyRequest, moorage_wire.api_pb2.ApplyPolicyResponse]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def ListNodes(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.ListNodesRequest, moorage_wire.api_pb2.ListNodesResponse]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def CordonNodes(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.CordonRequest, moorage_wire.api_pb2.CordonResponse]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def ForgetExecutor(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.ForgetExecutorRequest, moorage_wire.api_pb2.ExecutorStatus]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def ExplainJob(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.ExplainJobRequest, moorage_wire.api_pb2.Why]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def GetReport(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.GetReportRequest, moorage_wire.api_pb2.SchedulingReport]') -> None:
+        pass
+
     def __mapping__(self) -> typing.Dict[str, grpclib.const.Handler]:
         return {
             '/moorage.v1.Moorage/Submit': grpclib.const.Handler(
@@ -116,6 +144,48 @@ class MoorageBase(abc.ABC):
                 grpclib.const.Cardinality.UNARY_UNARY,
                 moorage_wire.api_pb2.GetStatusRequest,
                 moorage_wire.api_pb2.Status,
+            ),
+            '/moorage.v1.Moorage/GetPolicy': grpclib.const.Handler(
+                self.GetPolicy,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.api_pb2.GetPolicyRequest,
+                moorage_wire.api_pb2.Policy,
+            ),
+            '/moorage.v1.Moorage/ApplyPolicy': grpclib.const.Handler(
+                self.ApplyPolicy,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.api_pb2.ApplyPolicyRequest,
+                moorage_wire.api_pb2.ApplyPolicyResponse,
+            ),
+            '/moorage.v1.Moorage/ListNodes': grpclib.const.Handler(
+                self.ListNodes,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.api_pb2.ListNodesRequest,
+                moorage_wire.api_pb2.ListNodesResponse,
+            ),
+            '/moorage.v1.Moorage/CordonNodes': grpclib.const.Handler(
+                self.CordonNodes,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.api_pb2.CordonRequest,
+                moorage_wire.api_pb2.CordonResponse,
+            ),
+            '/moorage.v1.Moorage/ForgetExecutor': grpclib.const.Handler(
+                self.ForgetExecutor,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.api_pb2.ForgetExecutorRequest,
+                moorage_wire.api_pb2.ExecutorStatus,
+            ),
+            '/moorage.v1.Moorage/ExplainJob': grpclib.const.Handler(
+                self.ExplainJob,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.api_pb2.ExplainJobRequest,
+                moorage_wire.api_pb2.Why,
+            ),
+            '/moorage.v1.Moorage/GetReport': grpclib.const.Handler(
+                self.GetReport,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.api_pb2.GetReportRequest,
+                moorage_wire.api_pb2.SchedulingReport,
             ),
         }
 
@@ -182,4 +252,46 @@ class MoorageStub:
             '/moorage.v1.Moorage/GetStatus',
             moorage_wire.api_pb2.GetStatusRequest,
             moorage_wire.api_pb2.Status,
+        )
+        self.GetPolicy = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/GetPolicy',
+            moorage_wire.api_pb2.GetPolicyRequest,
+            moorage_wire.api_pb2.Policy,
+        )
+        self.ApplyPolicy = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/ApplyPolicy',
+            moorage_wire.api_pb2.ApplyPolicyRequest,
+            moorage_wire.api_pb2.ApplyPolicyResponse,
+        )
+        self.ListNodes = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/ListNodes',
+            moorage_wire.api_pb2.ListNodesRequest,
+            moorage_wire.api_pb2.ListNodesResponse,
+        )
+        self.CordonNodes = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/CordonNodes',
+            moorage_wire.api_pb2.CordonRequest,
+            moorage_wire.api_pb2.CordonResponse,
+        )
+        self.ForgetExecutor = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/ForgetExecutor',
+            moorage_wire.api_pb2.ForgetExecutorRequest,
+            moorage_wire.api_pb2.ExecutorStatus,
+        )
+        self.ExplainJob = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/ExplainJob',
+            moorage_wire.api_pb2.ExplainJobRequest,
+            moorage_wire.api_pb2.Why,
+        )
+        self.GetReport = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/GetReport',
+            moorage_wire.api_pb2.GetReportRequest,
+            moorage_wire.api_pb2.SchedulingReport,
         )

@@ -52,20 +52,22 @@ class WaitRequest(_message.Message):
     def __init__(self, selection: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ...) -> None: ...
 
 class Progress(_message.Message):
-    __slots__ = ("total", "succeeded", "failed", "cancelled", "preempted", "unsuccessful")
+    __slots__ = ("total", "succeeded", "failed", "cancelled", "preempted", "unsuccessful", "not_needed")
     TOTAL_FIELD_NUMBER: _ClassVar[int]
     SUCCEEDED_FIELD_NUMBER: _ClassVar[int]
     FAILED_FIELD_NUMBER: _ClassVar[int]
     CANCELLED_FIELD_NUMBER: _ClassVar[int]
     PREEMPTED_FIELD_NUMBER: _ClassVar[int]
     UNSUCCESSFUL_FIELD_NUMBER: _ClassVar[int]
+    NOT_NEEDED_FIELD_NUMBER: _ClassVar[int]
     total: int
     succeeded: int
     failed: int
     cancelled: int
     preempted: int
     unsuccessful: _containers.RepeatedCompositeFieldContainer[Outcome]
-    def __init__(self, total: _Optional[int] = ..., succeeded: _Optional[int] = ..., failed: _Optional[int] = ..., cancelled: _Optional[int] = ..., preempted: _Optional[int] = ..., unsuccessful: _Optional[_Iterable[_Union[Outcome, _Mapping]]] = ...) -> None: ...
+    not_needed: int
+    def __init__(self, total: _Optional[int] = ..., succeeded: _Optional[int] = ..., failed: _Optional[int] = ..., cancelled: _Optional[int] = ..., preempted: _Optional[int] = ..., unsuccessful: _Optional[_Iterable[_Union[Outcome, _Mapping]]] = ..., not_needed: _Optional[int] = ...) -> None: ...
 
 class Outcome(_message.Message):
     __slots__ = ("job", "state", "exit_code", "reason", "cause")
@@ -272,7 +274,7 @@ class GetStatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ("incarnation", "leader", "epoch", "position", "queues", "executors", "capacity", "allocated", "alerts", "user")
+    __slots__ = ("incarnation", "leader", "epoch", "position", "queues", "executors", "capacity", "allocated", "alerts", "user", "policy_revision", "policy_error")
     class CapacityEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -297,6 +299,8 @@ class Status(_message.Message):
     ALLOCATED_FIELD_NUMBER: _ClassVar[int]
     ALERTS_FIELD_NUMBER: _ClassVar[int]
     USER_FIELD_NUMBER: _ClassVar[int]
+    POLICY_REVISION_FIELD_NUMBER: _ClassVar[int]
+    POLICY_ERROR_FIELD_NUMBER: _ClassVar[int]
     incarnation: str
     leader: str
     epoch: int
@@ -307,7 +311,9 @@ class Status(_message.Message):
     allocated: _containers.ScalarMap[str, int]
     alerts: _containers.RepeatedScalarFieldContainer[str]
     user: str
-    def __init__(self, incarnation: _Optional[str] = ..., leader: _Optional[str] = ..., epoch: _Optional[int] = ..., position: _Optional[int] = ..., queues: _Optional[_Iterable[_Union[QueueStatus, _Mapping]]] = ..., executors: _Optional[_Iterable[_Union[ExecutorStatus, _Mapping]]] = ..., capacity: _Optional[_Mapping[str, int]] = ..., allocated: _Optional[_Mapping[str, int]] = ..., alerts: _Optional[_Iterable[str]] = ..., user: _Optional[str] = ...) -> None: ...
+    policy_revision: int
+    policy_error: str
+    def __init__(self, incarnation: _Optional[str] = ..., leader: _Optional[str] = ..., epoch: _Optional[int] = ..., position: _Optional[int] = ..., queues: _Optional[_Iterable[_Union[QueueStatus, _Mapping]]] = ..., executors: _Optional[_Iterable[_Union[ExecutorStatus, _Mapping]]] = ..., capacity: _Optional[_Mapping[str, int]] = ..., allocated: _Optional[_Mapping[str, int]] = ..., alerts: _Optional[_Iterable[str]] = ..., user: _Optional[str] = ..., policy_revision: _Optional[int] = ..., policy_error: _Optional[str] = ...) -> None: ...
 
 class QueueStatus(_message.Message):
     __slots__ = ("queue", "queued", "leased", "running", "allocated", "dominant_share")
@@ -333,7 +339,7 @@ class QueueStatus(_message.Message):
     def __init__(self, queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., queued: _Optional[int] = ..., leased: _Optional[int] = ..., running: _Optional[int] = ..., allocated: _Optional[_Mapping[str, int]] = ..., dominant_share: _Optional[float] = ...) -> None: ...
 
 class ExecutorStatus(_message.Message):
-    __slots__ = ("name", "state", "nodes", "jobs", "capacity", "allocated")
+    __slots__ = ("name", "state", "nodes", "jobs", "capacity", "allocated", "cordon")
     class CapacityEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -354,10 +360,335 @@ class ExecutorStatus(_message.Message):
     JOBS_FIELD_NUMBER: _ClassVar[int]
     CAPACITY_FIELD_NUMBER: _ClassVar[int]
     ALLOCATED_FIELD_NUMBER: _ClassVar[int]
+    CORDON_FIELD_NUMBER: _ClassVar[int]
     name: str
     state: str
     nodes: int
     jobs: int
     capacity: _containers.ScalarMap[str, int]
     allocated: _containers.ScalarMap[str, int]
-    def __init__(self, name: _Optional[str] = ..., state: _Optional[str] = ..., nodes: _Optional[int] = ..., jobs: _Optional[int] = ..., capacity: _Optional[_Mapping[str, int]] = ..., allocated: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    cordon: _model_pb2.Cordon
+    def __init__(self, name: _Optional[str] = ..., state: _Optional[str] = ..., nodes: _Optional[int] = ..., jobs: _Optional[int] = ..., capacity: _Optional[_Mapping[str, int]] = ..., allocated: _Optional[_Mapping[str, int]] = ..., cordon: _Optional[_Union[_model_pb2.Cordon, str]] = ...) -> None: ...
+
+class GetPolicyRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Policy(_message.Message):
+    __slots__ = ("revision", "source", "origin", "actor", "time_us")
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    ACTOR_FIELD_NUMBER: _ClassVar[int]
+    TIME_US_FIELD_NUMBER: _ClassVar[int]
+    revision: int
+    source: str
+    origin: str
+    actor: str
+    time_us: int
+    def __init__(self, revision: _Optional[int] = ..., source: _Optional[str] = ..., origin: _Optional[str] = ..., actor: _Optional[str] = ..., time_us: _Optional[int] = ...) -> None: ...
+
+class ApplyPolicyRequest(_message.Message):
+    __slots__ = ("request_id", "source", "origin", "dry_run")
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    DRY_RUN_FIELD_NUMBER: _ClassVar[int]
+    request_id: str
+    source: str
+    origin: str
+    dry_run: bool
+    def __init__(self, request_id: _Optional[str] = ..., source: _Optional[str] = ..., origin: _Optional[str] = ..., dry_run: _Optional[bool] = ...) -> None: ...
+
+class ApplyPolicyResponse(_message.Message):
+    __slots__ = ("revision", "changed", "starts", "preemptions", "would_start", "would_preempt")
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    CHANGED_FIELD_NUMBER: _ClassVar[int]
+    STARTS_FIELD_NUMBER: _ClassVar[int]
+    PREEMPTIONS_FIELD_NUMBER: _ClassVar[int]
+    WOULD_START_FIELD_NUMBER: _ClassVar[int]
+    WOULD_PREEMPT_FIELD_NUMBER: _ClassVar[int]
+    revision: int
+    changed: bool
+    starts: int
+    preemptions: int
+    would_start: _containers.RepeatedCompositeFieldContainer[Move]
+    would_preempt: _containers.RepeatedCompositeFieldContainer[Move]
+    def __init__(self, revision: _Optional[int] = ..., changed: _Optional[bool] = ..., starts: _Optional[int] = ..., preemptions: _Optional[int] = ..., would_start: _Optional[_Iterable[_Union[Move, _Mapping]]] = ..., would_preempt: _Optional[_Iterable[_Union[Move, _Mapping]]] = ...) -> None: ...
+
+class Move(_message.Message):
+    __slots__ = ("job", "queue", "node", "after_preemption", "claimant")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    AFTER_PREEMPTION_FIELD_NUMBER: _ClassVar[int]
+    CLAIMANT_FIELD_NUMBER: _ClassVar[int]
+    job: int
+    queue: str
+    node: str
+    after_preemption: bool
+    claimant: int
+    def __init__(self, job: _Optional[int] = ..., queue: _Optional[str] = ..., node: _Optional[str] = ..., after_preemption: _Optional[bool] = ..., claimant: _Optional[int] = ...) -> None: ...
+
+class ListNodesRequest(_message.Message):
+    __slots__ = ("executor", "start")
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    executor: str
+    start: int
+    def __init__(self, executor: _Optional[str] = ..., start: _Optional[int] = ...) -> None: ...
+
+class ListNodesResponse(_message.Message):
+    __slots__ = ("nodes", "next")
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    NEXT_FIELD_NUMBER: _ClassVar[int]
+    nodes: _containers.RepeatedCompositeFieldContainer[NodeStatus]
+    next: int
+    def __init__(self, nodes: _Optional[_Iterable[_Union[NodeStatus, _Mapping]]] = ..., next: _Optional[int] = ...) -> None: ...
+
+class NodeStatus(_message.Message):
+    __slots__ = ("node", "executor", "state", "cordon", "jobs", "allocated")
+    class AllocatedEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    CORDON_FIELD_NUMBER: _ClassVar[int]
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    ALLOCATED_FIELD_NUMBER: _ClassVar[int]
+    node: _model_pb2.Node
+    executor: str
+    state: str
+    cordon: _model_pb2.Cordon
+    jobs: int
+    allocated: _containers.ScalarMap[str, int]
+    def __init__(self, node: _Optional[_Union[_model_pb2.Node, _Mapping]] = ..., executor: _Optional[str] = ..., state: _Optional[str] = ..., cordon: _Optional[_Union[_model_pb2.Cordon, str]] = ..., jobs: _Optional[int] = ..., allocated: _Optional[_Mapping[str, int]] = ...) -> None: ...
+
+class CordonRequest(_message.Message):
+    __slots__ = ("request_id", "executor", "nodes", "cordon", "force")
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    CORDON_FIELD_NUMBER: _ClassVar[int]
+    FORCE_FIELD_NUMBER: _ClassVar[int]
+    request_id: str
+    executor: str
+    nodes: _containers.RepeatedScalarFieldContainer[str]
+    cordon: _model_pb2.Cordon
+    force: bool
+    def __init__(self, request_id: _Optional[str] = ..., executor: _Optional[str] = ..., nodes: _Optional[_Iterable[str]] = ..., cordon: _Optional[_Union[_model_pb2.Cordon, str]] = ..., force: _Optional[bool] = ...) -> None: ...
+
+class CordonResponse(_message.Message):
+    __slots__ = ("nodes", "stopping", "running")
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    STOPPING_FIELD_NUMBER: _ClassVar[int]
+    RUNNING_FIELD_NUMBER: _ClassVar[int]
+    nodes: int
+    stopping: int
+    running: int
+    def __init__(self, nodes: _Optional[int] = ..., stopping: _Optional[int] = ..., running: _Optional[int] = ...) -> None: ...
+
+class ForgetExecutorRequest(_message.Message):
+    __slots__ = ("request_id", "executor")
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    request_id: str
+    executor: str
+    def __init__(self, request_id: _Optional[str] = ..., executor: _Optional[str] = ...) -> None: ...
+
+class ExplainJobRequest(_message.Message):
+    __slots__ = ("job",)
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    job: str
+    def __init__(self, job: _Optional[str] = ...) -> None: ...
+
+class Why(_message.Message):
+    __slots__ = ("job", "state", "reason", "held_by", "nodes", "ruled_out", "place_in_queue", "queue_length", "holders", "estimated_start_us", "estimate_basis", "remedy")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    HELD_BY_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    RULED_OUT_FIELD_NUMBER: _ClassVar[int]
+    PLACE_IN_QUEUE_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    HOLDERS_FIELD_NUMBER: _ClassVar[int]
+    ESTIMATED_START_US_FIELD_NUMBER: _ClassVar[int]
+    ESTIMATE_BASIS_FIELD_NUMBER: _ClassVar[int]
+    REMEDY_FIELD_NUMBER: _ClassVar[int]
+    job: int
+    state: _model_pb2.JobState
+    reason: str
+    held_by: str
+    nodes: int
+    ruled_out: _containers.RepeatedCompositeFieldContainer[RuledOut]
+    place_in_queue: int
+    queue_length: int
+    holders: _containers.RepeatedCompositeFieldContainer[Holder]
+    estimated_start_us: int
+    estimate_basis: str
+    remedy: str
+    def __init__(self, job: _Optional[int] = ..., state: _Optional[_Union[_model_pb2.JobState, str]] = ..., reason: _Optional[str] = ..., held_by: _Optional[str] = ..., nodes: _Optional[int] = ..., ruled_out: _Optional[_Iterable[_Union[RuledOut, _Mapping]]] = ..., place_in_queue: _Optional[int] = ..., queue_length: _Optional[int] = ..., holders: _Optional[_Iterable[_Union[Holder, _Mapping]]] = ..., estimated_start_us: _Optional[int] = ..., estimate_basis: _Optional[str] = ..., remedy: _Optional[str] = ...) -> None: ...
+
+class RuledOut(_message.Message):
+    __slots__ = ("cause", "nodes")
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    cause: str
+    nodes: int
+    def __init__(self, cause: _Optional[str] = ..., nodes: _Optional[int] = ...) -> None: ...
+
+class Holder(_message.Message):
+    __slots__ = ("queue", "user", "jobs", "allocated")
+    class AllocatedEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    ALLOCATED_FIELD_NUMBER: _ClassVar[int]
+    queue: str
+    user: str
+    jobs: int
+    allocated: _containers.ScalarMap[str, int]
+    def __init__(self, queue: _Optional[str] = ..., user: _Optional[str] = ..., jobs: _Optional[int] = ..., allocated: _Optional[_Mapping[str, int]] = ...) -> None: ...
+
+class GetReportRequest(_message.Message):
+    __slots__ = ("queue",)
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    queue: str
+    def __init__(self, queue: _Optional[str] = ...) -> None: ...
+
+class SchedulingReport(_message.Message):
+    __slots__ = ("round", "queues")
+    ROUND_FIELD_NUMBER: _ClassVar[int]
+    QUEUES_FIELD_NUMBER: _ClassVar[int]
+    round: RoundReport
+    queues: _containers.RepeatedCompositeFieldContainer[QueueReport]
+    def __init__(self, round: _Optional[_Union[RoundReport, _Mapping]] = ..., queues: _Optional[_Iterable[_Union[QueueReport, _Mapping]]] = ...) -> None: ...
+
+class RoundReport(_message.Message):
+    __slots__ = ("position", "time_us", "policy_revision", "seconds", "action_seconds", "placed", "preempted", "claims", "reservations", "cut_short")
+    class ActionSecondsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    TIME_US_FIELD_NUMBER: _ClassVar[int]
+    POLICY_REVISION_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    ACTION_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    PLACED_FIELD_NUMBER: _ClassVar[int]
+    PREEMPTED_FIELD_NUMBER: _ClassVar[int]
+    CLAIMS_FIELD_NUMBER: _ClassVar[int]
+    RESERVATIONS_FIELD_NUMBER: _ClassVar[int]
+    CUT_SHORT_FIELD_NUMBER: _ClassVar[int]
+    position: int
+    time_us: int
+    policy_revision: int
+    seconds: float
+    action_seconds: _containers.ScalarMap[str, float]
+    placed: int
+    preempted: int
+    claims: int
+    reservations: _containers.RepeatedCompositeFieldContainer[Reservation]
+    cut_short: bool
+    def __init__(self, position: _Optional[int] = ..., time_us: _Optional[int] = ..., policy_revision: _Optional[int] = ..., seconds: _Optional[float] = ..., action_seconds: _Optional[_Mapping[str, float]] = ..., placed: _Optional[int] = ..., preempted: _Optional[int] = ..., claims: _Optional[int] = ..., reservations: _Optional[_Iterable[_Union[Reservation, _Mapping]]] = ..., cut_short: _Optional[bool] = ...) -> None: ...
+
+class Reservation(_message.Message):
+    __slots__ = ("job", "queue", "nodes", "start_us")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    START_US_FIELD_NUMBER: _ClassVar[int]
+    job: int
+    queue: str
+    nodes: int
+    start_us: int
+    def __init__(self, job: _Optional[int] = ..., queue: _Optional[str] = ..., nodes: _Optional[int] = ..., start_us: _Optional[int] = ...) -> None: ...
+
+class QueueReport(_message.Message):
+    __slots__ = ("name", "parent", "pool", "state", "queued", "running", "used", "demand", "guarantee", "deserved", "cap", "share", "past_share", "held_by")
+    class UsedEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    class DemandEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    class GuaranteeEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    class DeservedEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    class CapEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    class HeldByEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PARENT_FIELD_NUMBER: _ClassVar[int]
+    POOL_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    QUEUED_FIELD_NUMBER: _ClassVar[int]
+    RUNNING_FIELD_NUMBER: _ClassVar[int]
+    USED_FIELD_NUMBER: _ClassVar[int]
+    DEMAND_FIELD_NUMBER: _ClassVar[int]
+    GUARANTEE_FIELD_NUMBER: _ClassVar[int]
+    DESERVED_FIELD_NUMBER: _ClassVar[int]
+    CAP_FIELD_NUMBER: _ClassVar[int]
+    SHARE_FIELD_NUMBER: _ClassVar[int]
+    PAST_SHARE_FIELD_NUMBER: _ClassVar[int]
+    HELD_BY_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    parent: str
+    pool: str
+    state: str
+    queued: int
+    running: int
+    used: _containers.ScalarMap[str, float]
+    demand: _containers.ScalarMap[str, float]
+    guarantee: _containers.ScalarMap[str, float]
+    deserved: _containers.ScalarMap[str, float]
+    cap: _containers.ScalarMap[str, float]
+    share: float
+    past_share: float
+    held_by: _containers.ScalarMap[str, int]
+    def __init__(self, name: _Optional[str] = ..., parent: _Optional[str] = ..., pool: _Optional[str] = ..., state: _Optional[str] = ..., queued: _Optional[int] = ..., running: _Optional[int] = ..., used: _Optional[_Mapping[str, float]] = ..., demand: _Optional[_Mapping[str, float]] = ..., guarantee: _Optional[_Mapping[str, float]] = ..., deserved: _Optional[_Mapping[str, float]] = ..., cap: _Optional[_Mapping[str, float]] = ..., share: _Optional[float] = ..., past_share: _Optional[float] = ..., held_by: _Optional[_Mapping[str, int]] = ...) -> None: ...

@@ -28,49 +28,55 @@ from moorage_wire import log_pb2 as moorage__wire_dot_log__pb2
 from moorage_wire import model_pb2 as moorage__wire_dot_model__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bmoorage_wire/commands.proto\x12\nmoorage.v1\x1a\x16moorage_wire/api.proto\x1a\x1bmoorage_wire/executor.proto\x1a\x16moorage_wire/log.proto\x1a\x18moorage_wire/model.proto\"\xe8\x04\n\x07\x43ommand\x12\n\n\x02id\x18\x01 \x01(\x0c\x12\r\n\x05\x61\x63tor\x18\x02 \x01(\t\x12\x13\n\x0btraceparent\x18\x03 \x01(\t\x12\'\n\x06submit\x18\x04 \x01(\x0b\x32\x15.moorage.v1.SubmittedH\x00\x12\'\n\x06\x63\x61ncel\x18\x05 \x01(\x0b\x32\x15.moorage.v1.SelectionH\x00\x12)\n\x0c\x63reate_queue\x18\x06 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12)\n\x0cupdate_queue\x18\x07 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12)\n\x0c\x64\x65lete_queue\x18\x08 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12%\n\x08register\x18\t \x01(\x0b\x32\x11.moorage.v1.HelloH\x00\x12$\n\x06report\x18\n \x01(\x0b\x32\x12.moorage.v1.ReportH\x00\x12&\n\x07inspect\x18\x0b \x01(\x0b\x32\x13.moorage.v1.InspectH\x00\x12&\n\x07\x65xplain\x18\x0c \x01(\x0b\x32\x13.moorage.v1.ExplainH\x00\x12\x32\n\nget_status\x18\r \x01(\x0b\x32\x1c.moorage.v1.GetStatusRequestH\x00\x12+\n\nname_nodes\x18\x0e \x01(\x0b\x32\x15.moorage.v1.NameNodesH\x00\x12\x31\n\rlose_executor\x18\x0f \x01(\x0b\x32\x18.moorage.v1.LoseExecutorH\x00\x12 \n\x04tidy\x18\x10 \x01(\x0b\x32\x10.moorage.v1.TidyH\x00\x42\x07\n\x05order\"b\n\x06Report\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\x04\x12$\n\x07reports\x18\x03 \x01(\x0b\x32\x13.moorage.v1.Reports\x12\x0f\n\x07\x63leared\x18\x04 \x01(\x08\"H\n\x07Inspect\x12(\n\tselection\x18\x01 \x01(\x0b\x32\x15.moorage.v1.Selection\x12\x13\n\x0b\x61llow_empty\x18\x02 \x01(\x08\"\x17\n\x07\x45xplain\x12\x0c\n\x04jobs\x18\x01 \x03(\x03\"\x1a\n\tNameNodes\x12\r\n\x05\x66irst\x18\x01 \x01(\r\"1\n\x0cLoseExecutor\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\x04\"\x1a\n\x04Tidy\x12\x12\n\nspec_floor\x18\x01 \x01(\x04\"\xa2\x03\n\x05Reply\x12\x10\n\x08position\x18\x01 \x01(\x04\x12&\n\x07refusal\x18\x02 \x01(\x0b\x32\x13.moorage.v1.RefusalH\x00\x12(\n\x08\x61\x64mitted\x18\x03 \x01(\x0b\x32\x14.moorage.v1.AdmittedH\x00\x12(\n\x06\x63\x61ncel\x18\x04 \x01(\x0b\x32\x16.moorage.v1.CancelStepH\x00\x12\"\n\x05queue\x18\x05 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12,\n\nregistered\x18\x06 \x01(\x0b\x32\x16.moorage.v1.RegisteredH\x00\x12,\n\ninspection\x18\x07 \x01(\x0b\x32\x16.moorage.v1.InspectionH\x00\x12.\n\x0b\x65xplanation\x18\x08 \x01(\x0b\x32\x17.moorage.v1.ExplanationH\x00\x12$\n\x06status\x18\t \x01(\x0b\x32\x12.moorage.v1.StatusH\x00\x12+\n\nnode_names\x18\n \x01(\x0b\x32\x15.moorage.v1.NodeNamesH\x00\x42\x08\n\x06\x61nswer\"(\n\x07Refusal\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"h\n\x08\x41\x64mitted\x12\x11\n\tfirst_job\x18\x01 \x01(\x03\x12\x17\n\x0f\x64uplicate_entry\x18\x02 \x03(\r\x12\x17\n\x0f\x64uplicate_first\x18\x03 \x03(\x03\x12\x17\n\x0f\x64uplicate_count\x18\x04 \x03(\r\"F\n\nCancelStep\x12*\n\x06\x63ounts\x18\x01 \x01(\x0b\x32\x1a.moorage.v1.CancelResponse\x12\x0c\n\x04more\x18\x02 \x01(\x08\"?\n\nRegistered\x12\x0f\n\x07session\x18\x01 \x01(\x04\x12 \n\x05stale\x18\x02 \x01(\x0b\x32\x11.moorage.v1.Stops\"&\n\x06Ranges\x12\r\n\x05\x66irst\x18\x01 \x01(\x0c\x12\r\n\x05\x63ount\x18\x02 \x01(\x0c\"\xfc\x01\n\nInspection\x12 \n\x04jobs\x18\x01 \x01(\x0b\x32\x12.moorage.v1.Ranges\x12&\n\nunfinished\x18\x02 \x01(\x0b\x32\x12.moorage.v1.Ranges\x12&\n\x08progress\x18\x03 \x01(\x0b\x32\x14.moorage.v1.Progress\x12%\n\tforgotten\x18\x04 \x01(\x0b\x32\x12.moorage.v1.Ranges\x12\x15\n\runknown_names\x18\x05 \x03(\t\x12\x16\n\x0e\x66irst_position\x18\x06 \x01(\x04\x12&\n\x05\x66irst\x18\x07 \x01(\x0b\x32\x17.moorage.v1.Whereabouts\"\x8b\x01\n\x0bWhereabouts\x12\x0b\n\x03job\x18\x01 \x01(\x03\x12#\n\x05state\x18\x02 \x01(\x0e\x32\x14.moorage.v1.JobState\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\r\x12\x10\n\x08\x65xecutor\x18\x04 \x01(\t\x12\x13\n\x0bgroup_first\x18\x05 \x01(\x03\x12\x12\n\ngroup_size\x18\x06 \x01(\r\".\n\x0b\x45xplanation\x12\x0f\n\x07reasons\x18\x01 \x03(\t\x12\x0e\n\x06reason\x18\x02 \x03(\r\"+\n\tNodeNames\x12\x10\n\x08\x65xecutor\x18\x01 \x03(\t\x12\x0c\n\x04node\x18\x02 \x03(\t\"0\n\tHeartbeat\x12\x11\n\texecutors\x18\x01 \x03(\t\x12\x10\n\x08\x64\x65parted\x18\x02 \x03(\t\"\x98\x01\n\x05Pulse\x12\r\n\x05\x65poch\x18\x01 \x01(\x04\x12\x0e\n\x06leader\x18\x02 \x01(\t\x12\x10\n\x08position\x18\x03 \x01(\x04\x12\x15\n\rround_seconds\x18\x04 \x03(\x01\x12\x16\n\x0e\x63ommit_seconds\x18\x05 \x03(\x01\x12\x15\n\rexpiry_paused\x18\x06 \x01(\x08\x12\x18\n\x10silent_executors\x18\x07 \x01(\rb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bmoorage_wire/commands.proto\x12\nmoorage.v1\x1a\x16moorage_wire/api.proto\x1a\x1bmoorage_wire/executor.proto\x1a\x16moorage_wire/log.proto\x1a\x18moorage_wire/model.proto\"\xba\x08\n\x07\x43ommand\x12\n\n\x02id\x18\x01 \x01(\x0c\x12\r\n\x05\x61\x63tor\x18\x02 \x01(\t\x12\x13\n\x0btraceparent\x18\x03 \x01(\t\x12\'\n\x06submit\x18\x04 \x01(\x0b\x32\x15.moorage.v1.SubmittedH\x00\x12\'\n\x06\x63\x61ncel\x18\x05 \x01(\x0b\x32\x15.moorage.v1.SelectionH\x00\x12)\n\x0c\x63reate_queue\x18\x06 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12)\n\x0cupdate_queue\x18\x07 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12)\n\x0c\x64\x65lete_queue\x18\x08 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12%\n\x08register\x18\t \x01(\x0b\x32\x11.moorage.v1.HelloH\x00\x12$\n\x06report\x18\n \x01(\x0b\x32\x12.moorage.v1.ReportH\x00\x12&\n\x07inspect\x18\x0b \x01(\x0b\x32\x13.moorage.v1.InspectH\x00\x12&\n\x07\x65xplain\x18\x0c \x01(\x0b\x32\x13.moorage.v1.ExplainH\x00\x12\x32\n\nget_status\x18\r \x01(\x0b\x32\x1c.moorage.v1.GetStatusRequestH\x00\x12\x32\n\nlist_nodes\x18\x0e \x01(\x0b\x32\x1c.moorage.v1.ListNodesRequestH\x00\x12\x32\n\nget_policy\x18\x11 \x01(\x0b\x32\x1c.moorage.v1.GetPolicyRequestH\x00\x12\x36\n\x0c\x61pply_policy\x18\x12 \x01(\x0b\x32\x1e.moorage.v1.ApplyPolicyRequestH\x00\x12+\n\x06\x63ordon\x18\x13 \x01(\x0b\x32\x19.moorage.v1.CordonRequestH\x00\x12<\n\x0f\x66orget_executor\x18\x14 \x01(\x0b\x32!.moorage.v1.ForgetExecutorRequestH\x00\x12\x34\n\x0b\x65xplain_job\x18\x15 \x01(\x0b\x32\x1d.moorage.v1.ExplainJobRequestH\x00\x12\x32\n\nget_report\x18\x16 \x01(\x0b\x32\x1c.moorage.v1.GetReportRequestH\x00\x12+\n\nname_nodes\x18\x19 \x01(\x0b\x32\x15.moorage.v1.NameNodesH\x00\x12\x31\n\rlose_executor\x18\x0f \x01(\x0b\x32\x18.moorage.v1.LoseExecutorH\x00\x12 \n\x04tidy\x18\x10 \x01(\x0b\x32\x10.moorage.v1.TidyH\x00\x12$\n\x06\x65xpire\x18\x17 \x01(\x0b\x32\x12.moorage.v1.ExpireH\x00\x12\x35\n\x0bpolicy_file\x18\x18 \x01(\x0b\x32\x1e.moorage.v1.ApplyPolicyRequestH\x00\x42\x07\n\x05order\"b\n\x06Report\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\x04\x12$\n\x07reports\x18\x03 \x01(\x0b\x32\x13.moorage.v1.Reports\x12\x0f\n\x07\x63leared\x18\x04 \x01(\x08\"H\n\x07Inspect\x12(\n\tselection\x18\x01 \x01(\x0b\x32\x15.moorage.v1.Selection\x12\x13\n\x0b\x61llow_empty\x18\x02 \x01(\x08\"\x17\n\x07\x45xplain\x12\x0c\n\x04jobs\x18\x01 \x03(\x03\"\x1a\n\tNameNodes\x12\r\n\x05\x66irst\x18\x01 \x01(\r\"1\n\x0cLoseExecutor\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\x04\"\x08\n\x06\x45xpire\"\x1a\n\x04Tidy\x12\x12\n\nspec_floor\x18\x01 \x01(\x04\"\xe3\x05\n\x05Reply\x12\x10\n\x08position\x18\x01 \x01(\x04\x12&\n\x07refusal\x18\x02 \x01(\x0b\x32\x13.moorage.v1.RefusalH\x00\x12(\n\x08\x61\x64mitted\x18\x03 \x01(\x0b\x32\x14.moorage.v1.AdmittedH\x00\x12(\n\x06\x63\x61ncel\x18\x04 \x01(\x0b\x32\x16.moorage.v1.CancelStepH\x00\x12\"\n\x05queue\x18\x05 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12,\n\nregistered\x18\x06 \x01(\x0b\x32\x16.moorage.v1.RegisteredH\x00\x12,\n\ninspection\x18\x07 \x01(\x0b\x32\x16.moorage.v1.InspectionH\x00\x12.\n\x0b\x65xplanation\x18\x08 \x01(\x0b\x32\x17.moorage.v1.ExplanationH\x00\x12$\n\x06status\x18\t \x01(\x0b\x32\x12.moorage.v1.StatusH\x00\x12+\n\nnode_names\x18\n \x01(\x0b\x32\x15.moorage.v1.NodeNamesH\x00\x12$\n\x06policy\x18\x0b \x01(\x0b\x32\x12.moorage.v1.PolicyH\x00\x12\x39\n\x0epolicy_applied\x18\x0c \x01(\x0b\x32\x1f.moorage.v1.ApplyPolicyResponseH\x00\x12.\n\x05nodes\x18\r \x01(\x0b\x32\x1d.moorage.v1.ListNodesResponseH\x00\x12.\n\x08\x63ordoned\x18\x0e \x01(\x0b\x32\x1a.moorage.v1.CordonResponseH\x00\x12.\n\x08\x65xecutor\x18\x0f \x01(\x0b\x32\x1a.moorage.v1.ExecutorStatusH\x00\x12\x1e\n\x03why\x18\x10 \x01(\x0b\x32\x0f.moorage.v1.WhyH\x00\x12.\n\x06report\x18\x11 \x01(\x0b\x32\x1c.moorage.v1.SchedulingReportH\x00\x42\x08\n\x06\x61nswer\"(\n\x07Refusal\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"h\n\x08\x41\x64mitted\x12\x11\n\tfirst_job\x18\x01 \x01(\x03\x12\x17\n\x0f\x64uplicate_entry\x18\x02 \x03(\r\x12\x17\n\x0f\x64uplicate_first\x18\x03 \x03(\x03\x12\x17\n\x0f\x64uplicate_count\x18\x04 \x03(\r\"F\n\nCancelStep\x12*\n\x06\x63ounts\x18\x01 \x01(\x0b\x32\x1a.moorage.v1.CancelResponse\x12\x0c\n\x04more\x18\x02 \x01(\x08\"?\n\nRegistered\x12\x0f\n\x07session\x18\x01 \x01(\x04\x12 \n\x05stale\x18\x02 \x01(\x0b\x32\x11.moorage.v1.Stops\"&\n\x06Ranges\x12\r\n\x05\x66irst\x18\x01 \x01(\x0c\x12\r\n\x05\x63ount\x18\x02 \x01(\x0c\"\xfc\x01\n\nInspection\x12 \n\x04jobs\x18\x01 \x01(\x0b\x32\x12.moorage.v1.Ranges\x12&\n\nunfinished\x18\x02 \x01(\x0b\x32\x12.moorage.v1.Ranges\x12&\n\x08progress\x18\x03 \x01(\x0b\x32\x14.moorage.v1.Progress\x12%\n\tforgotten\x18\x04 \x01(\x0b\x32\x12.moorage.v1.Ranges\x12\x15\n\runknown_names\x18\x05 \x03(\t\x12\x16\n\x0e\x66irst_position\x18\x06 \x01(\x04\x12&\n\x05\x66irst\x18\x07 \x01(\x0b\x32\x17.moorage.v1.Whereabouts\"\x8b\x01\n\x0bWhereabouts\x12\x0b\n\x03job\x18\x01 \x01(\x03\x12#\n\x05state\x18\x02 \x01(\x0e\x32\x14.moorage.v1.JobState\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\r\x12\x10\n\x08\x65xecutor\x18\x04 \x01(\t\x12\x13\n\x0bgroup_first\x18\x05 \x01(\x03\x12\x12\n\ngroup_size\x18\x06 \x01(\r\".\n\x0b\x45xplanation\x12\x0f\n\x07reasons\x18\x01 \x03(\t\x12\x0e\n\x06reason\x18\x02 \x03(\r\"+\n\tNodeNames\x12\x10\n\x08\x65xecutor\x18\x01 \x03(\t\x12\x0c\n\x04node\x18\x02 \x03(\t\"0\n\tHeartbeat\x12\x11\n\texecutors\x18\x01 \x03(\t\x12\x10\n\x08\x64\x65parted\x18\x02 \x03(\t\"\xbd\x02\n\x05Pulse\x12\r\n\x05\x65poch\x18\x01 \x01(\x04\x12\x0e\n\x06leader\x18\x02 \x01(\t\x12\x10\n\x08position\x18\x03 \x01(\x04\x12\x15\n\rround_seconds\x18\x04 \x03(\x01\x12\x16\n\x0e\x63ommit_seconds\x18\x05 \x03(\x01\x12\x15\n\rexpiry_paused\x18\x06 \x01(\x08\x12\x18\n\x10silent_executors\x18\x07 \x01(\r\x12<\n\x0e\x61\x63tion_seconds\x18\x08 \x03(\x0b\x32$.moorage.v1.Pulse.ActionSecondsEntry\x12\x17\n\x0fpolicy_revision\x18\t \x01(\x04\x12\x16\n\x0epolicy_refused\x18\n \x01(\x08\x1a\x34\n\x12\x41\x63tionSecondsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'moorage_wire.commands_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_PULSE_ACTIONSECONDSENTRY']._loaded_options = None
+  _globals['_PULSE_ACTIONSECONDSENTRY']._serialized_options = b'8\001'
   _globals['_COMMAND']._serialized_start=147
-  _globals['_COMMAND']._serialized_end=763
-  _globals['_REPORT']._serialized_start=765
-  _globals['_REPORT']._serialized_end=863
-  _globals['_INSPECT']._serialized_start=865
-  _globals['_INSPECT']._serialized_end=937
-  _globals['_EXPLAIN']._serialized_start=939
-  _globals['_EXPLAIN']._serialized_end=962
-  _globals['_NAMENODES']._serialized_start=964
-  _globals['_NAMENODES']._serialized_end=990
-  _globals['_LOSEEXECUTOR']._serialized_start=992
-  _globals['_LOSEEXECUTOR']._serialized_end=1041
-  _globals['_TIDY']._serialized_start=1043
-  _globals['_TIDY']._serialized_end=1069
-  _globals['_REPLY']._serialized_start=1072
-  _globals['_REPLY']._serialized_end=1490
-  _globals['_REFUSAL']._serialized_start=1492
-  _globals['_REFUSAL']._serialized_end=1532
-  _globals['_ADMITTED']._serialized_start=1534
-  _globals['_ADMITTED']._serialized_end=1638
-  _globals['_CANCELSTEP']._serialized_start=1640
-  _globals['_CANCELSTEP']._serialized_end=1710
-  _globals['_REGISTERED']._serialized_start=1712
-  _globals['_REGISTERED']._serialized_end=1775
-  _globals['_RANGES']._serialized_start=1777
-  _globals['_RANGES']._serialized_end=1815
-  _globals['_INSPECTION']._serialized_start=1818
-  _globals['_INSPECTION']._serialized_end=2070
-  _globals['_WHEREABOUTS']._serialized_start=2073
-  _globals['_WHEREABOUTS']._serialized_end=2212
-  _globals['_EXPLANATION']._serialized_start=2214
-  _globals['_EXPLANATION']._serialized_end=2260
-  _globals['_NODENAMES']._serialized_start=2262
-  _globals['_NODENAMES']._serialized_end=2305
-  _globals['_HEARTBEAT']._serialized_start=2307
-  _globals['_HEARTBEAT']._serialized_end=2355
-  _globals['_PULSE']._serialized_start=2358
-  _globals['_PULSE']._serialized_end=2510
+  _globals['_COMMAND']._serialized_end=1229
+  _globals['_REPORT']._serialized_start=1231
+  _globals['_REPORT']._serialized_end=1329
+  _globals['_INSPECT']._serialized_start=1331
+  _globals['_INSPECT']._serialized_end=1403
+  _globals['_EXPLAIN']._serialized_start=1405
+  _globals['_EXPLAIN']._serialized_end=1428
+  _globals['_NAMENODES']._serialized_start=1430
+  _globals['_NAMENODES']._serialized_end=1456
+  _globals['_LOSEEXECUTOR']._serialized_start=1458
+  _globals['_LOSEEXECUTOR']._serialized_end=1507
+  _globals['_EXPIRE']._serialized_start=1509
+  _globals['_EXPIRE']._serialized_end=1517
+  _globals['_TIDY']._serialized_start=1519
+  _globals['_TIDY']._serialized_end=1545
+  _globals['_REPLY']._serialized_start=1548
+  _globals['_REPLY']._serialized_end=2287
+  _globals['_REFUSAL']._serialized_start=2289
+  _globals['_REFUSAL']._serialized_end=2329
+  _globals['_ADMITTED']._serialized_start=2331
+  _globals['_ADMITTED']._serialized_end=2435
+  _globals['_CANCELSTEP']._serialized_start=2437
+  _globals['_CANCELSTEP']._serialized_end=2507
+  _globals['_REGISTERED']._serialized_start=2509
+  _globals['_REGISTERED']._serialized_end=2572
+  _globals['_RANGES']._serialized_start=2574
+  _globals['_RANGES']._serialized_end=2612
+  _globals['_INSPECTION']._serialized_start=2615
+  _globals['_INSPECTION']._serialized_end=2867
+  _globals['_WHEREABOUTS']._serialized_start=2870
+  _globals['_WHEREABOUTS']._serialized_end=3009
+  _globals['_EXPLANATION']._serialized_start=3011
+  _globals['_EXPLANATION']._serialized_end=3057
+  _globals['_NODENAMES']._serialized_start=3059
+  _globals['_NODENAMES']._serialized_end=3102
+  _globals['_HEARTBEAT']._serialized_start=3104
+  _globals['_HEARTBEAT']._serialized_end=3152
+  _globals['_PULSE']._serialized_start=3155
+  _globals['_PULSE']._serialized_end=3472
+  _globals['_PULSE_ACTIONSECONDSENTRY']._serialized_start=3420
+  _globals['_PULSE_ACTIONSECONDSENTRY']._serialized_end=3472
 # @@protoc_insertion_point(module_scope)

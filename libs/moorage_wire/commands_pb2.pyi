@@ -11,7 +11,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Command(_message.Message):
-    __slots__ = ("id", "actor", "traceparent", "submit", "cancel", "create_queue", "update_queue", "delete_queue", "register", "report", "inspect", "explain", "get_status", "name_nodes", "lose_executor", "tidy")
+    __slots__ = ("id", "actor", "traceparent", "submit", "cancel", "create_queue", "update_queue", "delete_queue", "register", "report", "inspect", "explain", "get_status", "list_nodes", "get_policy", "apply_policy", "cordon", "forget_executor", "explain_job", "get_report", "name_nodes", "lose_executor", "tidy", "expire", "policy_file")
     ID_FIELD_NUMBER: _ClassVar[int]
     ACTOR_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
@@ -25,9 +25,18 @@ class Command(_message.Message):
     INSPECT_FIELD_NUMBER: _ClassVar[int]
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     GET_STATUS_FIELD_NUMBER: _ClassVar[int]
+    LIST_NODES_FIELD_NUMBER: _ClassVar[int]
+    GET_POLICY_FIELD_NUMBER: _ClassVar[int]
+    APPLY_POLICY_FIELD_NUMBER: _ClassVar[int]
+    CORDON_FIELD_NUMBER: _ClassVar[int]
+    FORGET_EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    EXPLAIN_JOB_FIELD_NUMBER: _ClassVar[int]
+    GET_REPORT_FIELD_NUMBER: _ClassVar[int]
     NAME_NODES_FIELD_NUMBER: _ClassVar[int]
     LOSE_EXECUTOR_FIELD_NUMBER: _ClassVar[int]
     TIDY_FIELD_NUMBER: _ClassVar[int]
+    EXPIRE_FIELD_NUMBER: _ClassVar[int]
+    POLICY_FILE_FIELD_NUMBER: _ClassVar[int]
     id: bytes
     actor: str
     traceparent: str
@@ -41,10 +50,19 @@ class Command(_message.Message):
     inspect: Inspect
     explain: Explain
     get_status: _api_pb2.GetStatusRequest
+    list_nodes: _api_pb2.ListNodesRequest
+    get_policy: _api_pb2.GetPolicyRequest
+    apply_policy: _api_pb2.ApplyPolicyRequest
+    cordon: _api_pb2.CordonRequest
+    forget_executor: _api_pb2.ForgetExecutorRequest
+    explain_job: _api_pb2.ExplainJobRequest
+    get_report: _api_pb2.GetReportRequest
     name_nodes: NameNodes
     lose_executor: LoseExecutor
     tidy: Tidy
-    def __init__(self, id: _Optional[bytes] = ..., actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., submit: _Optional[_Union[_log_pb2.Submitted, _Mapping]] = ..., cancel: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., create_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., update_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., delete_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., register: _Optional[_Union[_executor_pb2.Hello, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., inspect: _Optional[_Union[Inspect, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., get_status: _Optional[_Union[_api_pb2.GetStatusRequest, _Mapping]] = ..., name_nodes: _Optional[_Union[NameNodes, _Mapping]] = ..., lose_executor: _Optional[_Union[LoseExecutor, _Mapping]] = ..., tidy: _Optional[_Union[Tidy, _Mapping]] = ...) -> None: ...
+    expire: Expire
+    policy_file: _api_pb2.ApplyPolicyRequest
+    def __init__(self, id: _Optional[bytes] = ..., actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., submit: _Optional[_Union[_log_pb2.Submitted, _Mapping]] = ..., cancel: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., create_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., update_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., delete_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., register: _Optional[_Union[_executor_pb2.Hello, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., inspect: _Optional[_Union[Inspect, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., get_status: _Optional[_Union[_api_pb2.GetStatusRequest, _Mapping]] = ..., list_nodes: _Optional[_Union[_api_pb2.ListNodesRequest, _Mapping]] = ..., get_policy: _Optional[_Union[_api_pb2.GetPolicyRequest, _Mapping]] = ..., apply_policy: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., cordon: _Optional[_Union[_api_pb2.CordonRequest, _Mapping]] = ..., forget_executor: _Optional[_Union[_api_pb2.ForgetExecutorRequest, _Mapping]] = ..., explain_job: _Optional[_Union[_api_pb2.ExplainJobRequest, _Mapping]] = ..., get_report: _Optional[_Union[_api_pb2.GetReportRequest, _Mapping]] = ..., name_nodes: _Optional[_Union[NameNodes, _Mapping]] = ..., lose_executor: _Optional[_Union[LoseExecutor, _Mapping]] = ..., tidy: _Optional[_Union[Tidy, _Mapping]] = ..., expire: _Optional[_Union[Expire, _Mapping]] = ..., policy_file: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ...) -> None: ...
 
 class Report(_message.Message):
     __slots__ = ("executor", "session", "reports", "cleared")
@@ -86,6 +104,10 @@ class LoseExecutor(_message.Message):
     session: int
     def __init__(self, executor: _Optional[str] = ..., session: _Optional[int] = ...) -> None: ...
 
+class Expire(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
 class Tidy(_message.Message):
     __slots__ = ("spec_floor",)
     SPEC_FLOOR_FIELD_NUMBER: _ClassVar[int]
@@ -93,7 +115,7 @@ class Tidy(_message.Message):
     def __init__(self, spec_floor: _Optional[int] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("position", "refusal", "admitted", "cancel", "queue", "registered", "inspection", "explanation", "status", "node_names")
+    __slots__ = ("position", "refusal", "admitted", "cancel", "queue", "registered", "inspection", "explanation", "status", "node_names", "policy", "policy_applied", "nodes", "cordoned", "executor", "why", "report")
     POSITION_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     ADMITTED_FIELD_NUMBER: _ClassVar[int]
@@ -104,6 +126,13 @@ class Reply(_message.Message):
     EXPLANATION_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     NODE_NAMES_FIELD_NUMBER: _ClassVar[int]
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    POLICY_APPLIED_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    CORDONED_FIELD_NUMBER: _ClassVar[int]
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    WHY_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
     position: int
     refusal: Refusal
     admitted: Admitted
@@ -114,7 +143,14 @@ class Reply(_message.Message):
     explanation: Explanation
     status: _api_pb2.Status
     node_names: NodeNames
-    def __init__(self, position: _Optional[int] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., admitted: _Optional[_Union[Admitted, _Mapping]] = ..., cancel: _Optional[_Union[CancelStep, _Mapping]] = ..., queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., registered: _Optional[_Union[Registered, _Mapping]] = ..., inspection: _Optional[_Union[Inspection, _Mapping]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., status: _Optional[_Union[_api_pb2.Status, _Mapping]] = ..., node_names: _Optional[_Union[NodeNames, _Mapping]] = ...) -> None: ...
+    policy: _api_pb2.Policy
+    policy_applied: _api_pb2.ApplyPolicyResponse
+    nodes: _api_pb2.ListNodesResponse
+    cordoned: _api_pb2.CordonResponse
+    executor: _api_pb2.ExecutorStatus
+    why: _api_pb2.Why
+    report: _api_pb2.SchedulingReport
+    def __init__(self, position: _Optional[int] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., admitted: _Optional[_Union[Admitted, _Mapping]] = ..., cancel: _Optional[_Union[CancelStep, _Mapping]] = ..., queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., registered: _Optional[_Union[Registered, _Mapping]] = ..., inspection: _Optional[_Union[Inspection, _Mapping]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., status: _Optional[_Union[_api_pb2.Status, _Mapping]] = ..., node_names: _Optional[_Union[NodeNames, _Mapping]] = ..., policy: _Optional[_Union[_api_pb2.Policy, _Mapping]] = ..., policy_applied: _Optional[_Union[_api_pb2.ApplyPolicyResponse, _Mapping]] = ..., nodes: _Optional[_Union[_api_pb2.ListNodesResponse, _Mapping]] = ..., cordoned: _Optional[_Union[_api_pb2.CordonResponse, _Mapping]] = ..., executor: _Optional[_Union[_api_pb2.ExecutorStatus, _Mapping]] = ..., why: _Optional[_Union[_api_pb2.Why, _Mapping]] = ..., report: _Optional[_Union[_api_pb2.SchedulingReport, _Mapping]] = ...) -> None: ...
 
 class Refusal(_message.Message):
     __slots__ = ("code", "message")
@@ -219,7 +255,14 @@ class Heartbeat(_message.Message):
     def __init__(self, executors: _Optional[_Iterable[str]] = ..., departed: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Pulse(_message.Message):
-    __slots__ = ("epoch", "leader", "position", "round_seconds", "commit_seconds", "expiry_paused", "silent_executors")
+    __slots__ = ("epoch", "leader", "position", "round_seconds", "commit_seconds", "expiry_paused", "silent_executors", "action_seconds", "policy_revision", "policy_refused")
+    class ActionSecondsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
     EPOCH_FIELD_NUMBER: _ClassVar[int]
     LEADER_FIELD_NUMBER: _ClassVar[int]
     POSITION_FIELD_NUMBER: _ClassVar[int]
@@ -227,6 +270,9 @@ class Pulse(_message.Message):
     COMMIT_SECONDS_FIELD_NUMBER: _ClassVar[int]
     EXPIRY_PAUSED_FIELD_NUMBER: _ClassVar[int]
     SILENT_EXECUTORS_FIELD_NUMBER: _ClassVar[int]
+    ACTION_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    POLICY_REVISION_FIELD_NUMBER: _ClassVar[int]
+    POLICY_REFUSED_FIELD_NUMBER: _ClassVar[int]
     epoch: int
     leader: str
     position: int
@@ -234,4 +280,7 @@ class Pulse(_message.Message):
     commit_seconds: _containers.RepeatedScalarFieldContainer[float]
     expiry_paused: bool
     silent_executors: int
-    def __init__(self, epoch: _Optional[int] = ..., leader: _Optional[str] = ..., position: _Optional[int] = ..., round_seconds: _Optional[_Iterable[float]] = ..., commit_seconds: _Optional[_Iterable[float]] = ..., expiry_paused: _Optional[bool] = ..., silent_executors: _Optional[int] = ...) -> None: ...
+    action_seconds: _containers.ScalarMap[str, float]
+    policy_revision: int
+    policy_refused: bool
+    def __init__(self, epoch: _Optional[int] = ..., leader: _Optional[str] = ..., position: _Optional[int] = ..., round_seconds: _Optional[_Iterable[float]] = ..., commit_seconds: _Optional[_Iterable[float]] = ..., expiry_paused: _Optional[bool] = ..., silent_executors: _Optional[int] = ..., action_seconds: _Optional[_Mapping[str, float]] = ..., policy_revision: _Optional[int] = ..., policy_refused: _Optional[bool] = ...) -> None: ...

@@ -129,12 +129,14 @@ class Leases(_message.Message):
     def __init__(self, job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., node: _Optional[_Iterable[int]] = ..., devices: _Optional[_Iterable[int]] = ..., member: _Optional[_Iterable[int]] = ..., spec: _Optional[_Iterable[int]] = ..., specs: _Optional[_Iterable[_Union[_model_pb2.JobSpec, _Mapping]]] = ..., rendezvous: _Optional[_Mapping[int, Rendezvous]] = ..., traceparent: _Optional[_Mapping[int, str]] = ...) -> None: ...
 
 class Rendezvous(_message.Message):
-    __slots__ = ("address", "port")
+    __slots__ = ("address", "port", "world_size")
     ADDRESS_FIELD_NUMBER: _ClassVar[int]
     PORT_FIELD_NUMBER: _ClassVar[int]
+    WORLD_SIZE_FIELD_NUMBER: _ClassVar[int]
     address: str
     port: int
-    def __init__(self, address: _Optional[str] = ..., port: _Optional[int] = ...) -> None: ...
+    world_size: int
+    def __init__(self, address: _Optional[str] = ..., port: _Optional[int] = ..., world_size: _Optional[int] = ...) -> None: ...
 
 class Stops(_message.Message):
     __slots__ = ("job", "attempt")

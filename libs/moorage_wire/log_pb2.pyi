@@ -34,7 +34,7 @@ class Commit(_message.Message):
     def __init__(self, format: _Optional[int] = ..., epoch: _Optional[int] = ..., time_us: _Optional[int] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ...) -> None: ...
 
 class Event(_message.Message):
-    __slots__ = ("actor", "traceparent", "leader_elected", "queue_saved", "queue_deleted", "executor_changed", "submitted", "leased", "started", "stopping", "ended", "cancelled", "forgotten", "spec_floor_raised")
+    __slots__ = ("actor", "traceparent", "leader_elected", "queue_saved", "queue_deleted", "executor_changed", "submitted", "leased", "started", "stopping", "ended", "cancelled", "forgotten", "spec_floor_raised", "policy_applied", "claimed", "unclaimed", "cordoned")
     ACTOR_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
     LEADER_ELECTED_FIELD_NUMBER: _ClassVar[int]
@@ -49,6 +49,10 @@ class Event(_message.Message):
     CANCELLED_FIELD_NUMBER: _ClassVar[int]
     FORGOTTEN_FIELD_NUMBER: _ClassVar[int]
     SPEC_FLOOR_RAISED_FIELD_NUMBER: _ClassVar[int]
+    POLICY_APPLIED_FIELD_NUMBER: _ClassVar[int]
+    CLAIMED_FIELD_NUMBER: _ClassVar[int]
+    UNCLAIMED_FIELD_NUMBER: _ClassVar[int]
+    CORDONED_FIELD_NUMBER: _ClassVar[int]
     actor: str
     traceparent: str
     leader_elected: LeaderElected
@@ -63,7 +67,11 @@ class Event(_message.Message):
     cancelled: Cancelled
     forgotten: Forgotten
     spec_floor_raised: SpecFloorRaised
-    def __init__(self, actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., leader_elected: _Optional[_Union[LeaderElected, _Mapping]] = ..., queue_saved: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., queue_deleted: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., executor_changed: _Optional[_Union[ExecutorChanged, _Mapping]] = ..., submitted: _Optional[_Union[Submitted, _Mapping]] = ..., leased: _Optional[_Union[Leased, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., stopping: _Optional[_Union[Stopping, _Mapping]] = ..., ended: _Optional[_Union[Ended, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ..., forgotten: _Optional[_Union[Forgotten, _Mapping]] = ..., spec_floor_raised: _Optional[_Union[SpecFloorRaised, _Mapping]] = ...) -> None: ...
+    policy_applied: PolicyApplied
+    claimed: Claimed
+    unclaimed: Unclaimed
+    cordoned: Cordoned
+    def __init__(self, actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., leader_elected: _Optional[_Union[LeaderElected, _Mapping]] = ..., queue_saved: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., queue_deleted: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., executor_changed: _Optional[_Union[ExecutorChanged, _Mapping]] = ..., submitted: _Optional[_Union[Submitted, _Mapping]] = ..., leased: _Optional[_Union[Leased, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., stopping: _Optional[_Union[Stopping, _Mapping]] = ..., ended: _Optional[_Union[Ended, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ..., forgotten: _Optional[_Union[Forgotten, _Mapping]] = ..., spec_floor_raised: _Optional[_Union[SpecFloorRaised, _Mapping]] = ..., policy_applied: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claimed: _Optional[_Union[Claimed, _Mapping]] = ..., unclaimed: _Optional[_Union[Unclaimed, _Mapping]] = ..., cordoned: _Optional[_Union[Cordoned, _Mapping]] = ...) -> None: ...
 
 class Receipt(_message.Message):
     __slots__ = ("command_id", "reply", "time_us")
@@ -108,7 +116,7 @@ class NumberedNode(_message.Message):
     def __init__(self, number: _Optional[int] = ..., node: _Optional[_Union[_model_pb2.Node, _Mapping]] = ..., removed: _Optional[bool] = ...) -> None: ...
 
 class Shape(_message.Message):
-    __slots__ = ("requests", "selectors", "tolerations", "needs_images")
+    __slots__ = ("requests", "selectors", "tolerations", "needs_images", "any_of", "pool")
     class RequestsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -120,30 +128,46 @@ class Shape(_message.Message):
     SELECTORS_FIELD_NUMBER: _ClassVar[int]
     TOLERATIONS_FIELD_NUMBER: _ClassVar[int]
     NEEDS_IMAGES_FIELD_NUMBER: _ClassVar[int]
+    ANY_OF_FIELD_NUMBER: _ClassVar[int]
+    POOL_FIELD_NUMBER: _ClassVar[int]
     requests: _containers.ScalarMap[str, int]
     selectors: _containers.RepeatedCompositeFieldContainer[_model_pb2.Selector]
     tolerations: _containers.RepeatedCompositeFieldContainer[_model_pb2.Toleration]
     needs_images: bool
-    def __init__(self, requests: _Optional[_Mapping[str, int]] = ..., selectors: _Optional[_Iterable[_Union[_model_pb2.Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[_model_pb2.Toleration, _Mapping]]] = ..., needs_images: _Optional[bool] = ...) -> None: ...
+    any_of: _containers.RepeatedCompositeFieldContainer[_model_pb2.Affinity]
+    pool: str
+    def __init__(self, requests: _Optional[_Mapping[str, int]] = ..., selectors: _Optional[_Iterable[_Union[_model_pb2.Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[_model_pb2.Toleration, _Mapping]]] = ..., needs_images: _Optional[bool] = ..., any_of: _Optional[_Iterable[_Union[_model_pb2.Affinity, _Mapping]]] = ..., pool: _Optional[str] = ...) -> None: ...
 
 class Terms(_message.Message):
-    __slots__ = ("queue", "job_set", "shape", "priority", "gang_size", "time_limit_us")
+    __slots__ = ("queue", "job_set", "shape", "priority", "gang_size", "time_limit_us", "priority_class", "gang_min", "same", "near", "start_timeout_us", "composition")
     QUEUE_FIELD_NUMBER: _ClassVar[int]
     JOB_SET_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     PRIORITY_FIELD_NUMBER: _ClassVar[int]
     GANG_SIZE_FIELD_NUMBER: _ClassVar[int]
     TIME_LIMIT_US_FIELD_NUMBER: _ClassVar[int]
+    PRIORITY_CLASS_FIELD_NUMBER: _ClassVar[int]
+    GANG_MIN_FIELD_NUMBER: _ClassVar[int]
+    SAME_FIELD_NUMBER: _ClassVar[int]
+    NEAR_FIELD_NUMBER: _ClassVar[int]
+    START_TIMEOUT_US_FIELD_NUMBER: _ClassVar[int]
+    COMPOSITION_FIELD_NUMBER: _ClassVar[int]
     queue: str
     job_set: str
     shape: Shape
     priority: int
     gang_size: int
     time_limit_us: int
-    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_us: _Optional[int] = ...) -> None: ...
+    priority_class: _model_pb2.PriorityClass
+    gang_min: int
+    same: str
+    near: _containers.RepeatedScalarFieldContainer[str]
+    start_timeout_us: int
+    composition: int
+    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_us: _Optional[int] = ..., priority_class: _Optional[_Union[_model_pb2.PriorityClass, _Mapping]] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_us: _Optional[int] = ..., composition: _Optional[int] = ...) -> None: ...
 
 class Submitted(_message.Message):
-    __slots__ = ("first_job", "spec_block", "terms", "entry", "terms_index", "count", "name_hash", "key_low", "key_high")
+    __slots__ = ("first_job", "spec_block", "terms", "entry", "terms_index", "count", "name_hash", "key_low", "key_high", "joins")
     FIRST_JOB_FIELD_NUMBER: _ClassVar[int]
     SPEC_BLOCK_FIELD_NUMBER: _ClassVar[int]
     TERMS_FIELD_NUMBER: _ClassVar[int]
@@ -153,6 +177,7 @@ class Submitted(_message.Message):
     NAME_HASH_FIELD_NUMBER: _ClassVar[int]
     KEY_LOW_FIELD_NUMBER: _ClassVar[int]
     KEY_HIGH_FIELD_NUMBER: _ClassVar[int]
+    JOINS_FIELD_NUMBER: _ClassVar[int]
     first_job: int
     spec_block: int
     terms: _containers.RepeatedCompositeFieldContainer[Terms]
@@ -162,7 +187,8 @@ class Submitted(_message.Message):
     name_hash: bytes
     key_low: bytes
     key_high: bytes
-    def __init__(self, first_job: _Optional[int] = ..., spec_block: _Optional[int] = ..., terms: _Optional[_Iterable[_Union[Terms, _Mapping]]] = ..., entry: _Optional[bytes] = ..., terms_index: _Optional[bytes] = ..., count: _Optional[bytes] = ..., name_hash: _Optional[bytes] = ..., key_low: _Optional[bytes] = ..., key_high: _Optional[bytes] = ...) -> None: ...
+    joins: bytes
+    def __init__(self, first_job: _Optional[int] = ..., spec_block: _Optional[int] = ..., terms: _Optional[_Iterable[_Union[Terms, _Mapping]]] = ..., entry: _Optional[bytes] = ..., terms_index: _Optional[bytes] = ..., count: _Optional[bytes] = ..., name_hash: _Optional[bytes] = ..., key_low: _Optional[bytes] = ..., key_high: _Optional[bytes] = ..., joins: _Optional[bytes] = ...) -> None: ...
 
 class Leased(_message.Message):
     __slots__ = ("job", "attempt", "node", "devices")
@@ -187,17 +213,72 @@ class Started(_message.Message):
     def __init__(self, job: _Optional[bytes] = ..., attempt: _Optional[bytes] = ..., time_us: _Optional[bytes] = ...) -> None: ...
 
 class Stopping(_message.Message):
-    __slots__ = ("job", "attempt", "cause")
+    __slots__ = ("job", "attempt", "cause", "claimant")
     JOB_FIELD_NUMBER: _ClassVar[int]
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     CAUSE_FIELD_NUMBER: _ClassVar[int]
+    CLAIMANT_FIELD_NUMBER: _ClassVar[int]
     job: bytes
     attempt: bytes
     cause: _model_pb2.Cause
-    def __init__(self, job: _Optional[bytes] = ..., attempt: _Optional[bytes] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ...) -> None: ...
+    claimant: bytes
+    def __init__(self, job: _Optional[bytes] = ..., attempt: _Optional[bytes] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ..., claimant: _Optional[bytes] = ...) -> None: ...
+
+class Claimed(_message.Message):
+    __slots__ = ("job", "node", "devices")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
+    job: bytes
+    node: bytes
+    devices: bytes
+    def __init__(self, job: _Optional[bytes] = ..., node: _Optional[bytes] = ..., devices: _Optional[bytes] = ...) -> None: ...
+
+class Unclaimed(_message.Message):
+    __slots__ = ("job",)
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    job: bytes
+    def __init__(self, job: _Optional[bytes] = ...) -> None: ...
+
+class Cordoned(_message.Message):
+    __slots__ = ("executor", "nodes", "cordon")
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    CORDON_FIELD_NUMBER: _ClassVar[int]
+    executor: str
+    nodes: _containers.RepeatedScalarFieldContainer[int]
+    cordon: _model_pb2.Cordon
+    def __init__(self, executor: _Optional[str] = ..., nodes: _Optional[_Iterable[int]] = ..., cordon: _Optional[_Union[_model_pb2.Cordon, str]] = ...) -> None: ...
+
+class PolicyApplied(_message.Message):
+    __slots__ = ("revision", "source", "origin", "floating", "half_life_us", "time_us", "actor", "file_digest")
+    class FloatingEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    FLOATING_FIELD_NUMBER: _ClassVar[int]
+    HALF_LIFE_US_FIELD_NUMBER: _ClassVar[int]
+    TIME_US_FIELD_NUMBER: _ClassVar[int]
+    ACTOR_FIELD_NUMBER: _ClassVar[int]
+    FILE_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    revision: int
+    source: str
+    origin: str
+    floating: _containers.ScalarMap[str, int]
+    half_life_us: int
+    time_us: int
+    actor: str
+    file_digest: bytes
+    def __init__(self, revision: _Optional[int] = ..., source: _Optional[str] = ..., origin: _Optional[str] = ..., floating: _Optional[_Mapping[str, int]] = ..., half_life_us: _Optional[int] = ..., time_us: _Optional[int] = ..., actor: _Optional[str] = ..., file_digest: _Optional[bytes] = ...) -> None: ...
 
 class Ended(_message.Message):
-    __slots__ = ("job", "attempt", "state", "cause", "exit_code", "time_us", "detail")
+    __slots__ = ("job", "attempt", "state", "cause", "exit_code", "time_us", "detail", "backoff_us")
     class DetailEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -212,6 +293,7 @@ class Ended(_message.Message):
     EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
     TIME_US_FIELD_NUMBER: _ClassVar[int]
     DETAIL_FIELD_NUMBER: _ClassVar[int]
+    BACKOFF_US_FIELD_NUMBER: _ClassVar[int]
     job: bytes
     attempt: bytes
     state: bytes
@@ -219,15 +301,18 @@ class Ended(_message.Message):
     exit_code: bytes
     time_us: bytes
     detail: _containers.ScalarMap[int, str]
-    def __init__(self, job: _Optional[bytes] = ..., attempt: _Optional[bytes] = ..., state: _Optional[bytes] = ..., cause: _Optional[bytes] = ..., exit_code: _Optional[bytes] = ..., time_us: _Optional[bytes] = ..., detail: _Optional[_Mapping[int, str]] = ...) -> None: ...
+    backoff_us: bytes
+    def __init__(self, job: _Optional[bytes] = ..., attempt: _Optional[bytes] = ..., state: _Optional[bytes] = ..., cause: _Optional[bytes] = ..., exit_code: _Optional[bytes] = ..., time_us: _Optional[bytes] = ..., detail: _Optional[_Mapping[int, str]] = ..., backoff_us: _Optional[bytes] = ...) -> None: ...
 
 class Cancelled(_message.Message):
-    __slots__ = ("first", "count")
+    __slots__ = ("first", "count", "cause")
     FIRST_FIELD_NUMBER: _ClassVar[int]
     COUNT_FIELD_NUMBER: _ClassVar[int]
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
     first: bytes
     count: bytes
-    def __init__(self, first: _Optional[bytes] = ..., count: _Optional[bytes] = ...) -> None: ...
+    cause: _model_pb2.Cause
+    def __init__(self, first: _Optional[bytes] = ..., count: _Optional[bytes] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ...) -> None: ...
 
 class Forgotten(_message.Message):
     __slots__ = ("ended_before_us",)
@@ -270,7 +355,7 @@ class SnapshotChunk(_message.Message):
     def __init__(self, format: _Optional[int] = ..., position: _Optional[int] = ..., index: _Optional[int] = ..., count: _Optional[int] = ..., first_sequence: _Optional[int] = ..., data: _Optional[bytes] = ..., time_us: _Optional[int] = ...) -> None: ...
 
 class SnapshotHead(_message.Message):
-    __slots__ = ("position", "epoch", "leader", "time_us", "next_job", "spec_floor", "queues", "executors", "lines", "job_sets", "receipts", "job_count", "columns")
+    __slots__ = ("position", "epoch", "leader", "time_us", "next_job", "spec_floor", "queues", "executors", "lines", "job_sets", "receipts", "job_count", "columns", "policy", "claims", "cordons", "past_usage")
     POSITION_FIELD_NUMBER: _ClassVar[int]
     EPOCH_FIELD_NUMBER: _ClassVar[int]
     LEADER_FIELD_NUMBER: _ClassVar[int]
@@ -284,6 +369,10 @@ class SnapshotHead(_message.Message):
     RECEIPTS_FIELD_NUMBER: _ClassVar[int]
     JOB_COUNT_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    CLAIMS_FIELD_NUMBER: _ClassVar[int]
+    CORDONS_FIELD_NUMBER: _ClassVar[int]
+    PAST_USAGE_FIELD_NUMBER: _ClassVar[int]
     position: int
     epoch: int
     leader: str
@@ -297,15 +386,36 @@ class SnapshotHead(_message.Message):
     receipts: _containers.RepeatedCompositeFieldContainer[Receipt]
     job_count: int
     columns: _containers.RepeatedCompositeFieldContainer[Column]
-    def __init__(self, position: _Optional[int] = ..., epoch: _Optional[int] = ..., leader: _Optional[str] = ..., time_us: _Optional[int] = ..., next_job: _Optional[int] = ..., spec_floor: _Optional[int] = ..., queues: _Optional[_Iterable[_Union[_model_pb2.Queue, _Mapping]]] = ..., executors: _Optional[_Iterable[_Union[ExecutorChanged, _Mapping]]] = ..., lines: _Optional[_Iterable[_Union[Line, _Mapping]]] = ..., job_sets: _Optional[_Iterable[str]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ..., job_count: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ...) -> None: ...
+    policy: PolicyApplied
+    claims: Claimed
+    cordons: _containers.RepeatedCompositeFieldContainer[Cordoned]
+    past_usage: _containers.RepeatedCompositeFieldContainer[PastUsage]
+    def __init__(self, position: _Optional[int] = ..., epoch: _Optional[int] = ..., leader: _Optional[str] = ..., time_us: _Optional[int] = ..., next_job: _Optional[int] = ..., spec_floor: _Optional[int] = ..., queues: _Optional[_Iterable[_Union[_model_pb2.Queue, _Mapping]]] = ..., executors: _Optional[_Iterable[_Union[ExecutorChanged, _Mapping]]] = ..., lines: _Optional[_Iterable[_Union[Line, _Mapping]]] = ..., job_sets: _Optional[_Iterable[str]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ..., job_count: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., policy: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claims: _Optional[_Union[Claimed, _Mapping]] = ..., cordons: _Optional[_Iterable[_Union[Cordoned, _Mapping]]] = ..., past_usage: _Optional[_Iterable[_Union[PastUsage, _Mapping]]] = ...) -> None: ...
+
+class PastUsage(_message.Message):
+    __slots__ = ("queue", "amounts")
+    class AmountsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    AMOUNTS_FIELD_NUMBER: _ClassVar[int]
+    queue: str
+    amounts: _containers.ScalarMap[str, float]
+    def __init__(self, queue: _Optional[str] = ..., amounts: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
 class Line(_message.Message):
-    __slots__ = ("terms", "user")
+    __slots__ = ("terms", "user", "surplus_of")
     TERMS_FIELD_NUMBER: _ClassVar[int]
     USER_FIELD_NUMBER: _ClassVar[int]
+    SURPLUS_OF_FIELD_NUMBER: _ClassVar[int]
     terms: Terms
     user: str
-    def __init__(self, terms: _Optional[_Union[Terms, _Mapping]] = ..., user: _Optional[str] = ...) -> None: ...
+    surplus_of: int
+    def __init__(self, terms: _Optional[_Union[Terms, _Mapping]] = ..., user: _Optional[str] = ..., surplus_of: _Optional[int] = ...) -> None: ...
 
 class Column(_message.Message):
     __slots__ = ("name", "type")

@@ -31,6 +31,16 @@ class Cause(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     CAUSE_NODE_LOST: _ClassVar[Cause]
     CAUSE_GANG_FAILED: _ClassVar[Cause]
     CAUSE_GANG_RESTART: _ClassVar[Cause]
+    CAUSE_PREEMPTED: _ClassVar[Cause]
+    CAUSE_DRAINED: _ClassVar[Cause]
+    CAUSE_START_TIMEOUT: _ClassVar[Cause]
+    CAUSE_NOT_NEEDED: _ClassVar[Cause]
+
+class Cordon(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    CORDON_NONE: _ClassVar[Cordon]
+    CORDON_CLOSED: _ClassVar[Cordon]
+    CORDON_DRAINING: _ClassVar[Cordon]
 
 class OutputStream(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -55,11 +65,18 @@ CAUSE_CANCELLED: Cause
 CAUSE_NODE_LOST: Cause
 CAUSE_GANG_FAILED: Cause
 CAUSE_GANG_RESTART: Cause
+CAUSE_PREEMPTED: Cause
+CAUSE_DRAINED: Cause
+CAUSE_START_TIMEOUT: Cause
+CAUSE_NOT_NEEDED: Cause
+CORDON_NONE: Cordon
+CORDON_CLOSED: Cordon
+CORDON_DRAINING: Cordon
 STDOUT: OutputStream
 STDERR: OutputStream
 
 class JobSpec(_message.Message):
-    __slots__ = ("name", "key", "command", "env", "working_directory", "image", "grace_seconds", "array", "scheduling")
+    __slots__ = ("name", "key", "command", "env", "working_directory", "image", "grace_seconds", "array", "scheduling", "joins_gang")
     class EnvEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -76,6 +93,7 @@ class JobSpec(_message.Message):
     GRACE_SECONDS_FIELD_NUMBER: _ClassVar[int]
     ARRAY_FIELD_NUMBER: _ClassVar[int]
     SCHEDULING_FIELD_NUMBER: _ClassVar[int]
+    JOINS_GANG_FIELD_NUMBER: _ClassVar[int]
     name: str
     key: str
     command: _containers.RepeatedScalarFieldContainer[str]
@@ -85,7 +103,8 @@ class JobSpec(_message.Message):
     grace_seconds: float
     array: Array
     scheduling: Scheduling
-    def __init__(self, name: _Optional[str] = ..., key: _Optional[str] = ..., command: _Optional[_Iterable[str]] = ..., env: _Optional[_Mapping[str, str]] = ..., working_directory: _Optional[str] = ..., image: _Optional[str] = ..., grace_seconds: _Optional[float] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., scheduling: _Optional[_Union[Scheduling, _Mapping]] = ...) -> None: ...
+    joins_gang: bool
+    def __init__(self, name: _Optional[str] = ..., key: _Optional[str] = ..., command: _Optional[_Iterable[str]] = ..., env: _Optional[_Mapping[str, str]] = ..., working_directory: _Optional[str] = ..., image: _Optional[str] = ..., grace_seconds: _Optional[float] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., scheduling: _Optional[_Union[Scheduling, _Mapping]] = ..., joins_gang: _Optional[bool] = ...) -> None: ...
 
 class Array(_message.Message):
     __slots__ = ("start", "count")
@@ -96,7 +115,7 @@ class Array(_message.Message):
     def __init__(self, start: _Optional[int] = ..., count: _Optional[int] = ...) -> None: ...
 
 class Scheduling(_message.Message):
-    __slots__ = ("queue", "job_set", "resources", "selectors", "tolerations", "priority", "gang_size", "time_limit_seconds")
+    __slots__ = ("queue", "job_set", "resources", "selectors", "tolerations", "priority", "gang_size", "time_limit_seconds", "priority_class", "gang_min", "same", "near", "start_timeout_seconds", "host_ports", "any_of")
     class ResourcesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -112,6 +131,13 @@ class Scheduling(_message.Message):
     PRIORITY_FIELD_NUMBER: _ClassVar[int]
     GANG_SIZE_FIELD_NUMBER: _ClassVar[int]
     TIME_LIMIT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    PRIORITY_CLASS_FIELD_NUMBER: _ClassVar[int]
+    GANG_MIN_FIELD_NUMBER: _ClassVar[int]
+    SAME_FIELD_NUMBER: _ClassVar[int]
+    NEAR_FIELD_NUMBER: _ClassVar[int]
+    START_TIMEOUT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    HOST_PORTS_FIELD_NUMBER: _ClassVar[int]
+    ANY_OF_FIELD_NUMBER: _ClassVar[int]
     queue: str
     job_set: str
     resources: _containers.ScalarMap[str, str]
@@ -120,17 +146,34 @@ class Scheduling(_message.Message):
     priority: int
     gang_size: int
     time_limit_seconds: float
-    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., resources: _Optional[_Mapping[str, str]] = ..., selectors: _Optional[_Iterable[_Union[Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[Toleration, _Mapping]]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_seconds: _Optional[float] = ...) -> None: ...
+    priority_class: str
+    gang_min: int
+    same: str
+    near: _containers.RepeatedScalarFieldContainer[str]
+    start_timeout_seconds: float
+    host_ports: _containers.RepeatedScalarFieldContainer[int]
+    any_of: _containers.RepeatedCompositeFieldContainer[Affinity]
+    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., resources: _Optional[_Mapping[str, str]] = ..., selectors: _Optional[_Iterable[_Union[Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[Toleration, _Mapping]]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_seconds: _Optional[float] = ..., priority_class: _Optional[str] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_seconds: _Optional[float] = ..., host_ports: _Optional[_Iterable[int]] = ..., any_of: _Optional[_Iterable[_Union[Affinity, _Mapping]]] = ...) -> None: ...
+
+class Affinity(_message.Message):
+    __slots__ = ("all_of",)
+    ALL_OF_FIELD_NUMBER: _ClassVar[int]
+    all_of: _containers.RepeatedCompositeFieldContainer[Selector]
+    def __init__(self, all_of: _Optional[_Iterable[_Union[Selector, _Mapping]]] = ...) -> None: ...
 
 class Selector(_message.Message):
-    __slots__ = ("key", "values", "negated")
+    __slots__ = ("key", "values", "negated", "above", "below")
     KEY_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
     NEGATED_FIELD_NUMBER: _ClassVar[int]
+    ABOVE_FIELD_NUMBER: _ClassVar[int]
+    BELOW_FIELD_NUMBER: _ClassVar[int]
     key: str
     values: _containers.RepeatedScalarFieldContainer[str]
     negated: bool
-    def __init__(self, key: _Optional[str] = ..., values: _Optional[_Iterable[str]] = ..., negated: _Optional[bool] = ...) -> None: ...
+    above: int
+    below: int
+    def __init__(self, key: _Optional[str] = ..., values: _Optional[_Iterable[str]] = ..., negated: _Optional[bool] = ..., above: _Optional[int] = ..., below: _Optional[int] = ...) -> None: ...
 
 class Toleration(_message.Message):
     __slots__ = ("key", "value")
@@ -178,12 +221,78 @@ class Node(_message.Message):
     def __init__(self, name: _Optional[str] = ..., capacity: _Optional[_Mapping[str, int]] = ..., labels: _Optional[_Mapping[str, str]] = ..., taints: _Optional[_Mapping[str, str]] = ..., address: _Optional[str] = ..., runs_images: _Optional[bool] = ...) -> None: ...
 
 class Queue(_message.Message):
-    __slots__ = ("name", "weight")
+    __slots__ = ("name", "weight", "parent", "pool", "guarantee", "deserved", "cap", "largest_job", "start_rate", "start_burst", "priority_class", "cordoned", "draining", "removed")
+    class GuaranteeEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class DeservedEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class CapEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class LargestJobEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     NAME_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    PARENT_FIELD_NUMBER: _ClassVar[int]
+    POOL_FIELD_NUMBER: _ClassVar[int]
+    GUARANTEE_FIELD_NUMBER: _ClassVar[int]
+    DESERVED_FIELD_NUMBER: _ClassVar[int]
+    CAP_FIELD_NUMBER: _ClassVar[int]
+    LARGEST_JOB_FIELD_NUMBER: _ClassVar[int]
+    START_RATE_FIELD_NUMBER: _ClassVar[int]
+    START_BURST_FIELD_NUMBER: _ClassVar[int]
+    PRIORITY_CLASS_FIELD_NUMBER: _ClassVar[int]
+    CORDONED_FIELD_NUMBER: _ClassVar[int]
+    DRAINING_FIELD_NUMBER: _ClassVar[int]
+    REMOVED_FIELD_NUMBER: _ClassVar[int]
     name: str
     weight: float
-    def __init__(self, name: _Optional[str] = ..., weight: _Optional[float] = ...) -> None: ...
+    parent: str
+    pool: str
+    guarantee: _containers.ScalarMap[str, str]
+    deserved: _containers.ScalarMap[str, str]
+    cap: _containers.ScalarMap[str, str]
+    largest_job: _containers.ScalarMap[str, str]
+    start_rate: float
+    start_burst: int
+    priority_class: str
+    cordoned: bool
+    draining: bool
+    removed: bool
+    def __init__(self, name: _Optional[str] = ..., weight: _Optional[float] = ..., parent: _Optional[str] = ..., pool: _Optional[str] = ..., guarantee: _Optional[_Mapping[str, str]] = ..., deserved: _Optional[_Mapping[str, str]] = ..., cap: _Optional[_Mapping[str, str]] = ..., largest_job: _Optional[_Mapping[str, str]] = ..., start_rate: _Optional[float] = ..., start_burst: _Optional[int] = ..., priority_class: _Optional[str] = ..., cordoned: _Optional[bool] = ..., draining: _Optional[bool] = ..., removed: _Optional[bool] = ...) -> None: ...
+
+class PriorityClass(_message.Message):
+    __slots__ = ("name", "priority", "preemptible", "requeue", "min_run_us")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PRIORITY_FIELD_NUMBER: _ClassVar[int]
+    PREEMPTIBLE_FIELD_NUMBER: _ClassVar[int]
+    REQUEUE_FIELD_NUMBER: _ClassVar[int]
+    MIN_RUN_US_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    priority: int
+    preemptible: bool
+    requeue: bool
+    min_run_us: int
+    def __init__(self, name: _Optional[str] = ..., priority: _Optional[int] = ..., preemptible: _Optional[bool] = ..., requeue: _Optional[bool] = ..., min_run_us: _Optional[int] = ...) -> None: ...
 
 class Selection(_message.Message):
     __slots__ = ("jobs", "job_set", "queue")

@@ -3,14 +3,13 @@
 import numpy as np
 
 from moorage_core import limits
-from moorage_core.columns import I8, Column, as_ranges, pack
-from moorage_core.decide.endings import order_stop
+from moorage_core.columns import Column
+from moorage_core.decide.endings import cancel_queued, order_stop
 from moorage_core.decide.selection import select, unknown_job
 from moorage_core.draft import Draft
 from moorage_core.jobs import holds_node, is_final
 from moorage_core.state import State
 from moorage_wire import commands_pb2 as commands
-from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
 
@@ -33,10 +32,8 @@ def cancel(draft: Draft, selection: model.Selection) -> commands.CancelStep:
     now = _first_step(state, pending)
     step.more = now.size < pending.size
     queued = jobs.state[now] == model.QUEUED
-    if queued.any():
-        first, size = as_ranges(jobs.number[now[queued]])
-        step.counts.cancelled = int(queued.sum())
-        draft.emit(log.Event(cancelled=log.Cancelled(first=pack(first, I8), count=pack(size, I8))))
+    step.counts.cancelled = int(queued.sum())
+    cancel_queued(draft, now[queued], model.CAUSE_CANCELLED)
     order_stop(draft, now[~queued], model.CAUSE_CANCELLED)
     return step
 

@@ -12,7 +12,9 @@ from moorage_core.draft import Draft
 from moorage_core.errors import AlreadyExists, Conflict, InvalidInput, LimitExceeded, Unavailable
 from moorage_core.fleet import Executor
 from moorage_core.names import check_identifier, check_text
+from moorage_core.overview import measured
 from moorage_core.quantities import GPU, MILLI
+from moorage_core.resources import MODEL_PREFIX, PORT_PREFIX
 from moorage_core.state import State
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import executor_pb2 as protocol
@@ -107,7 +109,10 @@ def _check_hello(state: State, executor: Executor, hello: protocol.Hello) -> Non
             "nodes: too many. "
             f"The limits are {limits.NODES_PER_EXECUTOR} per executor and {limits.NODES} in all."
         )
-    totals = dict(zip(state.resources.keys, state.nodes.capacity.sum(axis=0).tolist(), strict=True))
+    totals = dict(
+        zip(state.resources.keys, measured(state, state.nodes.capacity).sum(axis=0).tolist(), strict=True)
+    )
+    totals = {name: total for name, total in totals.items() if not name.startswith(PORT_PREFIX)}
     for node in hello.nodes:
         _check_node(node, totals)
     if len(totals) > limits.RESOURCE_NAMES:
@@ -137,6 +142,8 @@ def _check_node(node: model.Node, totals: dict[str, int]) -> None:
     for name, amount in node.capacity.items():
         if name not in totals:
             check_identifier(name, "capacity")
+            if name.startswith((PORT_PREFIX, MODEL_PREFIX)):
+                raise InvalidInput(f"{node.name}.capacity: the name {name!r} is reserved. Choose another.")
         if not 0 <= amount <= limits.AMOUNT:
             raise InvalidInput(
                 f"{node.name}.capacity.{name}: {amount} is out of range. Give 0 to {limits.AMOUNT}."

@@ -4,7 +4,7 @@ import numpy as np
 
 from moorage_core import columns, limits
 from moorage_core.columns import I8, Column
-from moorage_core.decide.endings import end_as_reported
+from moorage_core.decide.endings import end_attempts
 from moorage_core.draft import Draft
 from moorage_core.errors import InvalidInput, Superseded
 from moorage_core.fleet import Executor
@@ -59,7 +59,7 @@ def report(draft: Draft, order: commands.Report) -> None:
                 for row, entry in enumerate(ends.tolist())
                 if entry in reports.detail
             }
-        end_as_reported(draft, rows, cause[ends], exit_code[ends], ended_us[ends], detail)
+        end_attempts(draft, rows, cause[ends], exit_code[ends], ended_us[ends], detail)
 
     if order.cleared and executor.state == log.EXECUTOR_CLEARING:
         event = log.Event(executor_changed=executor.as_change())

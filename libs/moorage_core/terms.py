@@ -1,0 +1,121 @@
+"""Checks the part of a spec that the scheduler sees, and puts it in exact units and a fixed order."""
+
+import math
+from collections.abc import Sequence, Sized
+from functools import lru_cache
+
+from moorage_core import limits
+from moorage_core.errors import InvalidInput, LimitExceeded, quoted
+from moorage_core.names import check_identifier, check_text
+from moorage_core.quantities import CPU, GPU, MILLI, check_duration, parse_amount
+from moorage_core.references import DEFAULT_QUEUE
+from moorage_core.resources import JOBS, MODEL_PREFIX, PORT_PREFIX
+from moorage_wire import log_pb2 as log
+from moorage_wire import model_pb2 as model
+
+
+def terms_for(scheduling: model.Scheduling, needs_images: bool) -> log.Terms:
+    queue = scheduling.queue or DEFAULT_QUEUE
+    check_identifier(queue, "queue")
+    check_text(scheduling.job_set, "job_set")
+    if abs(scheduling.priority) > limits.PRIORITY:
+        raise InvalidInput(
+            f"priority: {scheduling.priority} is out of range. Keep it within ±{limits.PRIORITY}."
+        )
+    if scheduling.gang_size > limits.GANG_SIZE:
+        raise LimitExceeded(f"gang_size: {scheduling.gang_size} is too many. The most is {limits.GANG_SIZE}.")
+    terms = log.Terms(
+        queue=queue,
+        job_set=scheduling.job_set,
+        priority=scheduling.priority,
+        gang_size=scheduling.gang_size or 1,
+        time_limit_us=math.ceil(check_duration(scheduling.time_limit_seconds, "time_limit_seconds") * 1e6),
+    )
+    terms.gang_min, terms.priority_class.name = scheduling.gang_min, scheduling.priority_class
+    check_text(scheduling.priority_class, "priority_class")
+    if timeout := scheduling.start_timeout_seconds:
+        terms.start_timeout_us = math.ceil(check_duration(timeout, "start_timeout_seconds") * 1e6)
+    if scheduling.same or scheduling.near:
+        _fill_topology(terms, scheduling)
+    terms.shape.needs_images = needs_images
+    _fill_requests(terms.shape, scheduling)
+    if scheduling.selectors or scheduling.tolerations or scheduling.any_of:
+        _fill_constraints(terms.shape, scheduling)
+    return terms
+
+
+def _fill_requests(shape: log.Shape, scheduling: model.Scheduling) -> None:
+    resources = {CPU: "1", **scheduling.resources}
+    if len(resources) > limits.RESOURCE_NAMES:
+        raise LimitExceeded(
+            f"resources: {len(resources)} names is too many. The most is {limits.RESOURCE_NAMES}."
+        )
+    for name, text in resources.items():
+        if amount := _request(name, text):
+            shape.requests[name] = amount
+    _check_count(scheduling.host_ports, "host_ports", limits.HOST_PORTS)
+    for port in scheduling.host_ports:
+        if not 0 < port < 65536:
+            raise InvalidInput(f"host_ports: {port} is no port. Give 1 to 65535.")
+        shape.requests[f"{PORT_PREFIX}{port}"] = 1
+
+
+@lru_cache(maxsize=4096)
+def _request(name: str, text: str) -> int:
+    check_identifier(name, "resources")
+    if name == JOBS or name.startswith((PORT_PREFIX, MODEL_PREFIX)):
+        raise InvalidInput(
+            f"resources: {quoted(name)} cannot be requested. Ask for ports with host_ports, "
+            "and for a GPU model as in h100:8."
+        )
+    amount = parse_amount(name, text, f"resources.{name}")
+    if name == GPU and amount > MILLI and amount % MILLI:
+        raise InvalidInput(
+            f"resources.gpu: {quoted(text)} is neither part of one GPU nor whole GPUs. "
+            f"Ask for less than 1, or for {amount // MILLI} or {amount // MILLI + 1}."
+        )
+    return amount
+
+
+def _fill_topology(terms: log.Terms, scheduling: model.Scheduling) -> None:
+    _check_count(scheduling.near, "near", limits.TOPOLOGY_LEVELS)
+    if scheduling.same:
+        check_identifier(scheduling.same, "same")
+    for label in scheduling.near:
+        check_identifier(label, "near")
+    terms.same = scheduling.same
+    terms.near.extend(scheduling.near)
+
+
+def _fill_constraints(shape: log.Shape, scheduling: model.Scheduling) -> None:
+    shape.selectors.extend(_selectors(scheduling.selectors, "selectors"))
+    _check_count(
+        [rule for choice in scheduling.any_of for rule in choice.all_of], "any_of", limits.RULES_PER_SPEC
+    )
+    for choice in scheduling.any_of:
+        if not choice.all_of:
+            raise InvalidInput("any_of: an alternative has no rule. Give it one, or leave it out.")
+        shape.any_of.add(all_of=_selectors(choice.all_of, "any_of"))
+    _check_count(scheduling.tolerations, "tolerations", limits.RULES_PER_SPEC)
+    for toleration in scheduling.tolerations:
+        check_identifier(toleration.key, "tolerations")
+        check_text(toleration.value, f"tolerations.{toleration.key}")
+    shape.tolerations.extend(sorted(scheduling.tolerations, key=model.Toleration.SerializeToString))
+
+
+def _selectors(given: Sequence[model.Selector], field: str) -> list[model.Selector]:
+    _check_count(given, field, limits.RULES_PER_SPEC)
+    selectors = []
+    for selector in given:
+        check_identifier(selector.key, field)
+        _check_count(selector.values, f"{field}.{selector.key}", limits.VALUES_PER_SELECTOR)
+        for value in selector.values:
+            check_text(value, f"{field}.{selector.key}", 2 * limits.NAME_LENGTH)
+        selectors.append(model.Selector.FromString(selector.SerializeToString()))
+        selectors[-1].values[:] = sorted(set(selector.values))
+    return sorted(selectors, key=model.Selector.SerializeToString)
+
+
+def _check_count(items: Sized, field: str, most: int) -> None:
+    if len(items) > most:
+        raise LimitExceeded(f"{field}: {len(items)} is too many. The most is {most}.")
