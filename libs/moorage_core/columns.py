@@ -60,9 +60,15 @@ class Submitted(NamedTuple):
 
     @classmethod
     def of(cls, event: log.Submitted) -> Self:
-        small = (unpack(column, U4) for column in (event.entry, event.terms_index, event.count))
-        hashes = (unpack(column, U8) for column in (event.name_hash, event.key_low, event.key_high))
-        return cls(*small, *hashes, unpack(event.joins, BOOL))
+        return cls(
+            unpack(event.entry, U4),
+            unpack(event.terms_index, U4),
+            unpack(event.count, U4),
+            unpack(event.name_hash, U8),
+            unpack(event.key_low, U8),
+            unpack(event.key_high, U8),
+            unpack(event.joins, BOOL),
+        )
 
     def write(self, event: log.Submitted) -> None:
         event.entry, event.terms_index, event.count = (pack(column, U4) for column in self[:3])

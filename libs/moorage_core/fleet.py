@@ -45,7 +45,7 @@ class Nodes(Table):
         "open": "?",
         "runs_images": "?",
         "pool": "i4",
-        "model": "i4",
+        "gpu_model": "i4",
     }
     MATRICES: ClassVar = {
         "capacity": ("i8", len(BUILT_IN)),
@@ -62,7 +62,7 @@ class Nodes(Table):
     open: Column
     runs_images: Column
     pool: Column
-    model: Column
+    gpu_model: Column
     capacity: Column  # [node, resource]
     used: Column  # [node, resource]
     device_used: Column  # [node, device], in thousandths
@@ -148,7 +148,7 @@ class Nodes(Table):
             self.tainted[taint].add(number)
         self.runs_images[number] = node.runs_images
         self.pool[number] = self.pools.intern(node.labels.get(POOL_LABEL) or DEFAULT_POOL)
-        self.model[number] = self.models.intern(node.labels.get(MODEL_LABEL, "").lower())
+        self.gpu_model[number] = self.models.intern(node.labels.get(MODEL_LABEL, "").lower())
         self.capacity[number] = resources.on_node(node.capacity)
         self.widen("device_used", node.capacity.get(GPU, 0) // MILLI)
 

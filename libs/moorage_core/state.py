@@ -85,10 +85,10 @@ class State:
         nodes = self.nodes
         self._add_resources(name for entry in change.nodes for name in entry.node.capacity)
         busy = np.flatnonzero(nodes.used[:, JOBS_COLUMN])
-        models = nodes.model[busy]
+        models = nodes.gpu_model[busy]
         nodes.change_executor(change, self.resources)
         self.queues.widen("gpus", len(nodes.models))
-        if (nodes.model[busy] != models).any():
+        if (nodes.gpu_model[busy] != models).any():
             self._rebook()
 
     def queue_of(self, rows: Column | slice) -> Column:
@@ -128,7 +128,7 @@ class State:
         self.nodes.book(nodes, amounts, devices)
         add_rows(self.queues.used, queues, amounts)
         if np.count_nonzero(devices):
-            cells = queues * self.queues.gpus.shape[1] + self.nodes.model[nodes]
+            cells = queues * self.queues.gpus.shape[1] + self.nodes.gpu_model[nodes]
             np.add.at(self.queues.gpus.reshape(-1), cells, amounts[:, GPU_COLUMN])
 
     def _add_resources(self, names: Iterable[str]) -> None:

@@ -19,7 +19,8 @@ def settle_terms(
     state: State, event: log.Submitted, specs: columns.Submitted, rules: Rules, asked: int
 ) -> None:
     """`asked` is how many specs the request had."""
-    ports, topologies = set(), set()
+    ports: set[str] = set()
+    topologies = set()
     for number, terms in enumerate(event.terms):
         try:
             lineage = _open_lineage(state, terms.queue)

@@ -20,4 +20,5 @@ def late_gangs(state: State, now_us: int, listened_us: int) -> Column:
     late = rows[state.is_essential(rows) & (timeout_us > 0) & (waited_us >= timeout_us)]
     members = undisturbed(state, jobs.whole_groups(late))
     groups = members - jobs.member[members]
-    return members[groups <= groups[: limits.ROWS_PER_STEP].max(initial=0)]
+    first_step: Column = members[groups <= groups[: limits.ROWS_PER_STEP].max(initial=0)]
+    return first_step
