@@ -1,0 +1,61 @@
+"""Plugins that protect running jobs, and the room that waiting ones hold."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from moorage_core.policy.plugin import Plugin, Rules, argument
+from moorage_core.policy.rules import SECOND_US
+
+if TYPE_CHECKING:
+    from moorage_core.columns import Column
+    from moorage_core.state import State
+
+_CRITICAL_CLASSES = ("system-cluster-critical", "system-node-critical")
+
+
+@dataclass
+class Gang(Plugin):
+    ALWAYS_ON: ClassVar = dict.fromkeys(
+        ("enableJobReady", "enableJobPipelined"), "a gang starts whole under any policy"
+    )
+    start_timeout_us: int = 600 * SECOND_US
+    back_off_us: int = 60 * SECOND_US
+
+    def configure(self, rules: Rules) -> None:
+        rules.start_timeout_us, rules.backoff_us = self.start_timeout_us, self.back_off_us
+
+
+@dataclass
+class Conformance(Plugin):
+    queues: tuple[str, ...] = ("kube-system",)
+
+    def configure(self, rules: Rules) -> None:
+        rules.shields.append(self._shielded)
+
+    def _shielded(self, state: "State", lines: slice) -> "Column":
+        numbers = range(state.lines.size)[lines]
+        # The others are never victims anyway, which spares decoding their lines.
+        shielded = state.lines.preemptible[lines].copy()
+        for index in shielded.nonzero()[0].tolist():
+            terms = state.lines.described(numbers[index]).terms
+            lineage = state.queues.lineage(terms.queue) if terms.queue in state.queues.saved else ()
+            shielded[index] = terms.priority_class.name in _CRITICAL_CLASSES or any(
+                queue.name in self.queues for queue in lineage
+            )
+        return shielded
+
+
+@dataclass
+class Cooldown(Plugin):
+    cooldown_time_us: int = 600 * SECOND_US
+
+    def configure(self, rules: Rules) -> None:
+        rules.cooldown_us = self.cooldown_time_us
+
+
+@dataclass
+class Overcommit(Plugin):
+    overcommit_factor: float = argument(1.2, least=1, most=1000)
+
+    def configure(self, rules: Rules) -> None:
+        rules.overcommit = self.overcommit_factor
