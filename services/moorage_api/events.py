@@ -8,8 +8,8 @@ import anyio.lowlevel
 import numpy as np
 
 from moorage_api.lookup import Lookup
-from moorage_api.records import NodeNames, rows_of, submitted_ranges
-from moorage_core.columns import I8, U4, Column, in_ranges, unpack
+from moorage_api.records import NodeNames, highest_node, rows_of, submitted_ranges
+from moorage_core.columns import I8, Column, in_ranges, unpack
 from moorage_core.errors import InvalidInput, quoted
 from moorage_platform.bus import Bus
 from moorage_platform.log import read_commits
@@ -69,9 +69,7 @@ class Events:
 
     async def _learn_nodes(self, commit: log.Commit) -> None:
         for event in commit.events:
-            while event.HasField("leased") and unpack(event.leased.node, U4).max() >= (
-                first := len(self._nodes)
-            ):
+            while highest_node(event) >= (first := len(self._nodes)):
                 question = commands.Command(name_nodes=commands.NameNodes(first=first))
                 names = (await self._lookup.scheduler.ask(question)).node_names
                 self._nodes[first : first + len(names.node)] = zip(names.executor, names.node, strict=True)

@@ -36,9 +36,8 @@ async def read_output(
         while True:
             while attempt > job.where.attempt:
                 if request.attempt and not moving_on and (job.ended or not request.follow):
-                    raise NotFound(
-                        f"Job {job.where.job} has had {job.where.attempt} attempts, so none is {attempt}."
-                    )
+                    had = f"{job.where.attempt} attempt{'' if job.where.attempt == 1 else 's'}"
+                    raise NotFound(f"Job {job.where.job} has had {had}, so none is {attempt}.")
                 if job.ended or not request.follow:
                     return
                 await job.next_change()

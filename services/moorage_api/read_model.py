@@ -10,6 +10,7 @@ import anyio
 import asyncpg
 from asyncpg import Record
 
+from moorage_api.records import for_claimant
 from moorage_core import limits
 from moorage_core.columns import device_list
 from moorage_core.errors import InvalidInput, NotFound, Unavailable
@@ -106,16 +107,24 @@ class ReadModel:
         """The first job and the size of the newest submission with this name."""
         async with self._connection() as connection:
             row = await connection.fetchrow(_sql("newest_named"), database.storable(name))
-        return (row["first_job"], row["size"]) if row else None
+        return (row["group_first"], row["group_size"]) if row else None
 
     async def progress(self, ranges: Ranges) -> api.Progress:
         """How the jobs of `ranges` (first, count) ended."""
         lows, highs = _bounds(ranges, _HIGHEST_JOB)
         unsuccessful_states = [state for state in FINAL_STATES if state != model.SUCCEEDED]
         async with self._snapshot() as connection:
-            counts = {row[0]: row[1] for row in await connection.fetch(_sql("count_states"), lows, highs)}
+            counts = {
+                row[0]: row[1]
+                for row in await connection.fetch(_sql("count_states"), lows, highs, model.CAUSE_NOT_NEEDED)
+            }
             unsuccessful = await connection.fetch(
-                _sql("unsuccessful"), lows, highs, unsuccessful_states, limits.UNSUCCESSFUL_LISTED
+                _sql("unsuccessful"),
+                lows,
+                highs,
+                unsuccessful_states,
+                limits.UNSUCCESSFUL_LISTED,
+                model.CAUSE_NOT_NEEDED,
             )
         total = sum(highs) - sum(lows) + len(lows)
         if missing := total - sum(counts.values()):
@@ -129,6 +138,7 @@ class ReadModel:
             failed=counts.get(model.FAILED),
             cancelled=counts.get(model.CANCELLED),
             preempted=counts.get(model.PREEMPTED),
+            not_needed=counts.get(model.JOB_STATE_UNSPECIFIED),
             unsuccessful=map(_outcome, unsuccessful),
         )
 
@@ -235,6 +245,8 @@ async def _jobs_in_detail(connection: Connection, numbered: list[tuple[int, Reco
     def in_detail(number: int, row: Record) -> api.Job:
         job = _job(number, row)
         job.spec.ParseFromString(specs[row["first_job"]])
+        if priority_class := row["priority_class"]:
+            job.spec.scheduling.priority_class = priority_class
         latest = [row] if row["node"] != NO_NODE else []
         job.attempts.extend(map(_attempt, earlier[number] + latest))
         return job
@@ -257,8 +269,8 @@ def _job(number: int, row: Record) -> api.Job:
         submitted_us=row["submitted_us"],
         started_us=row["started_us"],
         ended_us=row["ended_us"],
-        group_first=row["first_job"],
-        group_size=row["size"],
+        group_first=row["group_first"],
+        group_size=row["group_size"],
         command=row["command"],
         cause=row["cause"],
     )
@@ -296,5 +308,8 @@ def _exit_code(row: Record) -> int | None:
 
 def _reason(row: Record, ended: bool) -> str:
     # A job that was queued again keeps its attempt's number, but that attempt's detail is not its own.
-    words = describe_end(row["cause"], _exit_code(row), row["detail"] if row["node"] != NO_NODE else "")
+    detail = row["detail"] if row["node"] != NO_NODE else ""
+    words = describe_end(
+        row["cause"], _exit_code(row), for_claimant(row["claimant"]) if row["claimant"] else detail
+    )
     return words if ended or not words else f"being stopped: {words}"

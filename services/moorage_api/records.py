@@ -6,15 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from moorage_core import columns
-from moorage_core.columns import I8, Column
+from moorage_core.columns import I8, U4, Column
 from moorage_core.lifecycle import NO_EXIT_CODE, STATE_NAMES, describe_end
 from moorage_core.overview import EXECUTOR_STATE_NAMES
+from moorage_core.queues import state_name
 from moorage_wire import api_pb2 as api
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
 # Node number to the names of its executor and itself.
 NodeNames = list[tuple[str, str]]
+
+_CORDON_TYPES = {
+    model.CORDON_NONE: "uncordoned",
+    model.CORDON_CLOSED: "cordoned",
+    model.CORDON_DRAINING: "draining",
+}
 
 
 class Rows(NamedTuple):
@@ -37,21 +44,30 @@ def rows_of(event: log.Event, nodes: NodeNames) -> Rows | None:
         case "started":
             return _alike(*columns.attempts_of(event.started), "running", "")
         case "stopping":
-            return _alike(
-                *columns.attempts_of(event.stopping), "stopping", describe_end(event.stopping.cause, None)
-            )
+            return _stopping(event.stopping)
         case "ended":
             return _ended(columns.Ended.of(event.ended))
         case "cancelled":
             jobs = columns.cancelled_jobs(event.cancelled)
-            return _alike(jobs, np.zeros(jobs.size, I8), "cancelled", "cancelled")._replace(change=-1)
+            reason = describe_end(event.cancelled.cause, None)
+            return _alike(jobs, np.zeros(jobs.size, I8), "cancelled", reason)._replace(change=-1)
+        case "claimed":
+            return _claimed(columns.Claimed.of(event.claimed), nodes)
+        case "unclaimed":
+            jobs = columns.unpack(event.unclaimed.job, I8)
+            return _alike(jobs, np.zeros(jobs.size, I8), "unclaimed", "room is no longer held for it")
+        case "cordoned":
+            return _cordoned(event.cordoned, nodes)
+        case "policy_applied":
+            policy = event.policy_applied
+            reason = f"revision {policy.revision}, from {policy.origin}"
+            return _single(api.EventRecord(type="policy-applied", reason=reason))
         case "leader_elected":
             return _single(api.EventRecord(type="leader-elected", reason=event.leader_elected.leader))
         case "queue_saved":
             queue = event.queue_saved
-            return _single(
-                api.EventRecord(type="queue-saved", queue=queue.name, reason=f"weight {queue.weight:g}")
-            )
+            reason = f"{state_name(queue)}, weight {queue.weight:g}"
+            return _single(api.EventRecord(type="queue-saved", queue=queue.name, reason=reason))
         case "queue_deleted":
             return _single(api.EventRecord(type="queue-deleted", queue=event.queue_deleted.name))
         case "executor_changed":
@@ -62,6 +78,18 @@ def rows_of(event: log.Event, nodes: NodeNames) -> Rows | None:
                 )
             )
     return None
+
+
+def highest_node(event: log.Event) -> int:
+    """Of those that its records name; -1 if they name none."""
+    if (fact := event.WhichOneof("fact")) in ("leased", "claimed"):
+        return int(columns.unpack(getattr(event, fact).node, U4).max(initial=0))
+    return max(event.cordoned.nodes, default=-1) if fact == "cordoned" else -1
+
+
+def for_claimant(job: int) -> str:
+    """The detail of a preemption."""
+    return f"to make room for job {job}"
 
 
 def submitted_ranges(event: log.Submitted, selection: model.Selection) -> Iterator[tuple[int, int]]:
@@ -107,6 +135,35 @@ def _leased(leased: columns.Leased, nodes: NodeNames) -> Rows:
             record.gpus.extend(columns.device_list(devices))
 
     return Rows(leased.job, describe)
+
+
+def _stopping(event: log.Stopping) -> Rows:
+    (job, attempt), claimant = columns.attempts_of(event), columns.unpack(event.claimant, I8)
+
+    def describe(record: api.EventRecord, index: int) -> None:
+        record.type, record.attempt = "stopping", attempt[index]
+        record.reason = describe_end(
+            event.cause, None, for_claimant(claimant[index]) if claimant.size else ""
+        )
+
+    return Rows(job, describe)
+
+
+def _claimed(claimed: columns.Claimed, nodes: NodeNames) -> Rows:
+    def describe(record: api.EventRecord, index: int) -> None:
+        record.type, record.reason = "claimed", "room is being freed for it"
+        record.executor, record.node = nodes[claimed.node[index]]
+
+    return Rows(claimed.job, describe)
+
+
+def _cordoned(event: log.Cordoned, nodes: NodeNames) -> Rows:
+    def describe(record: api.EventRecord, index: int) -> None:
+        record.type, record.executor = _CORDON_TYPES[event.cordon], event.executor
+        if event.nodes:
+            record.node = nodes[event.nodes[index]][1]
+
+    return Rows(np.zeros(len(event.nodes) or 1, I8), describe)
 
 
 def _ended(ended: columns.Ended) -> Rows:

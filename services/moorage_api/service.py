@@ -11,6 +11,7 @@ from grpclib.server import Stream
 from starlette.applications import Starlette
 
 from moorage_api.events import Events
+from moorage_api.explaining import explain_job
 from moorage_api.listing import list_jobs
 from moorage_api.lookup import Lookup
 from moorage_api.output import read_output
@@ -108,6 +109,39 @@ class Api(MoorageBase):
         status = await self._scheduler.status()
         status.incarnation, status.user = self._bus.incarnation, caller.get()
         await stream.send_message(status)
+
+    async def GetPolicy(self, stream: Stream[api.GetPolicyRequest, api.Policy]) -> None:
+        reply = await self._scheduler.ask(Command(get_policy=await _request(stream)))
+        await stream.send_message(reply.policy)
+
+    async def ApplyPolicy(self, stream: Stream[api.ApplyPolicyRequest, api.ApplyPolicyResponse]) -> None:
+        request = await _request(stream)
+        command, scheduler = Command(apply_policy=request), self._scheduler
+        reply = await (
+            scheduler.ask(command) if request.dry_run else scheduler.order(command, request.request_id)
+        )
+        await stream.send_message(reply.policy_applied)
+
+    async def ListNodes(self, stream: Stream[api.ListNodesRequest, api.ListNodesResponse]) -> None:
+        reply = await self._scheduler.ask(Command(list_nodes=await _request(stream)))
+        await stream.send_message(reply.nodes)
+
+    async def CordonNodes(self, stream: Stream[api.CordonRequest, api.CordonResponse]) -> None:
+        request = await _request(stream)
+        reply = await self._scheduler.order(Command(cordon=request), request.request_id)
+        await stream.send_message(reply.cordoned)
+
+    async def ForgetExecutor(self, stream: Stream[api.ForgetExecutorRequest, api.ExecutorStatus]) -> None:
+        request = await _request(stream)
+        reply = await self._scheduler.order(Command(forget_executor=request), request.request_id)
+        await stream.send_message(reply.executor)
+
+    async def ExplainJob(self, stream: Stream[api.ExplainJobRequest, api.Why]) -> None:
+        await stream.send_message(await explain_job(self._lookup, await _request(stream)))
+
+    async def GetReport(self, stream: Stream[api.GetReportRequest, api.SchedulingReport]) -> None:
+        reply = await self._scheduler.ask(Command(get_report=await _request(stream)))
+        await stream.send_message(reply.report)
 
     async def _edit_queue(self, stream: Stream[Any, model.Queue], command: Command, request_id: str) -> None:
         await stream.send_message((await self._scheduler.order(command, request_id)).queue)

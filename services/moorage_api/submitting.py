@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from moorage_api.gangs import inherit_from_first
 from moorage_api.scheduler import Scheduler
 from moorage_core.admission import prepare, spec_field
 from moorage_core.columns import U4, unpack
@@ -26,6 +27,7 @@ class Submitter:
         await self._check_queues(order, request.dry_run)
         if request.dry_run:
             return api.SubmitResponse()
+        inherit_from_first(request.specs, order.joins)
         with self._tracing.span("submit", parent, {"moorage.specs": len(request.specs)}) as traceparent:
             order.spec_block = await self._specs.write(request.specs, traceparent)
             try:

@@ -10,6 +10,9 @@ from moorage_core.quantities import CPU, GPU, MEMORY, MILLI, parse_amount
 from moorage_wire.model_pb2 import Node
 
 GPU_MODEL_LABEL = "gpu-model"
+_POOL_LABEL = "pool"
+_JOBS = "jobs"
+_OWN_OPTIONS = {CPU: "--cpu", MEMORY: "--memory", GPU: "--gpus", _JOBS: "--max-jobs"}
 
 
 @dataclass(frozen=True)
@@ -37,21 +40,29 @@ def parse_offer(
     resources: Sequence[str],
     labels: Sequence[str],
     taints: Sequence[str],
+    pool: str | None = None,
+    max_jobs: int | None = None,
 ) -> Offer:
     capacity = {}
     for name, quantity in _pairs("--resource", resources, "licenses=4").items():
-        if name in (CPU, MEMORY, GPU):
-            option = "--gpus" if name == GPU else f"--{name}"
-            raise InvalidInput(f"--resource: {name} has an option of its own. Use {option}.")
+        if name in _OWN_OPTIONS:
+            raise InvalidInput(f"--resource: {name} has an option of its own. Use {_OWN_OPTIONS[name]}.")
         capacity[name] = parse_amount(name, quantity, f"--resource {name}")
     for name, given in ((CPU, cpu), (MEMORY, memory)):
         if given is not None:
             capacity[name] = parse_amount(name, given, f"--{name}")
     if gpus is not None:
         capacity[GPU] = check_gpu_count(gpus, "--gpus") * MILLI
+    if max_jobs is not None:
+        capacity[_JOBS] = max_jobs
+    labelled = _pairs("--label", labels, "rack=r1")
+    if pool is not None:
+        check_identifier(pool, "--pool")
+        if labelled.setdefault(_POOL_LABEL, pool) != pool:
+            raise InvalidInput("--pool: --label names another pool. Leave one out.")
     return Offer(
         capacity,
-        _pairs("--label", labels, "rack=r1"),
+        labelled,
         _pairs("--taint", taints, "reserved or team=vision", value_optional=True),
     )
 

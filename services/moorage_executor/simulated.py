@@ -38,10 +38,14 @@ def alike_nodes(executor: str, count: int) -> list[ListedNode]:
     return [ListedNode(f"{executor}-{index}", _DEFAULT_CAPACITY, "") for index in range(count)]
 
 
-async def run_simulated(name: str, listed: Sequence[ListedNode], offer: Offer, speed: float) -> None:
+async def run_simulated(
+    name: str, listed: Sequence[ListedNode], offer: Offer, speed: float, racks: int | None
+) -> None:
     nodes = [offer.node(*node) for node in listed]
-    for node in nodes:
+    for index, node in enumerate(nodes):
         node.address, node.runs_images = node.name, True
+        if racks:
+            node.labels["rack"] = f"{name}-r{index * racks // len(nodes)}"
     ledger = Ledger()
     await LeaseStream(name, nodes, SimulatedRunner(ledger, speed), ledger).run()
 

@@ -46,6 +46,7 @@ def still_due(state: State, job: Column, attempt: Column, node_places: Column) -
         rendezvous[entry] = protocol.Rendezvous(
             address=state.nodes.described[jobs.node[first]].address,
             port=_RENDEZVOUS_PORTS[turn % len(_RENDEZVOUS_PORTS)],
+            world_size=jobs.group_size[first],
         )
     return Due(
         jobs.number[rows],

@@ -17,7 +17,7 @@ from moorage_wire import model_pb2 as model
 COMMAND_LENGTH = 200
 
 # As the table `submissions`.
-Submission = tuple[int, int, int, str, str, str, str, str, bytes]
+Submission = tuple[int, int, int, str, str, str, str, str, bytes, str, int, int]
 _Move = log.Leased | log.Started | log.Stopping | log.Ended | log.Cancelled
 _MOVES = ("leased", "started", "stopping", "ended", "cancelled")
 
@@ -78,14 +78,32 @@ class Changes:
         rows = columns.Submitted.of(event)
         places = [(storable(terms.queue), storable(terms.job_set)) for terms in event.terms]
         keys = [(text_key(terms.queue), text_key(terms.job_set)) for terms in event.terms]
-        first = event.first_job
-        for entry, terms, size in zip(*(column.tolist() for column in rows[:3]), strict=True):
+        classes = [storable(terms.priority_class.name) for terms in event.terms]
+        starts, head = event.first_job + rows.size.cumsum(dtype=I8) - rows.size, rows.heads()
+        table = (*rows[:3], starts, starts[head], np.bincount(head, rows.size).astype(I8)[head])
+        for entry, terms, size, first, group_first, group_size in zip(
+            *(column.tolist() for column in table), strict=True
+        ):
             name, command, spec = describe_spec(specs, entry)
             queue, job_set = places[terms]
-            self._submissions.append((first, time_us, size, name, queue, job_set, user, command, spec))
+            self._submissions.append(
+                (
+                    first,
+                    time_us,
+                    size,
+                    name,
+                    queue,
+                    job_set,
+                    user,
+                    command,
+                    spec,
+                    classes[terms],
+                    group_first,
+                    group_size,
+                )
+            )
             self._keys.append(keys[terms])
             self.spec_bytes += len(spec)
-            first += size
 
     def _new_jobs(self) -> Column:
         jobs = np.zeros(len(self._submissions), JOB)
@@ -171,14 +189,15 @@ class _Table:
                 started = columns.Started.of(move)
                 self._set(self._rows(started.job), state=model.RUNNING, started_us=started.time_us)
             case log.Stopping():
-                self._set(self._rows(columns.unpack(move.job, I8)), cause=move.cause)
+                claimant = columns.unpack(move.claimant, I8) if move.claimant else 0
+                self._set(self._rows(columns.unpack(move.job, I8)), cause=move.cause, claimant=claimant)
             case log.Ended():
                 self._end(columns.Ended.of(move))
             case log.Cancelled():
                 first, count = columns.unpack(move.first, I8), columns.unpack(move.count, I8)
                 begin = self._rows(first)
                 rows = columns.expand_ranges(begin, self._ids.searchsorted(first + count) - begin)
-                self._set(rows, state=model.CANCELLED, cause=model.CAUSE_CANCELLED, ended_us=time_us)
+                self._set(rows, state=model.CANCELLED, cause=move.cause, ended_us=time_us)
 
     def _end(self, ended: columns.Ended) -> None:
         rows = self._rows(ended.job)

@@ -34,37 +34,49 @@ async def seed(projection: Projection, state: State, store: SpecStore) -> None:
         written = spec_bytes = 0
         for start, end in pairwise([*starts.tolist(), jobs.size]):
             specs = await feed.next_block()
-            for row in (start + np.flatnonzero(jobs.member[start:end] == 0)).tolist():
-                submissions.append(_submission(state, row, *describe_spec(specs, int(jobs.spec_entry[row]))))
-                spec_bytes += len(submissions[-1][-1])
+            first_rows = start + np.flatnonzero(_begins_spec(state, slice(start, end)))
+            for row, after in pairwise([*first_rows.tolist(), end]):
+                name, command, spec = describe_spec(specs, int(jobs.spec_entry[row]))
+                submissions.append(_submission(state, row, after - row, name, command, spec))
+                spec_bytes += len(spec)
             if end == jobs.size or end - written > _JOBS_PER_WRITE or spec_bytes > HELD_SPEC_BYTES:
                 await projection.insert(Rows(submissions, *_job_rows(state, slice(written, end)), ()))
                 submissions, written, spec_bytes = [], end, 0
 
 
-def _submission(state: State, row: int, name: str, command: str, spec: bytes) -> Submission:
+def _begins_spec(state: State, span: slice) -> Column:
+    """Whether each job is the first of its spec. A gang may have several specs."""
+    begins: Column = state.jobs.member[span] == 0
+    begins[1:] |= np.diff(state.jobs.spec_entry[span]) != 0
+    return begins
+
+
+def _submission(state: State, row: int, size: int, name: str, command: str, spec: bytes) -> Submission:
     jobs, lines = state.jobs, state.lines
-    line, size = jobs.line[row], int(jobs.group_size[row])
+    line, first = jobs.line[row], int(jobs.number[row])
     # Exact while any of its jobs has never left the queue, and otherwise the earliest time that is known.
     submitted_us = int(jobs.since_us[row : row + size].min())
     queue = storable(state.queues.names.keys[lines.queue[line]])
     job_set = storable(state.job_sets.keys[jobs.job_set[row]])
     user = storable(state.users.keys[lines.user[line]])
-    return int(jobs.number[row]), submitted_us, size, name, queue, job_set, user, command, spec
+    priority_class = storable(lines.described(line).terms.priority_class.name)
+    group = first - int(jobs.member[row]), int(jobs.group_size[row])
+    return first, submitted_us, size, name, queue, job_set, user, command, spec, priority_class, *group
 
 
 def _job_rows(state: State, span: slice) -> tuple[Column, Column]:
     """Rows for `jobs` and `earlier_attempts`. A snapshot has only a job's latest attempt and time."""
     jobs = state.jobs
-    continues_row = (jobs.member[span] > 0) & (jobs.attempt[span] == 0)
-    for column in (jobs.attempt, jobs.state, jobs.since_us):
+    begins_spec = _begins_spec(state, span)
+    continues_row = ~begins_spec & (jobs.attempt[span] == 0)
+    for column in (jobs.attempt, jobs.state, jobs.cause, jobs.since_us):
         continues_row[1:] &= column[span][1:] == column[span][:-1]
     chosen = span.start + np.flatnonzero(~continues_row)
 
     rows = np.zeros(chosen.size, JOB)
     rows["id"] = jobs.number[chosen]
     rows["last_id"] = jobs.number[np.append(chosen[1:], span.stop) - 1]
-    rows["first_job"] = rows["id"] - jobs.member[chosen]
+    rows["first_job"] = np.maximum.accumulate(jobs.number[span] * begins_spec)[~continues_row]
     rows["queue_key"] = _keys(state.queues.names.keys, state.queue_of(chosen))
     rows["set_key"] = _keys(state.job_sets.keys, jobs.job_set[chosen])
     for name in ("state", "attempt", "cause", "exit_code", "node", "devices"):

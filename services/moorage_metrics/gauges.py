@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+import numpy as np
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from moorage_core.overview import EXECUTOR_STATE_NAMES, overview
 from moorage_core.quantities import CPU, GPU, MILLI
 from moorage_core.state import State
+from moorage_wire.model_pb2 import CORDON_CLOSED, CORDON_DRAINING
 
 
 def state_gauges(state: State) -> Iterator[Metric]:
@@ -16,7 +18,7 @@ def state_gauges(state: State) -> Iterator[Metric]:
 
     def amounts(held: Mapping[str, int], *labels: str) -> Iterator[tuple[Sequence[str], float]]:
         # Zeros too: a series that vanishes when idle breaks sums and alerts.
-        for resource in state.resources.keys:
+        for resource in filter(state.resources.is_shared, state.resources.keys):
             yield (*labels, resource), held.get(resource, 0) / (MILLI if resource in (CPU, GPU) else 1)
 
     yield _gauge(
@@ -61,6 +63,25 @@ def state_gauges(state: State) -> Iterator[Metric]:
     ):
         yield _gauge(name, documentation, ["state"], (([key], count) for key, count in counts.items()))
 
+    cordons = state.nodes.cordon.astype(np.int64)
+    for own in state.nodes.executors.values():
+        if own.cordon:
+            numbers = list(own.nodes.values())
+            cordons[numbers] = np.maximum(cordons[numbers], own.cordon)
+    cordons = cordons[state.nodes.offered]
+    yield _gauge(
+        "moorage_nodes_cordoned",
+        "Nodes on which no job may start.",
+        ["cordon"],
+        (
+            ([name], (cordons == cordon).sum())
+            for name, cordon in (("closed", CORDON_CLOSED), ("draining", CORDON_DRAINING))
+        ),
+    )
+    yield GaugeMetricFamily("moorage_claims", "Jobs for which room is being freed.", state.claims.job.size)
+    yield GaugeMetricFamily(
+        "moorage_policy_revision", "The policy in force. 0 is the shipped default.", status.policy_revision
+    )
     yield GaugeMetricFamily(
         "moorage_log_position", "The last commit that these series include.", status.position
     )

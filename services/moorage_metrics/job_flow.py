@@ -17,12 +17,14 @@ from moorage_wire import model_pb2 as model
 
 # Jobs are tallied by the state that they enter. New jobs get a slot apart from requeued ones.
 _SUBMITTED = model.JOB_STATE_UNSPECIFIED
-_SLOTS = max(STATE_NAMES) + 1
+_PREEMPTIONS = max(STATE_NAMES) + 1
+_SLOTS = _PREEMPTIONS + 1
 
 _COUNTERS = (
     (_SUBMITTED, "moorage_jobs_submitted_total", "Jobs admitted."),
     (model.LEASED, "moorage_jobs_leased_total", "Attempts placed on a node."),
     (model.QUEUED, "moorage_jobs_requeued_total", "Attempts after which the job was queued again."),
+    (_PREEMPTIONS, "moorage_preemptions_total", "Attempts ordered to make room, by their own queue."),
 )
 
 
@@ -86,6 +88,8 @@ class JobFlow:
                 started = columns.Started.of(event.started)
                 leased_us = jobs.since_us[jobs.rows_of(started.job)]
                 self._microseconds[self._start_delay].append(started.time_us - leased_us)
+            case "stopping" if event.stopping.cause == model.CAUSE_PREEMPTED:
+                self._tally(jobs.rows_of(columns.attempts_of(event.stopping)[0]), _PREEMPTIONS)
             case "ended":
                 ended = columns.Ended.of(event.ended)
                 rows = jobs.rows_of(ended.job)

@@ -1,9 +1,10 @@
 """What only the leading scheduler knows, and tells in its pulses."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from moorage_metrics.histogram import STEP_SECONDS, Histogram
 from moorage_wire import commands_pb2 as commands
@@ -13,6 +14,7 @@ class LeaderWatch:
     def __init__(self) -> None:
         self._pulse = commands.Pulse()
         self._heard = time.monotonic()
+        self._action_seconds: defaultdict[str, float] = defaultdict(float)
         self._rounds = Histogram("moorage_round_seconds", "Duration of scheduling rounds.", STEP_SECONDS)
         self._commits = Histogram(
             "moorage_commit_seconds", "Duration of synced commits to the log.", STEP_SECONDS
@@ -24,10 +26,23 @@ class LeaderWatch:
             self._pulse, self._heard = pulse, time.monotonic()
             self._rounds.observe(pulse.round_seconds)
             self._commits.observe(pulse.commit_seconds)
+            for action, seconds in pulse.action_seconds.items():
+                self._action_seconds[action] += seconds
 
     def collect(self) -> Iterator[Metric]:
         yield self._rounds.family()
         yield self._commits.family()
+        actions = CounterMetricFamily(
+            "moorage_action_seconds_total", "Time that rounds spent in each action.", labels=["action"]
+        )
+        for action, seconds in sorted(self._action_seconds.items()):
+            actions.add_metric([action], seconds)
+        yield actions
+        yield GaugeMetricFamily(
+            "moorage_policy_refused",
+            "1 while the latest policy was refused, and an earlier one holds.",
+            int(self._pulse.policy_refused),
+        )
         yield GaugeMetricFamily(
             "moorage_leader_pulse_age_seconds",
             "Since the leader was last heard, or since this service started.",

@@ -1,5 +1,5 @@
 -- Ordered as submissions_by_name is, so that no other index is tried.
-SELECT first_job, size FROM submissions
+SELECT group_first, group_size FROM submissions
 WHERE name BETWEEN $1 AND $1 AND name <> ''
 ORDER BY name DESC, first_job DESC
 LIMIT 1

@@ -1,10 +1,11 @@
 -- The oldest $4 jobs in the states $3 within the ranges $1 to $2, which ascend and do not overlap.
-SELECT job, state, cause, exit_code, node,
+-- Those with the cause $5 are left out.
+SELECT job, state, cause, exit_code, node, claimant,
     coalesce((SELECT detail FROM details WHERE (id, attempt) = (found.id, found.attempt)), '') AS detail
 FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY AS wanted (low, high, place),
 LATERAL (
     SELECT * FROM jobs_within(low, high)
-    WHERE state = ANY ($3::smallint[])
+    WHERE state = ANY ($3::smallint[]) AND cause <> $5::smallint
     ORDER BY id
     LIMIT $4
 ) AS found,

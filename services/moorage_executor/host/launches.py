@@ -31,7 +31,9 @@ def _launch(leases: Leases, key: Key, entry: int, gpu_ids: Sequence[str]) -> Lau
         environment["MOORAGE_ARRAY_INDEX"] = str(spec.array.start + leases.member[entry])
     if entry in leases.rendezvous:
         environment["MOORAGE_RANK"] = str(leases.member[entry])
-        environment["MOORAGE_WORLD_SIZE"] = str(max(1, spec.scheduling.gang_size))
+        world_size = leases.rendezvous[entry].world_size
+        environment["MOORAGE_WORLD_SIZE"] = str(world_size)
+        environment["MOORAGE_MIN_WORLD_SIZE"] = str(spec.scheduling.gang_min or world_size)
         environment["MASTER_ADDR"] = leases.rendezvous[entry].address
         environment["MASTER_PORT"] = str(leases.rendezvous[entry].port)
     environment["CUDA_VISIBLE_DEVICES"] = ""

@@ -13,7 +13,12 @@ CREATE TABLE submissions (
     -- The start of the command line, shell-quoted.
     command text NOT NULL,
     -- A serialised JobSpec.
-    spec bytea NOT NULL
+    spec bytea NOT NULL,
+    -- The one that its jobs got, also if the spec named none.
+    priority_class text NOT NULL,
+    -- As first_job and size, but of the whole gang if that has several specs.
+    group_first bigint NOT NULL,
+    group_size integer NOT NULL
 );
 CREATE INDEX submissions_by_name ON submissions (name, first_job) WHERE name <> '';
 
@@ -31,6 +36,8 @@ CREATE TABLE jobs (
     leased_us bigint NOT NULL,
     started_us bigint NOT NULL,
     ended_us bigint NOT NULL,
+    -- The job for which it is or was preempted; otherwise 0.
+    claimant bigint NOT NULL,
     attempt integer NOT NULL,
     node integer NOT NULL,
     exit_code integer NOT NULL,
@@ -56,6 +63,7 @@ CREATE TABLE earlier_attempts (
     leased_us bigint NOT NULL,
     started_us bigint NOT NULL,
     ended_us bigint NOT NULL,
+    claimant bigint NOT NULL,
     attempt integer NOT NULL,
     node integer NOT NULL,
     exit_code integer NOT NULL,

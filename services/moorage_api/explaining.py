@@ -1,0 +1,22 @@
+"""Why a job stands as it does: from the scheduler while it is queued, and otherwise from the read model."""
+
+from moorage_api.lookup import Lookup
+from moorage_core.errors import NotFound
+from moorage_wire import api_pb2 as api
+from moorage_wire import commands_pb2 as commands
+from moorage_wire import model_pb2 as model
+
+
+async def explain_job(lookup: Lookup, request: api.ExplainJobRequest) -> api.Why:
+    found = await lookup.find(model.Selection(jobs=[request.job]))
+    position, number = found.position, found.ranges()[0][0]
+    if found.inspection.unfinished.first:
+        reply = await lookup.scheduler.ask(commands.Command(explain_job=request))
+        if reply.why.state == model.QUEUED:
+            return reply.why
+        position, number = reply.position, reply.why.job or number
+    await lookup.read_model.reach(position)
+    listed = await lookup.read_model.list_jobs(api.ListJobsRequest(), [(number, 1)])
+    if not listed.jobs:
+        raise NotFound(f"No record remains of job {number}. `moorage jobs` lists those that are known.")
+    return api.Why(job=number, state=listed.jobs[0].state, reason=listed.jobs[0].reason)

@@ -1,0 +1,15 @@
+"""Completes the later specs of a mixed gang, which executors and readers see without its first."""
+
+from collections.abc import Sequence
+
+from moorage_wire import model_pb2 as model
+
+
+def inherit_from_first(specs: Sequence[model.JobSpec], joins: bytes) -> None:
+    index = 0
+    while (index := joins.find(1, index + 1)) > 0:
+        spec, before = specs[index], specs[index - 1]
+        spec.name = before.name
+        for field in ("priority", "time_limit_seconds", "gang_min", "same", "start_timeout_seconds"):
+            setattr(spec.scheduling, field, getattr(before.scheduling, field))
+        spec.scheduling.near[:] = before.scheduling.near
