@@ -8,8 +8,10 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import Self
 
-from moorage import decoding, fields, groups
-from moorage.connection import FIRST_CONTACT_SECONDS, Connection
+from moorage import cluster_decoding, decoding, fields, groups
+from moorage.cluster_client import ClusterClient
+from moorage.cluster_records import Why
+from moorage.connection import FIRST_CONTACT_SECONDS, Connection, new_request_id
 from moorage.encoding import encode_many, encode_one, renumbered
 from moorage.records import (
     Cancellation,
@@ -17,14 +19,11 @@ from moorage.records import (
     Job,
     JobGroup,
     Progress,
-    Queue,
-    QueueStatus,
-    Status,
     Submission,
     WaitTimeout,
 )
 from moorage.selection import JobReference, reference, references, selection
-from moorage.specs import Duration, JobSpec
+from moorage.specs import Duration, Gang, JobSpec
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, MoorageError, Unavailable, quoted
 from moorage_core.lifecycle import STATE_NAMES
@@ -35,7 +34,7 @@ from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
 
 
-class AsyncClient:
+class AsyncClient(ClusterClient):
     """Talks to `url` or to `home`; with neither, to MOORAGE_URL or else MOORAGE_HOME.
 
     During an outage a request is repeated, safely, for `patience` seconds, and `on_outage` hears of it.
@@ -65,41 +64,38 @@ class AsyncClient:
     async def close(self) -> None:
         self._connection.close()
 
-    async def submit(self, spec: JobSpec) -> Submission:
+    async def submit(self, spec: JobSpec | Gang) -> Submission:
         """Returns once the job is stored for good."""
         return (await self._submit(encode_one(spec)))[0]
 
-    async def submit_many(self, specs: Iterable[JobSpec]) -> list[Submission]:
+    async def submit_many(self, specs: Iterable[JobSpec | Gang]) -> list[Submission]:
         """Submits any number of specs, in order. If one is bad, none is stored."""
         parts = encode_many(list(specs))
         submitted: list[Submission] = []
-        first_index = 0
         # The first part needs no rehearsal: if it is refused, nothing has been stored yet.
-        for index, part in enumerate(parts):
-            if index:
-                await self._submit_part(part, first_index, [], dry_run=True)
-            first_index += len(part.specs)
-        for part in parts:
-            submitted += await self._submit_part(part, len(submitted), submitted, dry_run=False)
+        for index in range(1, len(parts)):
+            await self._submit_last(parts[: index + 1], [], dry_run=True)
+        for index in range(len(parts)):
+            submitted += await self._submit_last(parts[: index + 1], submitted, dry_run=False)
         return submitted
 
-    async def _submit_part(
-        self, part: api.SubmitRequest, first_index: int, stored: Sequence[Submission], dry_run: bool
+    async def _submit_last(
+        self, parts: Sequence[api.SubmitRequest], stored: Sequence[Submission], dry_run: bool
     ) -> list[Submission]:
-        part.dry_run = dry_run
+        parts[-1].dry_run = dry_run
         try:
-            return await self._submit(part)
+            return await self._submit(parts[-1])
         except MoorageError as error:
-            message = renumbered(str(error), first_index, len(part.specs))
+            message = renumbered(str(error), parts)
             if stored:
                 message += f" The first {len(stored):,} specs were accepted, up to job {stored[-1].id}."
             raise type(error)(message) from None
 
     async def _submit(self, request: api.SubmitRequest) -> list[Submission]:
-        request.request_id = _request_id()
-        return decoding.submissions(await self._connection.call(lambda stub: stub.Submit, request))
+        request.request_id = new_request_id()
+        return decoding.submissions(request, await self._connection.call(lambda stub: stub.Submit, request))
 
-    async def run(self, spec: JobSpec, *, timeout: Duration | None = None) -> Job | JobGroup:
+    async def run(self, spec: JobSpec | Gang, *, timeout: Duration | None = None) -> Job | JobGroup:
         """Submits, waits, and returns the job as it ended. A failed job is a result, not an error."""
         seconds = None if timeout is None else fields.seconds("timeout", timeout)
         submission = await self.submit(spec)
@@ -145,7 +141,7 @@ class AsyncClient:
 
     async def cancel(self, *jobs: JobReference, job_set: str = "", queue: str = "") -> Cancellation:
         """Ends queued jobs, and orders the others to stop. `wait` returns once they have."""
-        request = api.CancelRequest(request_id=_request_id(), selection=selection(jobs, job_set, queue))
+        request = api.CancelRequest(request_id=new_request_id(), selection=selection(jobs, job_set, queue))
         if not jobs and not job_set:
             return Cancellation()
         reply = await self._connection.call(lambda stub: stub.Cancel, request)
@@ -210,9 +206,14 @@ class AsyncClient:
         unfinished += await self.jobs(group, states=["queued"], limit=1)
         return groups.summarise(group, members[::-1], progress, unfinished)
 
-    async def why(self, job: JobReference) -> str:
-        """Why a job waits, is being stopped, or ended as it did. Empty if there is nothing to explain."""
-        return (await self.job(job)).reason
+    async def why(self, job: JobReference) -> Why:
+        """What holds a queued job and what would start it; or why it is being stopped, or ended as it did."""
+        request = api.ExplainJobRequest(job=reference(job))
+        why = cluster_decoding.why(await self._connection.call(lambda stub: stub.ExplainJob, request))
+        if why.state == "queued" or request.job == str(why.id):
+            return why
+        whole = await self.job(job)  # Its first member does not speak for a gang or an array.
+        return Why(whole.id, whole.state, whole.reason)
 
     async def logs(
         self,
@@ -285,43 +286,11 @@ class AsyncClient:
                     request.start = page[-1].id
                     yield page
 
-    async def create_queue(self, name: str, *, weight: float | None = None) -> Queue:
-        """`weight` is the queue's share relative to the others'. Unset: 1."""
-        request = _save_queue_request(name, weight)
-        return decoding.queue(await self._connection.call(lambda stub: stub.CreateQueue, request))
-
-    async def update_queue(self, name: str, *, weight: float | None = None) -> Queue:
-        """Changes the settings that are given."""
-        request = _save_queue_request(name, weight)
-        return decoding.queue(await self._connection.call(lambda stub: stub.UpdateQueue, request))
-
-    async def delete_queue(self, name: str) -> Queue:
-        request = api.DeleteQueueRequest(request_id=_request_id(), name=fields.text("name", name))
-        return decoding.queue(await self._connection.call(lambda stub: stub.DeleteQueue, request))
-
-    async def queues(self) -> list[QueueStatus]:
-        return list((await self.status()).queues)
-
-    async def status(self) -> Status:
-        return decoding.status(
-            await self._connection.call(lambda stub: stub.GetStatus, api.GetStatusRequest())
-        )
-
-
-def _request_id() -> str:
-    return os.urandom(16).hex()
-
 
 def _state_name(state: str) -> str:
     if state.lower() not in STATE_NAMES.values():
         raise InvalidInput(f"states: {quoted(state)} is not a state. Use {', '.join(STATE_NAMES.values())}.")
     return state.upper()
-
-
-def _save_queue_request(name: str, weight: float | None) -> api.SaveQueueRequest:
-    checked = None if weight is None else fields.number("weight", weight)
-    queue = model.Queue(name=fields.text("name", name), weight=checked)
-    return api.SaveQueueRequest(request_id=_request_id(), queue=queue)
 
 
 def _timed_out(seconds: float, latest: Progress) -> WaitTimeout:

@@ -14,7 +14,7 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 from moorage.async_client import AsyncClient
 from moorage.records import Progress, Submission
 from moorage.selection import JobReference
-from moorage.specs import Duration, JobSpec
+from moorage.specs import Duration, Gang, JobSpec
 from moorage_core import limits
 from moorage_core.errors import MoorageError, Unavailable
 
@@ -129,15 +129,31 @@ class Client:
     logs = _iterating(AsyncClient.logs)
     event_pages = _iterating(AsyncClient.event_pages)
     events = _flattened(event_pages, like=AsyncClient.events)
+    status = _blocking(AsyncClient.status)
+    report = _blocking(AsyncClient.report)
+    policy = _blocking(AsyncClient.policy)
+    apply_policy = _blocking(AsyncClient.apply_policy)
+    queues = _blocking(AsyncClient.queues)
     create_queue = _blocking(AsyncClient.create_queue)
     update_queue = _blocking(AsyncClient.update_queue)
+    cordon_queue = _blocking(AsyncClient.cordon_queue)
+    uncordon_queue = _blocking(AsyncClient.uncordon_queue)
+    drain_queue = _blocking(AsyncClient.drain_queue)
+    open_queue = _blocking(AsyncClient.open_queue)
     delete_queue = _blocking(AsyncClient.delete_queue)
-    queues = _blocking(AsyncClient.queues)
-    status = _blocking(AsyncClient.status)
+    nodes = _blocking(AsyncClient.nodes)
+    cordon_nodes = _blocking(AsyncClient.cordon_nodes)
+    uncordon_nodes = _blocking(AsyncClient.uncordon_nodes)
+    drain_nodes = _blocking(AsyncClient.drain_nodes)
+    executors = _blocking(AsyncClient.executors)
+    cordon_executor = _blocking(AsyncClient.cordon_executor)
+    uncordon_executor = _blocking(AsyncClient.uncordon_executor)
+    drain_executor = _blocking(AsyncClient.drain_executor)
+    forget_executor = _blocking(AsyncClient.forget_executor)
 
     # These two run the caller's code, which must stay off the loop: it may block, or use this client.
 
-    def submit_many(self, specs: Iterable[JobSpec]) -> list[Submission]:
+    def submit_many(self, specs: Iterable[JobSpec | Gang]) -> list[Submission]:
         """Submits any number of specs, in order. If one is bad, none is stored."""
         listed = list(specs)
         return _block_on(lambda: self._client.submit_many(listed))

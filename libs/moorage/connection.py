@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import os
 import random
 import sys
 import time
@@ -210,6 +211,10 @@ class Connection:
         if lasted >= _NOTICE_SECONDS and not outage.noticed and self._on_outage is not None:
             outage.noticed = True
             self._on_outage(error)
+
+
+def new_request_id() -> str:
+    return os.urandom(16).hex()
 
 
 def _start(step: Coroutine[Any, Any, Received]) -> asyncio.Task[Received]:

@@ -1,17 +1,15 @@
-"""The api's messages as records."""
+"""The api's messages about jobs, as records."""
 
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import cast
 
 from moorage import records
 from moorage_core.lifecycle import STATE_NAMES
-from moorage_core.quantities import CPU, GPU, MILLI
 from moorage_core.references import format_range
 from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
 
-_STATES = cast(dict[int, records.State], STATE_NAMES)
+STATES = cast(dict[int, records.State], STATE_NAMES)
 _CAUSES: dict[int, str] = {
     number: name.removeprefix("CAUSE_").lower().replace("_", "-")
     for name, number in model.Cause.items()
@@ -19,7 +17,7 @@ _CAUSES: dict[int, str] = {
 }
 
 
-def _time(microseconds: int) -> datetime | None:
+def moment(microseconds: int) -> datetime | None:
     return datetime.fromtimestamp(microseconds / 1e6, UTC) if microseconds else None
 
 
@@ -27,21 +25,31 @@ def _exit_code(message: api.Job | api.Attempt | api.Outcome | api.EventRecord) -
     return message.exit_code if message.HasField("exit_code") else None
 
 
-def _amounts(amounts: Mapping[str, int]) -> dict[str, float]:
-    return {name: amounts[name] / MILLI if name in (CPU, GPU) else amounts[name] for name in sorted(amounts)}
-
-
-def submissions(response: api.SubmitResponse) -> list[records.Submission]:
-    return list(map(records.Submission, response.first_job, response.job_count, response.duplicate))
+def submissions(request: api.SubmitRequest, response: api.SubmitResponse) -> list[records.Submission]:
+    """One for each spec, or for all the specs of a mixed gang."""
+    made: list[records.Submission] = []
+    answers = map(records.Submission, response.first_job, response.job_count, response.duplicate)
+    for spec, answer in zip(request.specs, answers, strict=False):  # A dry run has no answers.
+        if not spec.joins_gang:
+            made.append(answer)
+        elif not answer.duplicate:  # Each spec of a duplicate answers with the whole earlier gang.
+            made[-1] = records.Submission(made[-1].first, made[-1].count + answer.count, False)
+    return made
 
 
 def progress(message: api.Progress) -> records.Progress:
     outcomes = tuple(
-        records.Outcome(end.job, _STATES[end.state], _exit_code(end), end.reason, _CAUSES.get(end.cause, ""))
+        records.Outcome(end.job, STATES[end.state], _exit_code(end), end.reason, _CAUSES.get(end.cause, ""))
         for end in message.unsuccessful
     )
     return records.Progress(
-        message.total, message.succeeded, message.failed, message.cancelled, message.preempted, outcomes
+        message.total,
+        message.succeeded,
+        message.failed,
+        message.cancelled,
+        message.preempted,
+        outcomes,
+        message.not_needed,
     )
 
 
@@ -49,7 +57,7 @@ def job(message: api.Job) -> records.Job:
     return records.Job(
         id=message.id,
         name=message.name,
-        state=_STATES[message.state],
+        state=STATES[message.state],
         queue=message.queue,
         job_set=message.job_set,
         user=message.user,
@@ -59,9 +67,9 @@ def job(message: api.Job) -> records.Job:
         command=message.command,
         attempt=message.attempt,
         node=message.node,
-        submitted_at=_time(message.submitted_us),
-        started_at=_time(message.started_us),
-        ended_at=_time(message.ended_us),
+        submitted_at=moment(message.submitted_us),
+        started_at=moment(message.started_us),
+        ended_at=moment(message.ended_us),
         group=format_range(message.group_first, message.group_size),
         rank=message.id - message.group_first,
         spec=_request(message.spec) if message.HasField("spec") else None,
@@ -76,9 +84,9 @@ def _attempt(job: int, message: api.Attempt) -> records.Attempt:
         executor=message.executor,
         node=message.node,
         gpus=tuple(message.gpus),
-        leased_at=_time(message.leased_us),
-        started_at=_time(message.started_us),
-        ended_at=_time(message.ended_us),
+        leased_at=moment(message.leased_us),
+        started_at=moment(message.started_us),
+        ended_at=moment(message.ended_us),
         exit_code=_exit_code(message),
         reason=message.reason,
         cause=_CAUSES.get(message.cause, ""),
@@ -91,17 +99,24 @@ def _request(spec: model.JobSpec) -> records.Request:
         command=tuple(spec.command),
         resources=dict(sorted(scheduling.resources.items())),
         selectors=tuple(map(_selector, scheduling.selectors)),
+        affinity=tuple(tuple(map(_selector, choice.all_of)) for choice in scheduling.any_of),
         tolerations=tuple(
             f"{rule.key}={rule.value}" if rule.HasField("value") else rule.key
             for rule in scheduling.tolerations
         ),
+        host_ports=tuple(scheduling.host_ports),
         priority=scheduling.priority,
+        priority_class=scheduling.priority_class,
         time_limit_s=scheduling.time_limit_seconds or None,
         grace_s=spec.grace_seconds if spec.HasField("grace_seconds") else None,
         env=dict(sorted(spec.env.items())),
         working_directory=spec.working_directory,
         image=spec.image,
         nodes=scheduling.gang_size or 1,
+        min_nodes=scheduling.gang_min or None,
+        same=scheduling.same,
+        near=tuple(scheduling.near),
+        start_timeout_s=scheduling.start_timeout_seconds or None,
         array_start=spec.array.start if spec.HasField("array") else None,
         key=spec.key,
     )
@@ -109,13 +124,16 @@ def _request(spec: model.JobSpec) -> records.Request:
 
 def _selector(rule: model.Selector) -> str:
     negation = "!" if rule.negated else ""
+    if rule.HasField("above") or rule.HasField("below"):
+        above = f">{rule.above}" if rule.HasField("above") else ""
+        return negation + rule.key + above + (f"<{rule.below}" if rule.HasField("below") else "")
     return f"{rule.key}{negation}={','.join(rule.values)}" if rule.values else negation + rule.key
 
 
 def event(message: api.EventRecord) -> records.Event:
     return records.Event(
         id=f"{message.position}.{message.index}",
-        time=_time(message.time_us),
+        time=moment(message.time_us),
         type=message.type,
         actor=message.actor,
         job=message.job or None,
@@ -127,47 +145,4 @@ def event(message: api.EventRecord) -> records.Event:
         gpus=tuple(message.gpus),
         exit_code=_exit_code(message),
         reason=message.reason,
-    )
-
-
-def queue(message: model.Queue) -> records.Queue:
-    return records.Queue(message.name, message.weight if message.HasField("weight") else 1.0)
-
-
-def _queue_status(message: api.QueueStatus) -> records.QueueStatus:
-    settings = queue(message.queue)
-    return records.QueueStatus(
-        name=settings.name,
-        weight=settings.weight,
-        queued=message.queued,
-        leased=message.leased,
-        running=message.running,
-        allocated=_amounts(message.allocated),
-        dominant_share=message.dominant_share,
-    )
-
-
-def _executor_status(message: api.ExecutorStatus) -> records.ExecutorStatus:
-    return records.ExecutorStatus(
-        name=message.name,
-        state=message.state,
-        nodes=message.nodes,
-        jobs=message.jobs,
-        capacity=_amounts(message.capacity),
-        allocated=_amounts(message.allocated),
-    )
-
-
-def status(message: api.Status) -> records.Status:
-    return records.Status(
-        user=message.user,
-        incarnation=message.incarnation,
-        leader=message.leader,
-        epoch=message.epoch,
-        position=message.position,
-        capacity=_amounts(message.capacity),
-        allocated=_amounts(message.allocated),
-        queues=tuple(map(_queue_status, message.queues)),
-        executors=tuple(map(_executor_status, message.executors)),
-        alerts=tuple(message.alerts),
     )

@@ -3,11 +3,12 @@
 import operator
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from moorage import fields
-from moorage.specs import JobSpec
+from moorage.specs import Gang, JobSpec
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded, MoorageError, quoted
 from moorage_core.quantities import CPU, GPU, MEMORY
@@ -19,50 +20,58 @@ GPU_MODEL_LABEL = "gpu-model"
 # Room for the request's id and flags, and for each spec's tag and length.
 _REQUEST_OVERHEAD_BYTES = 256
 _SPEC_OVERHEAD_BYTES = 4
-_SELECTOR = re.compile(r"(!?)([^!=]+)|([^!=]+)(!?)=([^=]+)")
+_SELECTOR = re.compile(r"(!?)([^!=<>]+)|([^!=<>]+)(!?)=([^=]+)")
+_COMPARISON = re.compile(r"([^!=<>]+)([<>]) *(-?\d{1,18}) *", re.ASCII)
 _BLAMED_SPEC = re.compile(r"specs\[(\d+)\]")
 
 # The fields that a batch's specs tend to have in common.
 _common_scalars = operator.attrgetter(
     "queue", "job_set", "cpu", "memory", "gpus", "priority", "time_limit", "grace", "nodes", "array",
-    "image", "working_directory",
+    "image", "working_directory", "priority_class", "min_nodes", "same", "start_timeout",
 )  # fmt: skip
+_NO_RULES = (None, (), (), (), (), ())
 
 
-def encode_one(spec: JobSpec) -> api.SubmitRequest:
+def encode_one(spec: JobSpec | Gang) -> api.SubmitRequest:
     request = api.SubmitRequest()
-    _Encoder().fill(request.specs.add(), spec)
+    _Encoder().add(request.specs.add, spec)
     return request
 
 
-def encode_many(specs: Sequence[JobSpec]) -> list[api.SubmitRequest]:
+def encode_many(specs: Sequence[JobSpec | Gang]) -> list[api.SubmitRequest]:
+    """A gang is never split between two requests."""
     encoder, requests = _Encoder(), [api.SubmitRequest()]
-    part, part_bytes, part_jobs = requests[0].specs, _REQUEST_OVERHEAD_BYTES, 0
+    part, part_bytes, part_jobs, count = requests[0].specs, _REQUEST_OVERHEAD_BYTES, 0, 0
     for index, spec in enumerate(specs):
-        message = part.add()
         try:
-            size, jobs = encoder.fill(message, spec)
+            size, jobs = encoder.add(part.add, spec)
         except MoorageError as error:
             raise type(error)(f"specs[{index}].{error}") from None
-        part_bytes, part_jobs = part_bytes + size, part_jobs + jobs
-        count = len(part)
-        if count > 1 and (
+        part_bytes, part_jobs, before, count = part_bytes + size, part_jobs + jobs, count, len(part)
+        if before and (
             count > limits.SPECS_PER_REQUEST
             or part_bytes > limits.REQUEST_BYTES
             or part_jobs > limits.JOBS_PER_REQUEST
         ):
-            requests.append(api.SubmitRequest(specs=[part.pop()]))
+            requests.append(api.SubmitRequest(specs=part[before:]))
+            del part[before:]
             part, part_bytes, part_jobs = requests[-1].specs, _REQUEST_OVERHEAD_BYTES + size, jobs
+            count -= before
     return requests if specs else []
 
 
-def renumbered(message: str, first_index: int, part_size: int) -> str:
-    """The api's complaint about one part, with the spec's index counted in the caller's whole list."""
+def renumbered(message: str, parts: Sequence[api.SubmitRequest]) -> str:
+    """The api's complaint about the last of `parts`, with the spec's index as in the caller's list."""
     if blamed := _BLAMED_SPEC.match(message):
-        return f"specs[{first_index + int(blamed[1])}]{message[blamed.end() :]}"
-    if part_size == 1 and re.match(r"\S+: ", message):
-        return f"specs[{first_index}].{message}"
-    return message
+        entry, words = int(blamed[1]), message[blamed.end() :]
+    elif len(parts[-1].specs) == 1 and re.match(r"\S+: ", message):
+        entry, words = 0, f".{message}"
+    else:
+        return message
+    entry += sum(len(part.specs) for part in parts[:-1])
+    joins = bytes(spec.joins_gang for part in parts for spec in part.specs)
+    member = f".specs[{entry - joins.rindex(0, 0, entry + 1)}]" if any(joins[entry : entry + 2]) else ""
+    return f"specs[{joins.count(0, 0, entry + 1) - 1}]{member}{words}"
 
 
 class _Encoder:
@@ -75,11 +84,27 @@ class _Encoder:
         except FileNotFoundError:
             self._directory = ""
 
-    def fill(self, message: model.JobSpec, spec: JobSpec) -> tuple[int, int]:
+    def _add_gang(self, new_message: Callable[..., model.JobSpec], gang: Gang) -> tuple[int, int]:
+        specs = gang.specs
+        if not (isinstance(specs, Sequence) and specs and all(isinstance(one, JobSpec) for one in specs)):
+            raise InvalidInput("specs: a gang needs a list of JobSpecs, as in Gang([chief, workers]).")
+        size = jobs = 0
+        for index, spec in enumerate(specs):
+            try:
+                added = self.add(partial(new_message, joins_gang=index > 0), spec)
+            except MoorageError as error:
+                raise type(error)(f"specs[{index}].{error}") from None
+            size, jobs = size + added[0], jobs + added[1]
+        return size, jobs
+
+    def add(self, new_message: Callable[..., model.JobSpec], spec: JobSpec | Gang) -> tuple[int, int]:
         """Returns the bytes that the spec adds to a request, and the number of jobs that it makes."""
         if not isinstance(spec, JobSpec):
+            if isinstance(spec, Gang):
+                return self._add_gang(new_message, spec)
             raise fields.wrong_type("spec", spec, "a JobSpec, as in JobSpec(['echo', 'hello'])")
         template, jobs = self._template(spec)
+        message = new_message()
         message.MergeFromString(template)
         command: Any = spec.command
         if type(command) is not list:
@@ -101,8 +126,8 @@ class _Encoder:
         return size + _SPEC_OVERHEAD_BYTES, jobs
 
     def _template(self, spec: JobSpec) -> tuple[bytes, int]:
-        rules = spec.resources, spec.selectors, spec.tolerations
-        key = _common_scalars(spec), None if rules == (None, (), ()) else repr(rules)
+        rules = spec.resources, spec.selectors, spec.tolerations, spec.affinity, spec.host_ports, spec.near
+        key = _common_scalars(spec), None if rules == _NO_RULES else repr(rules)
         try:
             return self._templates[key]
         except KeyError:
@@ -161,8 +186,8 @@ def _fill_scheduling(scheduling: model.Scheduling, spec: JobSpec) -> None:
     scheduling.queue = fields.text("queue", spec.queue)
     scheduling.job_set = fields.text("job_set", spec.job_set)
     scheduling.priority = fields.whole("priority", spec.priority, -limits.PRIORITY, limits.PRIORITY)
-    if (nodes := fields.whole("nodes", spec.nodes, 1, limits.GANG_SIZE)) > 1:
-        scheduling.gang_size = nodes
+    scheduling.priority_class = fields.text("priority_class", spec.priority_class)
+    _fill_gang(scheduling, spec)
     if spec.time_limit is not None:
         scheduling.time_limit_seconds = fields.seconds("time_limit", spec.time_limit)
 
@@ -183,26 +208,55 @@ def _fill_scheduling(scheduling: model.Scheduling, spec: JobSpec) -> None:
             amounts[name] = fields.quantity(f"resources.{name}", amount)
 
     if spec.selectors != ():
-        scheduling.selectors.extend(_selectors(spec.selectors))
+        scheduling.selectors.extend(_selectors("selectors", spec.selectors))
+    if spec.affinity != ():
+        for choice in fields.several(spec.affinity):
+            rules = choice.split() if isinstance(choice, str) else choice
+            scheduling.any_of.add(all_of=_selectors("affinity", rules))
+    if spec.host_ports != ():
+        ports = fields.several(spec.host_ports)
+        scheduling.host_ports.extend(fields.whole("host_ports", port, 1, 65_535) for port in ports)
     if spec.tolerations != ():
         scheduling.tolerations.extend(_tolerations(spec.tolerations))
 
 
-def _selectors(given: object) -> Iterator[model.Selector]:
+def _fill_gang(scheduling: model.Scheduling, spec: JobSpec) -> None:
+    if (nodes := fields.whole("nodes", spec.nodes, 1, limits.GANG_SIZE)) > 1:
+        scheduling.gang_size = nodes
+    if spec.min_nodes is not None:
+        scheduling.gang_min = fields.whole("min_nodes", spec.min_nodes, 1, limits.GANG_SIZE)
+    if spec.start_timeout is not None:
+        scheduling.start_timeout_seconds = fields.seconds("start_timeout", spec.start_timeout)
+    scheduling.same = fields.text("same", spec.same)
+    if spec.near:
+        labels = ",".join(fields.texts("near", spec.near)).split(",")
+        scheduling.near.extend(label.strip() for label in labels)
+
+
+def _selectors(field: str, given: object) -> list[model.Selector]:
     if isinstance(given, Mapping):
-        for key, values in given.items():
-            yield model.Selector(key=fields.text("selectors", key), values=fields.texts("selectors", values))
-        return
-    for rule in fields.texts("selectors", given):
-        if not (match := _SELECTOR.fullmatch(rule)):
-            raise InvalidInput(
-                f"selectors: {quoted(rule)} is not a selector. "
-                "Write KEY=VALUE[,VALUE], KEY!=VALUE, KEY or !KEY."
-            )
-        values = [value.strip() for value in match[5].split(",")] if match[5] else []
-        yield model.Selector(
-            key=(match[2] or match[3]).strip(), values=values, negated=bool(match[1] or match[4])
+        return [
+            model.Selector(key=fields.text(field, key), values=fields.texts(field, values))
+            for key, values in given.items()
+        ]
+    return [_selector(field, rule) for rule in fields.texts(field, given)]
+
+
+def _selector(field: str, rule: str) -> model.Selector:
+    if match := _COMPARISON.fullmatch(rule):
+        key, bound = match[1].strip(), int(match[3])
+        return (
+            model.Selector(key=key, above=bound) if match[2] == ">" else model.Selector(key=key, below=bound)
         )
+    if not (match := _SELECTOR.fullmatch(rule)):
+        raise InvalidInput(
+            f"{field}: {quoted(rule)} is not a selector. "
+            "Write KEY=VALUE[,VALUE], KEY!=VALUE, KEY, !KEY, or with a whole number KEY>N or KEY<N."
+        )
+    values = [value.strip() for value in match[5].split(",")] if match[5] else []
+    return model.Selector(
+        key=(match[2] or match[3]).strip(), values=values, negated=bool(match[1] or match[4])
+    )
 
 
 def _tolerations(given: object) -> Iterator[model.Toleration]:

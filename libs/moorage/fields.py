@@ -72,8 +72,10 @@ def mapping(field: str, value: object) -> Mapping[Any, Any]:
     return value
 
 
+def several(value: object) -> Collection[object]:
+    """One value, or several."""
+    return [value] if isinstance(value, str | Mapping) or not isinstance(value, Collection) else value
+
+
 def texts(field: str, value: object) -> list[str]:
-    """One string, or several."""
-    if isinstance(value, str) or not isinstance(value, Collection):
-        return [text(field, value)]
-    return [text(field, item) for item in value]
+    return [text(field, item) for item in several(value)]

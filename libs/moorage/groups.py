@@ -10,13 +10,16 @@ MEMBERS_LISTED = 100
 _UNFINISHED: tuple[State, ...] = ("running", "leased", "queued")
 # The first of these that any member is in stands for the whole.
 _PRECEDENCE: tuple[State, ...] = (*_UNFINISHED, "failed", "preempted", "cancelled", "succeeded")
+# That of a range of surplus members, none of which had to run.
+_UNNEEDED: State = "cancelled"
 
 
 def progress_of(members: Sequence[Job]) -> Progress:
-    counts = Counter(member.state for member in members)
+    needed = [member for member in members if member.cause != "not-needed"]
+    counts = Counter(member.state for member in needed)
     unsuccessful = tuple(
         Outcome(member.id, member.state, member.exit_code, member.reason, member.cause)
-        for member in members
+        for member in needed
         if member.state not in (*_UNFINISHED, "succeeded")
     )
     return Progress(
@@ -26,6 +29,7 @@ def progress_of(members: Sequence[Job]) -> Progress:
         counts["cancelled"],
         counts["preempted"],
         unsuccessful,
+        len(members) - len(needed),
     )
 
 
@@ -42,7 +46,7 @@ def summarise(group: str, members: Sequence[Job], progress: Progress, unfinished
         "cancelled": progress.cancelled,
         "preempted": progress.preempted,
     }
-    state = next(state for state in _PRECEDENCE if counts[state])
+    state = next((state for state in _PRECEDENCE if counts[state]), _UNNEEDED)
     exit_code: int | None = None
     if state in _UNFINISHED:
         reason = next((job.reason for job in unfinished if job.reason), "")
@@ -62,6 +66,7 @@ def summarise(group: str, members: Sequence[Job], progress: Progress, unfinished
         exit_code=exit_code,
         size=progress.total,
         counts=counts,
+        not_needed=progress.not_needed,
         spec=first.spec,
         members=tuple(members),
         attempts=tuple(attempt for member in members for attempt in member.attempts),

@@ -12,7 +12,7 @@ State = Literal["queued", "leased", "running", "succeeded", "failed", "cancelled
 
 
 class Submission(Struct, frozen=True, gc=False):
-    """The jobs that one spec made: `first`, `first + 1`, and so on."""
+    """The jobs that one spec or gang made: `first`, `first + 1`, and so on."""
 
     first: int
     count: int
@@ -45,15 +45,17 @@ class Progress(Struct, frozen=True):
     preempted: int = 0
     unsuccessful: tuple[Outcome, ...] = ()
     """The first hundred jobs that ended without success."""
+    not_needed: int = 0
+    """Surplus members whose gang ended without them. They are in no other count but the total."""
 
     @property
     def ended(self) -> int:
-        return self.succeeded + self.failed + self.cancelled + self.preempted
+        return self.succeeded + self.failed + self.cancelled + self.preempted + self.not_needed
 
     @property
     def ok(self) -> bool:
-        """Every job has succeeded."""
-        return self.succeeded == self.total
+        """Every job that was needed has succeeded."""
+        return self.succeeded + self.not_needed == self.total
 
     @property
     def culprit(self) -> Outcome | None:
@@ -84,14 +86,22 @@ class Request(Struct, frozen=True):
     command: tuple[str, ...]
     resources: dict[str, str]
     selectors: tuple[str, ...]
+    affinity: tuple[tuple[str, ...], ...]
     tolerations: tuple[str, ...]
+    host_ports: tuple[int, ...]
     priority: int
+    priority_class: str
+    """The one that it got, also if it named none."""
     time_limit_s: float | None
     grace_s: float | None
     env: dict[str, str]
     working_directory: str
     image: str
     nodes: int
+    min_nodes: int | None
+    same: str
+    near: tuple[str, ...]
+    start_timeout_s: float | None
     array_start: int | None
     key: str
 
@@ -152,6 +162,8 @@ class JobGroup(Struct, frozen=True):
     exit_code: int | None
     size: int
     counts: dict[State, int]
+    not_needed: int
+    """Surplus members that never had to run. They are not in `counts`."""
     spec: Request | None
     members: tuple[Job, ...]
     """The first hundred."""
@@ -174,42 +186,3 @@ class Event(Struct, frozen=True, omit_defaults=True):
     gpus: tuple[int, ...] = ()
     exit_code: int | None = None
     reason: str = ""
-
-
-class Queue(Struct, frozen=True):
-    name: str
-    weight: float
-
-
-class QueueStatus(Struct, frozen=True):
-    name: str
-    weight: float
-    queued: int
-    leased: int
-    running: int
-    allocated: dict[str, float]
-    dominant_share: float
-
-
-class ExecutorStatus(Struct, frozen=True):
-    name: str
-    state: str
-    nodes: int
-    jobs: int
-    capacity: dict[str, float]
-    allocated: dict[str, float]
-
-
-class Status(Struct, frozen=True):
-    """Amounts count CPUs, GPUs, and bytes or units of everything else."""
-
-    user: str
-    incarnation: str
-    leader: str
-    epoch: int
-    position: int
-    capacity: dict[str, float]
-    allocated: dict[str, float]
-    queues: tuple[QueueStatus, ...]
-    executors: tuple[ExecutorStatus, ...]
-    alerts: tuple[str, ...]
