@@ -5,11 +5,12 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import click
 
-from moorage import AsyncClient, JobSpec, MoorageError, Progress, Submission
-from moorage_cli.connecting import BRIEF_PATIENCE_SECONDS, OutageNotice
+from moorage import AsyncClient, Gang, JobSpec, MoorageError, Progress, Submission
+from moorage_cli.connecting import OutageNotice
 from moorage_cli.output_relay import OutputRelay
 from moorage_cli.progress_display import (
     ProgressBar,
@@ -19,14 +20,16 @@ from moorage_cli.progress_display import (
 )
 from moorage_cli.terminal import print_json, say
 
+_FIRST_NARRATION_SECONDS = 0.1
 _FIRST_EXPLANATION_SECONDS = 1.0
 _LONGEST_EXPLANATION_PAUSE_SECONDS = 60.0
 _SHOW_CURSOR = "\x1b[?25h"
 
 
 class AttachedRun:
-    def __init__(self, spec: JobSpec, as_json: bool) -> None:
+    def __init__(self, spec: JobSpec | Gang, as_json: bool) -> None:
         self._spec = spec
+        self._parts = spec.specs if isinstance(spec, Gang) else [spec]
         self._as_json = as_json
         self._client = AsyncClient(on_outage=OutageNotice())
         self._submission: Submission | None = None
@@ -85,7 +88,7 @@ class AttachedRun:
     async def _follow(self, submission: Submission) -> int:
         explaining = asyncio.create_task(_explain_waiting(submission))
         try:
-            if submission.count in (1, self._spec.nodes):
+            if submission.count in (1, sum(part.nodes for part in self._parts)):
                 return await self._follow_output(submission)
             return await self._follow_array(submission)
         finally:
@@ -103,11 +106,13 @@ class AttachedRun:
     async def _follow_output(self, submission: Submission) -> int:
         relay = OutputRelay(self._client, submission, stdout_to_stderr=self._as_json)
         copying = asyncio.create_task(self._copy(relay))
+        narrating = asyncio.create_task(_narrate_restarts(submission))
         try:
             progress = await self._client.wait(submission)
             await copying
         finally:
             copying.cancel()
+            narrating.cancel()
         if self._signal:
             return 1
         if relay.failures:
@@ -128,23 +133,37 @@ class AttachedRun:
         """Says what the exit status alone would not, and returns that status."""
         if (culprit := progress.culprit) is None:
             return 0 if progress.ok else 1
-        job = (
-            f"{submission.id} (rank {culprit.job - submission.first})"
-            if submission.count > 1
-            else culprit.job
-        )
-        reason = culprit.reason
-        if culprit.cause == "start-failed":
-            # A wait that began after the end knows the cause, but only the read model keeps the details.
-            with suppress(MoorageError):
-                async with AsyncClient(patience=BRIEF_PATIENCE_SECONDS) as client:
-                    reason = await client.why(culprit.job)
+        job = _name_member(submission, culprit.job)
         if culprit.cause != "exited" or submission.count > 1:
-            say(describe_state(job, culprit.state, reason))
-        command = self._spec.command
+            say(describe_state(job, culprit.state, culprit.reason))
+        command = self._parts[0].command
         if culprit.cause == "start-failed" and len(command) == 1 and " " in str(command[0]):
             say("The command was one word with spaces. Drop the quotes, or use: moorage run -- sh -c '...'")
         return culprit.exit_code if culprit.exit_code and 0 < culprit.exit_code < 256 else 1
+
+
+async def _narrate_restarts(submission: Submission) -> None:
+    """Says when the job is stopped to be queued again, and when it runs anew."""
+    # Most jobs end sooner, and are spared a watch on the log. It starts from their submission all the same.
+    await asyncio.sleep(_FIRST_NARRATION_SECONDS)
+    # Earlier attempts of a job that is only being joined are no news.
+    since = datetime.now(UTC) if submission.duplicate else None
+    with suppress(MoorageError, BrokenPipeError):
+        async with AsyncClient() as client:
+            async for event in client.events(submission, follow=True):
+                if not event.job or (since and event.time and event.time < since):
+                    continue
+                job = _name_member(submission, event.job)
+                if event.type == "stopping" and event.reason.startswith("preempted"):
+                    say(f"Job {job} is being {event.reason}.")
+                elif event.type == "requeued":
+                    say(f"Job {job} is queued again ({event.reason}). Following it into its next attempt.")
+                elif event.type == "leased" and event.attempt != 1:
+                    say(f"Job {job} starts again on {event.node}, as attempt {event.attempt}.")
+
+
+def _name_member(submission: Submission, job: int) -> str:
+    return f"{submission.id} (rank {job - submission.first})" if submission.count > 1 else str(job)
 
 
 async def _explain_waiting(submission: Submission) -> None:

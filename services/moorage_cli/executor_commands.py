@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from moorage_cli.fleet_commands import EXECUTOR_COMMANDS
 from moorage_core import limits
 from moorage_core.errors import InvalidInput
 from moorage_core.names import check_identifier, check_text
@@ -23,6 +24,10 @@ def _offer_options(defaults: tuple[str, str, str]) -> Callable[[Command], Comman
         click.option("--resource", "resources", metavar="NAME=Q", multiple=True, help="Another resource."),
         click.option("--label", "labels", metavar="K=V", multiple=True, help="A label for selectors."),
         click.option("--taint", "taints", metavar="K[=V]", multiple=True, help="Keeps intolerant jobs away."),
+        click.option("--pool", metavar="POOL", help="Serve only this pool's queues.  [default: default]"),
+        click.option(
+            "--max-jobs", metavar="N", type=click.IntRange(1, limits.AMOUNT), help="The most jobs on a node."
+        ),
     ]
 
     def decorate(command: Command) -> Command:
@@ -33,9 +38,9 @@ def _offer_options(defaults: tuple[str, str, str]) -> Callable[[Command], Comman
     return decorate
 
 
-@click.group()
+@click.group(commands=EXECUTOR_COMMANDS)
 def executor() -> None:
-    """Offer nodes to Moorage and run its jobs.
+    """Offer nodes to Moorage and run its jobs; or list executors, and take them out of service.
 
     An executor dials the installation in MOORAGE_HOME, or MOORAGE_EXECUTOR_URL with MOORAGE_EXECUTOR_TOKEN.
     """
@@ -77,8 +82,11 @@ def host(name: str, address: str | None, ignore_images: bool, state_dir: Path | 
     metavar="CSV",
     help="Nodes with the columns sn, cpu_milli, memory_mib, gpu and model.",
 )
+@click.option("--racks", metavar="N", type=click.IntRange(1), help='Label the nodes with N values of "rack".')
 @click.option("--speed", default=1.0, show_default=True, help="How many times faster than real time.")
-def simulated(name: str, nodes: int | None, nodes_file: Path | None, speed: float, **offer: Any) -> None:
+def simulated(
+    name: str, nodes: int | None, nodes_file: Path | None, racks: int | None, speed: float, **offer: Any
+) -> None:
     """Stand in for many nodes. `sleep N` takes N seconds, `false` fails, and all else succeeds at once."""
     from moorage_executor.nodes_file import read_nodes_file
     from moorage_executor.offers import parse_offer
@@ -96,4 +104,4 @@ def simulated(name: str, nodes: int | None, nodes_file: Path | None, speed: floa
         )
     parsed = parse_offer(**offer)
     listed = read_nodes_file(nodes_file) if nodes_file else alike_nodes(name, nodes or 1000)
-    run_service("executor", lambda: run_simulated(name, listed, parsed, speed))
+    run_service("executor", lambda: run_simulated(name, listed, parsed, speed, racks))

@@ -1,4 +1,4 @@
-"""moorage jobs, moorage job and moorage why."""
+"""moorage jobs and moorage job."""
 
 import shlex
 from collections.abc import Iterable, Sequence
@@ -9,11 +9,10 @@ import msgspec
 
 from moorage import Attempt, Job, JobGroup, Request
 from moorage_cli.connecting import connect
-from moorage_cli.progress_display import describe_counts, describe_state
+from moorage_cli.progress_display import describe_counts
 from moorage_cli.terminal import (
     json_option,
     local_time,
-    plain,
     print_fields,
     print_json,
     print_table,
@@ -87,19 +86,6 @@ def job(reference: str, as_json: bool) -> None:
         _print_job(found)
 
 
-@click.command()
-@click.argument("reference", metavar="JOB")
-@json_option
-def why(reference: str, as_json: bool) -> None:
-    """Say why a job waits, or why it ended as it did."""
-    with connect() as client:
-        found = client.job(reference)
-    if as_json:
-        print_json({"id": found.id, "state": found.state, "reason": found.reason})
-    else:
-        click.echo(plain(describe_state(found.id, found.state, found.reason)))
-
-
 def _print_array(pages: Iterable[list[Job]]) -> None:
     """One JSON array, written as it arrives: a million jobs need not fit in memory."""
     separator = b"["
@@ -160,13 +146,25 @@ def _print_job(job: Job) -> None:
 
 
 def _print_group(group: JobGroup) -> None:
-    print_fields([("Jobs", f"{group.id} ({describe_counts(group.counts)})"), *_common_fields(group)])
+    counts = describe_counts(dict([*group.counts.items(), ("not needed", group.not_needed)]))
+    print_fields([("Jobs", f"{group.id} ({counts})"), *_common_fields(group)])
+    requests = [_resources(job.spec) if job.spec else "" for job in group.members]
+    mixed = len(set(requests)) > 1
     click.echo()
     print_table(
-        ("ID", "RANK", "STATE", "EXIT", "NODE", "RAN", "REASON"),
+        ("ID", "RANK", "STATE", "EXIT", "NODE", "RAN", "RESOURCES", "REASON"),
         (
-            (job.id, job.rank, job.state, job.exit_code, job.node, _run_time(job), job.reason)
-            for job in group.members
+            (
+                job.id,
+                job.rank,
+                job.state,
+                job.exit_code,
+                job.node,
+                _run_time(job),
+                request if mixed else "",
+                job.reason,
+            )
+            for job, request in zip(group.members, requests, strict=True)
         ),
     )
     if group.size > len(group.members):
@@ -195,17 +193,25 @@ def _spec_fields(spec: Request) -> list[tuple[str, object]]:
         ("Image", spec.image),
         # Values are often secrets, and screens are often shared. The JSON has them.
         ("Variables", ", ".join(spec.env)),
-        (
-            "Resources",
-            ", ".join(f"{name} {amount}" for name, amount in ({"cpu": "1"} | spec.resources).items()),
-        ),
+        ("Resources", _resources(spec)),
+        ("Host ports", ", ".join(map(str, spec.host_ports))),
         ("Selectors", " ".join(spec.selectors)),
+        ("Affinity", " or ".join(" ".join(rules) for rules in spec.affinity)),
         ("Tolerates", " ".join(spec.tolerations)),
+        ("Min nodes", spec.min_nodes),
+        ("Same", spec.same),
+        ("Near", ", ".join(spec.near)),
+        ("Start timeout", spec.start_timeout_s and format_duration(spec.start_timeout_s)),
+        ("Class", spec.priority_class),
         ("Priority", spec.priority or None),
         ("Time limit", spec.time_limit_s and format_duration(spec.time_limit_s)),
         ("Grace", None if spec.grace_s is None else format_duration(spec.grace_s)),
         ("Key", spec.key),
     ]
+
+
+def _resources(spec: Request) -> str:
+    return ", ".join(f"{name} {amount}" for name, amount in ({"cpu": "1"} | spec.resources).items())
 
 
 def _run_time(run: Job | Attempt) -> str:

@@ -67,8 +67,8 @@ def describe_counts(counts: Mapping[State, int] | Mapping[str, int]) -> str:
 
 
 def describe_ends(progress: Progress) -> str:
-    states = ("succeeded", "failed", "cancelled", "preempted")
-    return describe_counts({state: getattr(progress, state) for state in states})
+    ends = ("succeeded", "failed", "cancelled", "preempted", "not_needed")
+    return describe_counts({end.replace("_", " "): getattr(progress, end) for end in ends})
 
 
 def summary(progress: Progress) -> str:
@@ -87,5 +87,5 @@ def describe_state(job: int | str, state: str, reason: str) -> str:
 def name_unsuccessful(progress: Progress) -> None:
     for outcome in progress.unsuccessful[:_JOBS_NAMED]:
         say(describe_state(outcome.job, outcome.state, outcome.reason))
-    if (others := progress.ended - progress.succeeded - _JOBS_NAMED) > 0:
+    if (others := progress.ended - progress.succeeded - progress.not_needed - _JOBS_NAMED) > 0:
         say(f"{others:,} more did not succeed. `moorage jobs --state failed` and the like list them.")

@@ -7,25 +7,31 @@ from contextlib import suppress
 import click
 from msgspec.structs import asdict
 
-from moorage import Client, Status, Unavailable
+from moorage import Client, NodeStatus, Status, Unavailable
+from moorage_cli.amounts import describe_use
 from moorage_cli.connecting import BRIEF_PATIENCE_SECONDS
+from moorage_cli.fleet_commands import print_executors
 from moorage_cli.local import processes
-from moorage_cli.queue_commands import describe_use, print_queues
-from moorage_cli.terminal import json_option, print_fields, print_json, print_table
+from moorage_cli.queue_tables import print_queues
+from moorage_cli.terminal import json_option, print_fields, print_json
 from moorage_platform.home import Home, api_target
+
+_NODES_NAMED = 5
 
 
 @click.command()
 @json_option
 def status(as_json: bool) -> None:
-    """Show addresses, processes, capacity, queues and executors."""
+    """Show addresses, processes, capacity, the policy, cordons, queues and executors."""
     url = os.environ.get("MOORAGE_URL")
     # The local processes are what someone needs most when the services do not answer.
     report: Status | None = None
+    closed: list[NodeStatus] = []
     outage: Unavailable | None = None
     try:
         with Client(patience=BRIEF_PATIENCE_SECONDS) as client:
             report = client.status()
+            closed = client.nodes(cordoned=True)
     except Unavailable as error:
         # The SDK's advice, to check `moorage status`, would lead in a circle.
         advice = "Check it where it runs." if url else f"See the logs in {Home.find().path / 'logs'}."
@@ -39,10 +45,17 @@ def status(as_json: bool) -> None:
     running = processes(home) if home else []
 
     if as_json:
-        document = {"home": home and str(home.path), "endpoints": endpoints, "processes": running}
+        document: dict[str, object] = {
+            "home": home and str(home.path),
+            "endpoints": endpoints,
+            "processes": running,
+        }
+        document["cordons"] = [
+            {"node": one.name, "executor": one.executor, "cordon": one.cordon} for one in closed
+        ]
         print_json(document | (asdict(report) if report else {"error": str(outage)}))
     elif endpoints or running:
-        _print_status(home, endpoints, [f"{one['name']} {one['pid']}" for one in running], report)
+        _print_status(home, endpoints, [f"{one['name']} {one['pid']}" for one in running], report, closed)
     if outage:
         raise outage
 
@@ -59,7 +72,11 @@ def token(as_json: bool) -> None:
 
 
 def _print_status(
-    home: Home | None, endpoints: Mapping[str, str], running: Sequence[str], report: Status | None
+    home: Home | None,
+    endpoints: Mapping[str, str],
+    running: Sequence[str],
+    report: Status | None,
+    closed: Sequence[NodeStatus],
 ) -> None:
     fields: list[tuple[str, object]] = [
         ("Home", home and home.path),
@@ -81,7 +98,13 @@ def _print_status(
             *fields,
             ("You are", report.user),
             ("Leader", f"{report.leader} (epoch {report.epoch}, log position {report.position})"),
+            ("Policy", _describe_policy(report)),
+            *(
+                ("" if number else "Policy refused", line)
+                for number, line in enumerate(report.policy_error.splitlines())
+            ),
             ("In use", in_use or "nothing: no executor can take work, so jobs will wait"),
+            *_describe_cordons(closed),
             *(("Alert", alert) for alert in report.alerts),
         ]
     )
@@ -90,10 +113,17 @@ def _print_status(
         print_queues(report.queues)
     if report.executors:
         click.echo()
-        print_table(
-            ("EXECUTOR", "STATE", "NODES", "JOBS", "IN USE"),
-            (
-                (one.name, one.state, one.nodes, one.jobs, describe_use(one.allocated, one.capacity))
-                for one in report.executors
-            ),
-        )
+        print_executors(report.executors)
+
+
+def _describe_policy(report: Status) -> str:
+    return f"revision {report.policy_revision}" if report.policy_revision else "the shipped default"
+
+
+def _describe_cordons(nodes: Sequence[NodeStatus]) -> list[tuple[str, object]]:
+    fields: list[tuple[str, object]] = []
+    for cordon in ("cordoned", "draining", "drained"):
+        names = [node.name for node in nodes if node.cordon == cordon]
+        more = f" and {len(names) - _NODES_NAMED:,} more" if len(names) > _NODES_NAMED else ""
+        fields.append((cordon.capitalize(), ", ".join(names[:_NODES_NAMED]) + more))
+    return fields

@@ -21,6 +21,10 @@ _COLOURS = {
     "ready": "green",
     "silent": "yellow",
     "lost": "red",
+    "cordoned": "yellow",
+    "draining": "yellow",
+    "drained": "yellow",
+    "removed": "yellow",
 }
 _GAP = "  "
 _NARROWEST_LAST_COLUMN = 20
@@ -45,6 +49,13 @@ def write(data: bytes) -> None:
 
 def print_json(document: object) -> None:
     write(msgspec.json.encode(document) + b"\n")
+
+
+def print_outcome(document: object, words: str, as_json: bool) -> None:
+    if as_json:
+        print_json(document)
+    else:
+        click.echo(plain(words))
 
 
 def print_json_lines(documents: Iterable[object]) -> None:

@@ -95,7 +95,7 @@ def _with_gangs(jobs: Sequence[str], stopping: int) -> list[str]:
         # Cancelling works while the read model is down; then only the named jobs are awaited.
         with suppress(Unavailable), Client(patience=BRIEF_PATIENCE_SECONDS) as client:
             members = client.jobs(*jobs, details=True, limit=1000)
-            gangs = {job.group for job in members if job.spec and job.spec.nodes > 1}
+            gangs = {job.group for job in members if job.spec and job.spec.array_start is None}
     return [*jobs, *gangs]
 
 

@@ -1,0 +1,166 @@
+"""moorage node, and those commands of moorage executor that act on a running one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import click
+
+from moorage import CordonChange, ExecutorStatus, NodeStatus
+from moorage_cli.amounts import describe_use
+from moorage_cli.connecting import connect
+from moorage_cli.terminal import counted, json_option, print_json, print_outcome, print_table, say
+
+_nodes_argument = click.argument("nodes", metavar="NODE...", nargs=-1, required=True)
+_owner_option = click.option("--executor", metavar="NAME", default="", help="If several have such a node.")
+_force_option = click.option("--force", is_flag=True, help="Stop and requeue all jobs, preemptible or not.")
+
+
+@click.group()
+def node() -> None:
+    """List nodes, and take them out of service."""
+
+
+@node.command("list")
+@click.option("--executor", metavar="NAME", default="", help="Only this executor's nodes.")
+@json_option
+def list_nodes(executor: str, as_json: bool) -> None:
+    """List nodes, with their labels and what is in use."""
+    with connect() as client:
+        nodes = client.nodes(executor=executor)
+    if as_json:
+        print_json(nodes)
+    elif nodes:
+        print_table(
+            ("NODE", "EXECUTOR", "STATE", "JOBS", "IN USE", "TAINTS", "LABELS"),
+            (
+                (
+                    one.name,
+                    one.executor,
+                    _state(one),
+                    one.jobs,
+                    describe_use(one.allocated, one.capacity),
+                    _pairs(one.taints),
+                    _pairs(one.labels),
+                )
+                for one in nodes
+            ),
+        )
+    else:
+        say("No nodes. `moorage executor list` lists the executors.")
+
+
+@node.command("cordon")
+@_nodes_argument
+@_owner_option
+@json_option
+def cordon_nodes(nodes: Sequence[str], executor: str, as_json: bool) -> None:
+    """Start no jobs on these nodes. Running ones go on."""
+    with connect() as client:
+        _print_change("Cordoned", client.cordon_nodes(*nodes, executor=executor), as_json)
+
+
+@node.command("uncordon")
+@_nodes_argument
+@_owner_option
+@json_option
+def uncordon_nodes(nodes: Sequence[str], executor: str, as_json: bool) -> None:
+    """End a cordon or a drain."""
+    with connect() as client:
+        _print_change("Opened", client.uncordon_nodes(*nodes, executor=executor), as_json)
+
+
+@node.command("drain")
+@_nodes_argument
+@_owner_option
+@_force_option
+@json_option
+def drain_nodes(nodes: Sequence[str], executor: str, force: bool, as_json: bool) -> None:
+    """Cordon these nodes, and requeue their preemptible jobs.
+
+    Other jobs finish. `moorage node list` shows a node as drained once it is empty.
+    """
+    with connect() as client:
+        _print_change("Draining", client.drain_nodes(*nodes, executor=executor, force=force), as_json)
+
+
+@click.command("list")
+@json_option
+def list_executors(as_json: bool) -> None:
+    """List executors, with what is in use."""
+    with connect() as client:
+        executors = client.executors()
+    if as_json:
+        print_json(executors)
+    elif executors:
+        print_executors(executors)
+    else:
+        say("No executors yet. Start one with `moorage executor host`.")
+
+
+@click.command("cordon")
+@click.argument("name")
+@json_option
+def cordon_executor(name: str, as_json: bool) -> None:
+    """Start no jobs on any node that it has or gets."""
+    with connect() as client:
+        _print_change("Cordoned", client.cordon_executor(name), as_json)
+
+
+@click.command("uncordon")
+@click.argument("name")
+@json_option
+def uncordon_executor(name: str, as_json: bool) -> None:
+    """Open all of its nodes."""
+    with connect() as client:
+        _print_change("Opened", client.uncordon_executor(name), as_json)
+
+
+@click.command("drain")
+@click.argument("name")
+@_force_option
+@json_option
+def drain_executor(name: str, force: bool, as_json: bool) -> None:
+    """Cordon it, and requeue its preemptible jobs. Others finish."""
+    with connect() as client:
+        _print_change("Draining", client.drain_executor(name, force=force), as_json)
+
+
+@click.command("forget")
+@click.argument("name")
+@json_option
+def forget_executor(name: str, as_json: bool) -> None:
+    """Declare a silent executor lost at once, and requeue its jobs."""
+    with connect() as client:
+        lost = client.forget_executor(name)
+    print_outcome(lost, f"Executor {name} counts as lost, and its jobs as having lost their node.", as_json)
+
+
+EXECUTOR_COMMANDS = (list_executors, cordon_executor, uncordon_executor, drain_executor, forget_executor)
+
+
+def print_executors(executors: Iterable[ExecutorStatus]) -> None:
+    print_table(
+        ("EXECUTOR", "STATE", "NODES", "JOBS", "IN USE"),
+        (
+            (one.name, _state(one), one.nodes, one.jobs, describe_use(one.allocated, one.capacity))
+            for one in executors
+        ),
+    )
+
+
+def _state(one: ExecutorStatus | NodeStatus) -> str:
+    if one.state == "ready":
+        return one.cordon or one.state
+    return f"{one.state}, {one.cordon}" if one.cordon else one.state
+
+
+def _pairs(pairs: Mapping[str, str]) -> str:
+    return ",".join(f"{key}={value}" if value else key for key, value in pairs.items())
+
+
+def _print_change(verb: str, change: CordonChange, as_json: bool) -> None:
+    words = f"{verb} {counted(change.nodes, 'node')}."
+    if change.stopping:
+        words += f" Stopping {counted(change.stopping, 'job')}."
+    if change.running:
+        words += f" {counted(change.running, 'job')} there will go on."
+    print_outcome(change, words, as_json)
