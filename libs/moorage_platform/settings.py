@@ -24,6 +24,7 @@ class Settings(msgspec.Struct, frozen=True, rename=lambda name: f"MOORAGE_{name.
     executor_listen: str = "127.0.0.1:50052"
     http_listen: str = "127.0.0.1:8080"
     metrics_listen: str = "127.0.0.1:9464"
+    policy_file: str = ""
     executor_loss_seconds: Seconds = limits.EXECUTOR_LOSS_SECONDS
     snapshot_seconds: Seconds = 300.0
     log_retention_seconds: Seconds = 7 * 86_400.0

@@ -6,6 +6,7 @@ import signal
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,6 +14,9 @@ from moorage_cli.local import processes
 from moorage_cli.terminal import counted, json_option, print_fields, print_json, say
 from moorage_core.errors import Conflict, InvalidInput
 from moorage_platform.home import Home
+
+if TYPE_CHECKING:
+    from moorage_cli.policy_source import PolicySource
 
 SERVICES = ("api", "scheduler", "executor-api", "ingester", "metrics")
 
@@ -24,6 +28,12 @@ SERVICES = ("api", "scheduler", "executor-api", "ingester", "metrics")
 @click.option("--gpus", metavar="N", type=int, help="GPUs to offer.  [default: all]")
 @click.option("--no-executor", is_flag=True, help="Run no jobs on this host.")
 @click.option("--ignore-images", is_flag=True, help="Run jobs that name an image, without the image.")
+@click.option(
+    "--policy",
+    metavar="FILE",
+    envvar="MOORAGE_POLICY_FILE",
+    help="A policy file to apply and watch, or a shipped policy's name.  [default: the last one applied]",
+)
 @json_option
 def up(
     detach: bool,
@@ -32,6 +42,7 @@ def up(
     gpus: int | None,
     no_executor: bool,
     ignore_images: bool,
+    policy: str | None,
     as_json: bool,
 ) -> None:
     """Start Moorage on this machine, with its state in MOORAGE_HOME."""
@@ -44,7 +55,14 @@ def up(
             f"--no-executor: there is no executor to take {' '.join(flags)}. Drop one or the other."
         )
     _check_environment()
-    home, options = Home.find(), Options(not no_executor, flags)
+    chosen, policy_file = None, ""
+    if policy is not None:
+        from moorage_cli.policy_source import read_policy
+
+        chosen = read_policy(policy)
+        chosen.rules()  # Refuses before anything starts.
+        policy_file = chosen.file_to_watch()
+    home, options = Home.find(), Options(not no_executor, flags, policy_file)
 
     _treat_stop_signals_as_ctrl_c()
     supervisor = start(home, options, detach, on_delay=lambda awaited: say(f"Waiting for {awaited}."))
@@ -54,6 +72,8 @@ def up(
             "To apply these, first run: moorage down --keep-jobs"
         )
     with _staying_with(supervisor) if supervisor and not detach else nullcontext():
+        if chosen:
+            _put_in_force(home, chosen)
         _report(home, already_up=supervisor is None, as_json=as_json)
 
 
@@ -118,6 +138,14 @@ def _check_environment() -> None:
         say(f"Not using {', '.join(overridden)}: `moorage up` has its own servers, ports and tokens.")
     if os.environ.get("MOORAGE_URL"):
         say("MOORAGE_URL is set, so other commands will go there and not to this installation.")
+
+
+def _put_in_force(home: Home, policy: "PolicySource") -> None:
+    """Watching is not enough: the leader skips a file that it took up before, whatever was applied since."""
+    from moorage import Client
+
+    with Client(home=home.path) as client:
+        client.apply_policy(policy.source, origin=policy.origin)
 
 
 def _report(home: Home, already_up: bool, as_json: bool) -> None:

@@ -3,10 +3,10 @@
 import dataclasses
 import math
 import re
-from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeVar, cast, get_type_hints
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple, TypeVar, get_type_hints
 
-from moorage_core.errors import quoted
+from moorage_core.errors import InvalidInput, quoted
 from moorage_core.names import check_identifier
 from moorage_core.policy.document import Entry
 from moorage_core.policy.rules import SECOND_US
@@ -30,7 +30,7 @@ class _Form(NamedTuple):
 def argument(default: T, *, key: str = "", least: float = 0, most: float = 1e9) -> T:
     """A field with a key of its own, or with bounds on its number."""
     metadata = {_Form: _Form(key, least, most)}
-    return cast(T, dataclasses.field(default_factory=lambda: default, metadata=metadata))
+    return dataclasses.field(default_factory=lambda: default, metadata=metadata)
 
 
 def read_arguments(kind: type[T], entries: Mapping[str, Entry], foreign: Foreign | None = None) -> T:
@@ -54,7 +54,7 @@ def read_arguments(kind: type[T], entries: Mapping[str, Entry], foreign: Foreign
         elif prefix := next((prefix for prefix in prefixes if key.startswith(prefix)), None):
             name, form = fields[f"{prefix}NAME"]
             amounts = values.setdefault(name, {})
-            amounts[resource_name(key.removeprefix(prefix), entry, amounts)] = _number(entry, form)
+            amounts[new_resource(key.removeprefix(prefix), entry, amounts)] = _number(entry, form)
         else:
             entry.check_among(key, fields, "key", foreign)
             name, form = fields[key]
@@ -68,16 +68,19 @@ def read_truth(entry: Entry) -> bool:
     return _TRUTH[entry.text().lower()]
 
 
-def canonical_resource(name: str) -> str:
-    return _RESOURCE_ALIASES.get(name, name)
+def resource_name(text: str) -> str:
+    """Moorage's name for it. Near misses of the built-in names are refused, as they would match nothing."""
+    check_identifier(text, "resource")
+    name = _RESOURCE_ALIASES.get(text, text)
+    meant = _RESOURCE_ALIASES.get(text.lower(), text.lower().removesuffix("s"))
+    if meant != name and meant in (CPU, MEMORY, GPU):
+        raise InvalidInput(f"{name!r} would match no resource. Write it as {meant!r}.")
+    return name
 
 
-def resource_name(text: str, entry: Entry, taken: Mapping[str, object]) -> str:
-    name, lowered = canonical_resource(text), canonical_resource(text.lower())
+def new_resource(text: str, entry: Entry, taken: Collection[str]) -> str:
     with entry.blamed():
-        check_identifier(name, "resource")
-    if (lowered != name and lowered.removesuffix("s") in (CPU, MEMORY, GPU)) or name in ("cpus", "gpus"):
-        raise entry.refusal(f"{name!r} would match no resource. Write it as {lowered.removesuffix('s')!r}.")
+        name = resource_name(text)
     if name in taken:
         raise entry.refusal(f"{name!r} is given twice, under two of its names. Keep one.")
     return name

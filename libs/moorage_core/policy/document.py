@@ -19,8 +19,9 @@ _NOTHING = ("", "~", "null")
 class PolicyError(InvalidInput):
     """A refusal that names its origin and line already."""
 
-    def __init__(self, origin: str, line: int, problem: str) -> None:
-        super().__init__(f"{origin}, line {line}: {problem}")
+
+def _refusal(origin: str, line: int, problem: str) -> PolicyError:
+    return PolicyError(f"{origin}, line {line}: {problem}")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Entry:
     node: yaml.Node
 
     def refusal(self, problem: str) -> PolicyError:
-        return PolicyError(self.origin, self.line, problem)
+        return _refusal(self.origin, self.line, problem)
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -124,7 +125,7 @@ class _BoundedLoader(yaml.BaseLoader):
 
     depth = nodes = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         event: Any = self.peek_event()  # type: ignore[no-untyped-call]
         self.depth, self.nodes = self.depth + 1, self.nodes + 1
         problem = None
@@ -143,21 +144,19 @@ class _BoundedLoader(yaml.BaseLoader):
 
 def read_document(source: str, origin: str) -> Entry:
     if len(source.encode(errors="replace")) > limits.POLICY_BYTES:
-        raise PolicyError(
-            origin, 1, f"the policy is over {limits.POLICY_BYTES // limits.KIB} KiB. Shorten it."
-        )
+        raise _refusal(origin, 1, f"the policy is over {limits.POLICY_BYTES // limits.KIB} KiB. Shorten it.")
     try:
         node = yaml.compose(source, _BoundedLoader)
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, source, origin) from None
     except yaml.reader.ReaderError as error:
         line = source.count("\n", 0, error.position) + 1
-        raise PolicyError(origin, line, "there is a control character. Save it as plain UTF-8.") from None
+        raise _refusal(origin, line, "there is a control character. Save it as plain UTF-8.") from None
     except (ValueError, OverflowError):
         # PyYAML lets these out for an escape such as "\UFFFFFFFF".
-        raise PolicyError(origin, 1, "an escape or directive in it is out of range. Remove it.") from None
+        raise _refusal(origin, 1, "an escape or directive in it is out of range. Remove it.") from None
     if node is None:
-        raise PolicyError(origin, 1, "the policy is empty. Start from `moorage policy show default`.")
+        raise _refusal(origin, 1, "the policy is empty. Start from `moorage policy show default`.")
     return Entry(origin, node.start_mark.line + 1, "the policy", node)
 
 
@@ -165,10 +164,10 @@ def _syntax_error(error: yaml.MarkedYAMLError, source: str, origin: str) -> Poli
     mark = error.problem_mark
     line = mark.line + 1 if mark else 1
     if mark and source[mark.index : mark.index + 1] == "\t":
-        return PolicyError(origin, line, "YAML allows no tab here. Use spaces.")
+        return _refusal(origin, line, "YAML allows no tab here. Use spaces.")
     if "single document" in (error.context or ""):
-        return PolicyError(origin, line, "a second document starts here. A policy is one: remove the '---'.")
+        return _refusal(origin, line, "a second document starts here. A policy is one: remove the '---'.")
     context = ""
     if error.context and error.context_mark:
         context = f" ({error.context} from line {error.context_mark.line + 1})"
-    return PolicyError(origin, line, f"this YAML cannot be read: {error.problem}{context}. Correct it.")
+    return _refusal(origin, line, f"this YAML cannot be read: {error.problem}{context}. Correct it.")

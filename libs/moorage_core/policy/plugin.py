@@ -8,7 +8,10 @@ from moorage_core.errors import InvalidInput
 from moorage_core.policy.arguments import Foreign, argument
 from moorage_core.policy.rules import LineOrder, Rules
 
-__all__ = ["InvalidInput", "LineOrder", "Plugin", "Rules", "argument"]
+__all__ = ["LARGEST_WEIGHT", "InvalidInput", "LineOrder", "Plugin", "Rules", "argument"]
+
+# Of a resource's weight and a node's cost, either way. The round sums them in one integer.
+LARGEST_WEIGHT = 10_000
 
 
 class Plugin(ABC):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from moorage_core import limits
 from moorage_core.decide.queues import check_quota_name
-from moorage_core.policy.arguments import read_arguments, resource_name
+from moorage_core.policy.arguments import new_resource, read_arguments
 from moorage_core.policy.document import Entry
 from moorage_core.policy.rules import Rules
 from moorage_core.quantities import parse_amount
@@ -40,7 +40,7 @@ def read_limits(section: Entry, rules: Rules) -> None:
 def _amounts(section: Entry) -> dict[str, int]:
     amounts: dict[str, int] = {}
     for key, entry in section.mapping().items():
-        name = resource_name(key, entry, amounts)
+        name = new_resource(key, entry, amounts)
         if section.name == "floating" and unit_of(name) in BUILT_IN:
             raise entry.refusal(f"floating: {name!r} belongs to nodes. To bound it, use limits.cap.")
         with entry.blamed():

@@ -9,7 +9,7 @@ from moorage_core.errors import InvalidInput, quoted
 from moorage_core.policy.arguments import read_arguments
 from moorage_core.policy.builtin import BUILT_IN_PLUGINS
 from moorage_core.policy.document import Entry
-from moorage_core.policy.plugin import Plugin
+from moorage_core.policy.plugin import LARGEST_WEIGHT, Plugin
 from moorage_core.policy.rules import Rules
 from moorage_core.policy.switches import SWITCHES, configure_switched
 
@@ -27,9 +27,8 @@ _UNSUPPORTED = (
     "tdm",
     "usage",
 )
-# The round packs all of a line's keys into one integer, and sums weighted amounts in another.
+# The round packs all of a line's keys into one integer.
 _ORDER_SPAN = 2**48
-_WEIGHT = 10_000
 
 
 def read_tiers(section: Entry, rules: Rules) -> None:
@@ -45,8 +44,18 @@ def read_tiers(section: Entry, rules: Rules) -> None:
                     raise InvalidInput(f"the plugin {named.text()!r} is on line {lines[kind]} too. Keep one.")
                 lines[kind] = named.line
                 arguments = entries["arguments"].mapping() if "arguments" in entries else {}
-                configure_switched(read_arguments(kind, arguments, kind.FOREIGN), entries, rules)
-                _check_bounds(rules)
+                _configure(named.text(), read_arguments(kind, arguments, kind.FOREIGN), entries, rules)
+
+
+def _configure(name: str, plugin: Plugin, entries: dict[str, Entry], rules: Rules) -> None:
+    earlier = [*rules.node_costs, *rules.shields, *rules.line_orders]
+    configure_switched(plugin, entries, rules)
+    _check_bounds(rules)
+    if name not in BUILT_IN_PLUGINS:
+        # Not at the top, so that other policies compile without NumPy.
+        from moorage_core.policy.guard import guard_additions
+
+        guard_additions(name, rules, earlier)
 
 
 def _find(named: Entry) -> type[Plugin]:
@@ -84,5 +93,5 @@ def _check_bounds(rules: Rules) -> None:
             f"the job orders so far have the spans {spans}. Keep each positive and their product under 2**48."
         )
     for name, weight in (*rules.resource_weights.items(), ("other resources", rules.other_weight)):
-        if not abs(weight) <= _WEIGHT:
-            raise InvalidInput(f"the weight of {name} comes to {weight:g}. Keep it within ±{_WEIGHT}.")
+        if not abs(weight) <= LARGEST_WEIGHT:
+            raise InvalidInput(f"the weight of {name} comes to {weight:g}. Keep it within ±{LARGEST_WEIGHT}.")

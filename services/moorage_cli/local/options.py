@@ -13,6 +13,8 @@ class Options(msgspec.Struct, frozen=True):
     executor: bool = True
     # Passed on to `moorage executor host`.
     executor_flags: tuple[str, ...] = ()
+    # An absolute path for the scheduler to watch.
+    policy_file: str = ""
 
     def save(self, home: Home) -> None:
         write_private(_file(home), msgspec.json.encode(self).decode())

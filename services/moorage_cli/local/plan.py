@@ -75,9 +75,10 @@ def plan(home: Home, options: Options, held: ExitStack) -> list[Stage]:
     executor = partial(
         Launch, moorage_module("moorage_cli", "executor", "host", *options.executor_flags), env
     )
+    service_env = {**env, _variable("policy_file"): options.policy_file}
     return [
         {"executor": executor} if options.executor else {},
-        {name: partial(_service, name, env, settings) for name in _NEEDS},
+        {name: partial(_service, name, service_env, settings) for name in _NEEDS},
         # Last, because the scheduler writes a snapshot as it stops.
         {"nats": nats.launch, "postgres": postgres.launch},
     ]

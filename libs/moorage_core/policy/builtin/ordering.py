@@ -32,7 +32,8 @@ class Priority(Plugin):
 
 
 def _by_job_priority(state: "State", lines: slice) -> "Column":
-    return limits.PRIORITY - state.lines.priority[lines].astype("i8")
+    keys: Column = limits.PRIORITY - state.lines.priority[lines].astype("i8")
+    return keys
 
 
 @dataclass

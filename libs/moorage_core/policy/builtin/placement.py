@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from moorage_core import limits
-from moorage_core.policy.arguments import canonical_resource
+from moorage_core.policy.arguments import resource_name
 from moorage_core.policy.plugin import InvalidInput, Plugin, Rules, argument
 from moorage_core.quantities import CPU, MEMORY
 
@@ -61,7 +61,7 @@ class Binpack(Plugin):
     others: float = argument(0.0, key="binpack.others")
 
     def configure(self, rules: Rules) -> None:
-        listed = {canonical_resource(name): 1.0 for name in self.resources}
+        listed = dict.fromkeys(map(resource_name, self.resources), 1.0)
         weights = {**listed, CPU: self.cpu, MEMORY: self.memory, **self.weights}
         _add_weights(rules, self.weight, weights, self.others)
 
