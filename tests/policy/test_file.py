@@ -132,6 +132,7 @@ REFUSALS = [
     (ALLOCATE + "\n" + ALLOCATE, 3, "on line 1 too"),
     (ALLOCATE + "---\n" + ALLOCATE, 2, "second document"),
     (ALLOCATE + "tiers:\n\t- plugins: []", 3, "no tab"),
+    ("actions:\xa0allocate\ntiers: []", 1, "no-break space"),
     (ALLOCATE + "tiers: [\n", 3, "cannot be read"),
     (ALLOCATE + "tiers: \0", 2, "control character"),
     (ALLOCATE + "tiers: \ud800", 2, "control character"),

@@ -1,6 +1,7 @@
 """A policy's YAML as entries that know their line. Scalars stay text until their type is known."""
 
 import difflib
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -165,6 +166,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, source: str, origin: str) -> Poli
     line = mark.line + 1 if mark else 1
     if mark and source[mark.index : mark.index + 1] == "\t":
         return _refusal(origin, line, "YAML allows no tab here. Use spaces.")
+    if pasted := re.search(r"^[^#\n]*\xa0", source, re.MULTILINE):
+        line = source.count("\n", 0, pasted.start()) + 1
+        return _refusal(origin, line, "there is a no-break space, as in text from a web page. Retype it.")
     if "single document" in (error.context or ""):
         return _refusal(origin, line, "a second document starts here. A policy is one: remove the '---'.")
     context = ""
