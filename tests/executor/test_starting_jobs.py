@@ -88,7 +88,7 @@ def test_array_tasks_and_gang_members_learn_their_places(shared):
     gang = shared.leases(
         JobSpec(command=["env"], scheduling={"gang_size": 2}),
         jobs=2,
-        rendezvous=dict.fromkeys((0, 1), Rendezvous(address="head", port=2900)),
+        rendezvous=dict.fromkeys((0, 1), Rendezvous(address="head", port=2900, world_size=5)),
         traceparent={1: "00-trace"},
     )
     shared.send(leases=array)
@@ -96,7 +96,7 @@ def test_array_tasks_and_gang_members_learn_their_places(shared):
     assert [environment_of(shared, job)["MOORAGE_ARRAY_INDEX"] for job in array.job] == ["10", "11"]
     seen = environment_of(shared, gang.job[1])
     names = "MOORAGE_RANK", "MOORAGE_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT", "TRACEPARENT"
-    assert [seen[name] for name in names] == ["1", "2", "head", "2900", "00-trace"]
+    assert [seen[name] for name in names] == ["1", "5", "head", "2900", "00-trace"]
 
 
 def test_a_job_starts_clean_in_its_own_session(shared):

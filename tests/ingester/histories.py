@@ -39,7 +39,10 @@ def submitted_event(first_job: int, block: int, specs: Sequence[model.JobSpec]) 
     sizes = [spec.array.count or 1 for spec in specs]
     no_hash = np.zeros(len(specs))
     terms_index = [indices[place] for place in places]
-    columns.Submitted(np.arange(len(specs)), terms_index, sizes, no_hash, no_hash, no_hash).write(event)
+    joins = [spec.joins_gang for spec in specs]
+    columns.Submitted(np.arange(len(specs)), terms_index, sizes, no_hash, no_hash, no_hash, joins).write(
+        event
+    )
     return event
 
 
@@ -85,6 +88,10 @@ class History:
                     command=shlex.join(spec.command),
                     spec=spec,
                 )
+            if spec.joins_gang:
+                head = self.jobs[group.start - 1].group_first
+                for job in self._each(range(head, group.stop)):
+                    job.group_first, job.group_size = head, group.stop - head
         return list(range(first, len(self.jobs) + 1))
 
     def lease(self, numbers: Sequence[int], node: int = 0, gpus: Sequence[int] = ()) -> None:
@@ -107,10 +114,15 @@ class History:
             job.state = model.RUNNING
             job.started_us = job.attempts[-1].started_us = time_us
 
-    def stop(self, numbers: Sequence[int], cause: int = model.CAUSE_CANCELLED) -> None:
+    def stop(self, numbers: Sequence[int], cause: int = model.CAUSE_CANCELLED, claimant: int = 0) -> None:
         attempts = columns.pack(self._attempts(numbers), U4)
+        claimants = columns.pack([claimant] * len(numbers) if claimant else [], I8)
         self.commit(
-            log.Event(stopping=log.Stopping(job=columns.pack(numbers, I8), attempt=attempts, cause=cause))
+            log.Event(
+                stopping=log.Stopping(
+                    job=columns.pack(numbers, I8), attempt=attempts, cause=cause, claimant=claimants
+                )
+            )
         )
         for job in self._each(numbers):
             job.cause = job.attempts[-1].cause = cause
@@ -121,7 +133,7 @@ class History:
         values = (state, cause, NO_EXIT_CODE if exit_code is None else exit_code, time_us)
         details = dict.fromkeys(range(len(numbers)), detail) if detail else {}
         ended = columns.Ended(
-            numbers, self._attempts(numbers), *([value] * len(numbers) for value in values), details
+            numbers, self._attempts(numbers), *([value] * len(numbers) for value in values), details, []
         )
         self.commit(log.Event(ended=ended.event()))
         for job in self._each(numbers):
@@ -135,11 +147,11 @@ class History:
                 for field in ("cause", "reason", "exit_code", "node", "started_us", "ended_us"):
                     job.ClearField(field)
 
-    def cancel(self, numbers: Sequence[int]) -> None:
+    def cancel(self, numbers: Sequence[int], cause: int = model.CAUSE_CANCELLED) -> None:
         first, count = (columns.pack(column, I8) for column in columns.as_ranges(np.array(sorted(numbers))))
-        self.commit(log.Event(cancelled=log.Cancelled(first=first, count=count)))
+        self.commit(log.Event(cancelled=log.Cancelled(first=first, count=count, cause=cause)))
         for job in self._each(numbers):
-            job.state, job.cause, job.reason = model.CANCELLED, model.CAUSE_CANCELLED, "cancelled"
+            job.state, job.cause, job.reason = model.CANCELLED, cause, describe_end(cause, None)
             job.ended_us = self.now_us
 
     def newest_first(self) -> list[api.Job]:
@@ -194,7 +206,10 @@ def a_random_history(seed: int, steps: int = 120, history: History | None = None
     for _ in range(steps):
         match dice.choice(["submit", "lease", "lease", "start", "start", "stop", "end", "end", "cancel"]):
             case "submit":
-                history.submit(*(a_random_spec() for _ in range(dice.randint(1, 4))), user=dice.choice("ab"))
+                specs = [a_random_spec() for _ in range(dice.randint(1, 4))]
+                if len(specs) == 4:
+                    specs[2].joins_gang, specs[2].name = True, specs[1].name
+                history.submit(*specs, user=dice.choice("ab"))
             case "lease" if numbers := some(model.QUEUED):
                 history.lease(numbers, dice.randrange(NODES), dice.choice([[], [0], [1, 63]]))
             case "start" if numbers := some(model.LEASED):

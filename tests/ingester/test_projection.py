@@ -97,7 +97,11 @@ async def test_a_million_tasks_and_their_cancel_take_a_row_each_side_of_a_leased
     database_url, projection, read_model
 ):
     specs = [a_spec("sweep", tasks=1_000_000)]
-    rest = log.Cancelled(first=columns.pack([1, 500_001], I8), count=columns.pack([499_999, 500_000], I8))
+    rest = log.Cancelled(
+        first=columns.pack([1, 500_001], I8),
+        count=columns.pack([499_999, 500_000], I8),
+        cause=model.CAUSE_CANCELLED,
+    )
     for event in (
         log.Event(submitted=submitted_event(1, 1, specs)),
         log.Event(leased=columns.Leased([500_000], [1], [0], [0]).event()),
@@ -170,3 +174,18 @@ async def test_a_failed_write_leaves_neither_rows_nor_position(database_url):
         with pytest.raises(asyncpg.CheckViolationError):
             await history.project(projection)
     assert await dump(database_url) == before
+
+
+async def test_a_mixed_gang_is_found_whole_and_members_that_were_not_needed_count_apart(
+    projection, read_model
+):
+    history = History()
+    chief, *workers = history.submit(a_spec("gang"), a_spec("gang", tasks=3, joins_gang=True))
+    history.lease([chief])
+    history.end([chief])
+    history.cancel(workers, model.CAUSE_NOT_NEEDED)
+    await history.project(projection)
+    assert await read_model.newest_named("gang") == (chief, 4)
+    progress = await read_model.progress([(chief, 4)])
+    assert (progress.succeeded, progress.not_needed, progress.cancelled) == (1, 3, 0)
+    assert not progress.unsuccessful

@@ -6,6 +6,7 @@ from collections import Counter
 import msgspec
 import pytest
 
+from moorage_core import columns
 from moorage_core.errors import InvalidInput
 from moorage_core.lifecycle import FINAL_STATES, STATE_NAMES
 from moorage_metrics import service
@@ -187,3 +188,34 @@ async def test_only_health_is_open_and_no_series_are_made_up_without_nats(settin
 async def test_it_does_not_start_without_any_token(settings):
     with pytest.raises(InvalidInput, match="MOORAGE_METRICS_TOKEN"):
         await serve(msgspec.structs.replace(settings, api_tokens="", metrics_token=""))
+
+
+async def test_preemptions_claims_cordons_and_the_policy_have_series(settings, bus):
+    history = History()
+    async with running(serve, settings):
+        await series_after(settings, bus, history)
+        victim, claimant = history.submit(a_spec(queue="vision"), a_spec())
+        history.lease([victim])
+        history.stop([victim], model.CAUSE_PREEMPTED, claimant)
+        history.commit(
+            log.Event(claimed=columns.Claimed([claimant], [0], [0]).event()),
+            log.Event(cordoned=log.Cordoned(executor="rack", cordon=model.CORDON_CLOSED)),
+            log.Event(cordoned=log.Cordoned(executor="rack", nodes=[2], cordon=model.CORDON_DRAINING)),
+            log.Event(policy_applied=log.PolicyApplied(revision=4)),
+        )
+        await series_after(settings, bus, history)
+        for refused in (False, True):
+            pulse = commands.Pulse(epoch=1, action_seconds={"allocate": 0.25}, policy_refused=refused)
+            await bus.client.publish(bus.subject(PULSES), pulse.SerializeToString())
+        series = await series_once(settings, "moorage_policy_refused", 1)
+
+    expected = {
+        ("moorage_preemptions_total", "vision"): 1,
+        ("moorage_preemptions_total", "default"): 0,
+        ("moorage_claims",): 1,
+        ("moorage_nodes_cordoned", "closed"): 2,
+        ("moorage_nodes_cordoned", "draining"): 1,
+        ("moorage_policy_revision",): 4,
+        ("moorage_action_seconds_total", "allocate"): 0.5,
+    }
+    assert {name: series[name] for name in expected} == expected
