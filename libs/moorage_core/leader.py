@@ -4,21 +4,48 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from moorage_core import limits
-from moorage_core.decide import cancel, executors, inspect, queues, reports, retention, submit
+from moorage_core.columns import I8, Column, pack
+from moorage_core.decide import cancel, cordons, executors, inspect, queues, reports, retention, submit
+from moorage_core.decide.endings import order_stop
+from moorage_core.decide.policies import Policies
+from moorage_core.decide.timeouts import late_gangs
 from moorage_core.draft import SCHEDULER, Draft
-from moorage_core.errors import InvalidInput, MoorageError, Unavailable
+from moorage_core.errors import Conflict, InvalidInput, MoorageError, Unavailable
 from moorage_core.liveness import Liveness
-from moorage_core.overview import overview
-from moorage_core.round.explain import explain
-from moorage_core.round.planner import Planner
+from moorage_core.overview import list_nodes, overview
+from moorage_core.round.explain import explain, explain_job, scheduling_report
+from moorage_core.round.planner import Deltas, Planner
 from moorage_core.state import State
 from moorage_wire import api_pb2 as api
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import log_pb2 as log
+from moorage_wire import model_pb2 as model
 from moorage_wire.commands_pb2 import Reply
 
 # Answered last, so that an answer is true of its commit as a whole.
-_QUESTIONS = frozenset({"inspect", "explain", "name_nodes", "get_status"})
+_QUESTIONS = frozenset(
+    {
+        "inspect",
+        "explain",
+        "explain_job",
+        "get_report",
+        "name_nodes",
+        "list_nodes",
+        "get_status",
+        "get_policy",
+    }
+)
+
+
+class Round(NamedTuple):
+    position: int
+    time_us: int
+    # With validation and `apply`, which belong to no action.
+    seconds: float
+    # In the order of ACTIONS.
+    action_seconds: list[float]
+    placed: int
+    preempted: int
 
 
 class Step(NamedTuple):
@@ -26,7 +53,7 @@ class Step(NamedTuple):
     # For the first commands given, in order. Send none before the commit is stored.
     replies: list[bytes]
     # None if nothing had changed that could let a job start.
-    round_seconds: float | None
+    round: Round | None
 
 
 class Leader:
@@ -41,11 +68,29 @@ class Leader:
         """The stopwatch is only for reporting. No decision depends on it."""
         self.state, self._stopwatch = state, stopwatch
         self.liveness = Liveness(loss_seconds)
-        self.planner = Planner(state)
+        self.policies = Policies(state)
+        self.planner = Planner(state, self.policies.rules, stopwatch)
+        self.latest_round: Round | None = None
+        self._cleaned_period = state.time_us // (limits.QUEUE_CLEANUP_SECONDS * 1_000_000)
+
+    def has_work(self, now_us: int) -> bool:
+        """Whether a step is due even with no command."""
+        return self.planner.rules is not self.policies.rules or self.planner.has_work(now_us)
+
+    def timers(self, now_us: int) -> list[commands.Command]:
+        """The commands that the passing of time calls for. Ask about once a second."""
+        due = [
+            commands.Command(actor=SCHEDULER, lose_executor=loss) for loss in self.liveness.losses(self.state)
+        ]
+        period = now_us // (limits.QUEUE_CLEANUP_SECONDS * 1_000_000)
+        cleaning, self._cleaned_period = period != self._cleaned_period, period
+        if self._late_gangs(now_us).size or (cleaning and queues.drained(self.state)):
+            due.append(commands.Command(actor=SCHEDULER, expire=commands.Expire()))
+        return due
 
     def step(self, waiting: Sequence[commands.Command], now_us: int) -> Step:
         """Takes commands until the commit's byte budget is spent."""
-        draft = Draft(self.state, now_us)
+        draft = Draft(self.state, now_us, self.policies.rules.backoff_us)
         decided: list[bytes | None] = []
         for command in waiting:
             if draft.size >= limits.COMMIT_BYTES:
@@ -53,69 +98,88 @@ class Leader:
             decided.append(
                 None if command.WhichOneof("order") in _QUESTIONS else self._decide(draft, command)
             )
-        round_seconds = self._run_round(draft) if self.planner.has_work() else None
+        # A very large decision leaves the round to the next commit.
+        has_room = draft.size < limits.NATS_PAYLOAD_BYTES // 2
+        ran = self.run_round(draft) if has_room and self.has_work(self.state.time_us) else None
         replies = [
             reply or self._reply(draft, command).SerializeToString()
             for command, reply in zip(waiting, decided, strict=False)
         ]
-        return Step(draft.seal(), replies, round_seconds)
+        return Step(draft.seal(), replies, ran)
+
+    def run_round(self, draft: Draft) -> Round:
+        started, state, planner = self._stopwatch(), self.state, self.planner
+        planner.rules = self.policies.rules
+        deltas = planner.plan()
+        record(draft, deltas)
+        planner.settle()
+        seconds = self._stopwatch() - started
+        self.latest_round = Round(
+            state.position,
+            state.time_us,
+            seconds,
+            planner.action_seconds,
+            deltas.leased.job.size,
+            deltas.victims.size,
+        )
+        return self.latest_round
 
     def _decide(self, draft: Draft, command: commands.Command) -> bytes:
         if earlier := draft.receipt(command.id):
             return earlier
         reply = self._reply(draft, command)
         encoded = reply.SerializeToString()
-        if command.id and reply.refusal.code != Unavailable.code:
+        if command.id and reply.refusal.code != Unavailable.code and not command.apply_policy.dry_run:
             draft.add_receipt(command.id, encoded)
         return encoded
-
-    def _run_round(self, draft: Draft) -> float:
-        started = self._stopwatch()
-        draft.actor, draft.traceparent = SCHEDULER, ""
-        if (leased := self.planner.plan()).job.size:
-            draft.emit(log.Event(leased=leased.event()))
-        self.planner.settle()
-        return self._stopwatch() - started
 
     def _reply(self, draft: Draft, command: commands.Command) -> Reply:
         draft.actor, draft.traceparent = command.actor, command.traceparent
         try:
-            reply = self._answer(draft, command)
+            if not command.actor:
+                raise InvalidInput("actor: a command must say who sent it.")
+            is_question = command.WhichOneof("order") in _QUESTIONS
+            reply = self._answer(command) if is_question else self._obey(draft, command)
         except MoorageError as error:
             reply = Reply(refusal=commands.Refusal(code=error.code, message=str(error)))
         reply.position = self.state.position
         return reply
 
-    def _answer(self, draft: Draft, command: commands.Command) -> Reply:
-        if not command.actor:
-            raise InvalidInput("actor: a command must say who sent it.")
+    def _obey(self, draft: Draft, command: commands.Command) -> Reply:
+        rules = self.policies.rules
         match command.WhichOneof("order"):
             case "submit":
-                return Reply(admitted=submit.submit(draft, command.submit))
+                return Reply(admitted=submit.submit(draft, command.submit, rules))
             case "report":
                 reports.report(draft, command.report)
             case "cancel":
                 return Reply(cancel=cancel.cancel(draft, command.cancel))
-            case "inspect":
-                return Reply(inspection=inspect.inspect(self.state, command.inspect))
-            case "explain":
-                return Reply(explanation=explain(self.state, command.explain))
-            case "name_nodes":
-                return Reply(node_names=inspect.name_nodes(self.state, command.name_nodes.first))
-            case "get_status":
-                return Reply(status=self._status())
             case "create_queue":
-                return Reply(queue=queues.create(draft, command.create_queue))
+                return Reply(queue=queues.create(draft, command.create_queue, rules))
             case "update_queue":
-                return Reply(queue=queues.update(draft, command.update_queue))
+                return Reply(queue=queues.update(draft, command.update_queue, rules))
             case "delete_queue":
                 return Reply(queue=queues.delete(draft, command.delete_queue.name))
+            case "apply_policy" if command.apply_policy.dry_run:
+                return Reply(policy_applied=self.policies.dry_run(draft, command.apply_policy, record))
+            case "apply_policy":
+                return Reply(policy_applied=self.policies.apply(draft, command.apply_policy))
+            case "policy_file":
+                self.policies.follow_file(draft, command.policy_file)
+            case "cordon":
+                return Reply(cordoned=cordons.cordon(draft, command.cordon))
             case "register":
                 registered = executors.register(draft, command.register, self.liveness.is_connected)
                 self.liveness.hear_from(command.register.executor)
                 return Reply(registered=registered)
             case "lose_executor":
                 executors.lose(draft, command.lose_executor)
+            case "forget_executor":
+                return Reply(executor=self._forget(draft, command.forget_executor.executor))
+            case "expire":
+                order_stop(draft, self._late_gangs(self.state.time_us), model.CAUSE_START_TIMEOUT)
+                for name in queues.drained(self.state):
+                    queues.delete(draft, name)
             case "tidy":
                 retention.tidy(draft, command.tidy)
             case _:
@@ -124,8 +188,40 @@ class Leader:
                 )
         return Reply()
 
+    def _answer(self, command: commands.Command) -> Reply:
+        state, planner = self.state, self.planner
+        match command.WhichOneof("order"):
+            case "inspect":
+                return Reply(inspection=inspect.inspect(state, command.inspect))
+            case "explain":
+                return Reply(explanation=explain(state, planner, command.explain))
+            case "explain_job":
+                return Reply(why=explain_job(state, planner, command.explain_job.job))
+            case "get_report":
+                return Reply(
+                    report=scheduling_report(state, planner, self.latest_round, command.get_report.queue)
+                )
+            case "name_nodes":
+                return Reply(node_names=inspect.name_nodes(state, command.name_nodes.first))
+            case "list_nodes":
+                return Reply(nodes=list_nodes(state, command.list_nodes))
+            case "get_policy":
+                return Reply(policy=self.policies.current())
+        return Reply(status=self._status())
+
+    def _late_gangs(self, now_us: int) -> Column:
+        return late_gangs(self.state, now_us, int(self.liveness.unbroken_seconds * 1e6))
+
+    def _forget(self, draft: Draft, name: str) -> api.ExecutorStatus:
+        executor = cordons.existing_executor(self.state, name)
+        if executor.state != log.EXECUTOR_LOST and self.liveness.is_connected(name):
+            raise Conflict(f"Executor {name!r} is connected. Stop it first, or drain it.")
+        executors.lose(draft, commands.LoseExecutor(executor=name, session=executor.session))
+        return next(one for one in overview(self.state).executors if one.name == name)
+
     def _status(self) -> api.Status:
         status = overview(self.state)
+        status.policy_error = self.policies.error
         silent = {executor.name for executor in self.liveness.silent(self.state)}
         for executor in status.executors:
             if executor.name in silent:
@@ -133,6 +229,18 @@ class Leader:
         if self.liveness.expiry_paused(self.state):
             status.alerts.append(
                 f"{len(silent)} executors, most of the fleet, are silent at once. "
-                "None is declared lost until half are back. Check the network and the executor-api."
+                "None is declared lost until "
+                "half are back. Check the network, or give them up with `moorage executor forget`."
             )
         return status
+
+
+def record(draft: Draft, deltas: Deltas) -> None:
+    draft.actor, draft.traceparent = SCHEDULER, ""
+    if deltas.unclaimed.size:
+        draft.emit(log.Event(unclaimed=log.Unclaimed(job=pack(deltas.unclaimed, I8))))
+    if deltas.leased.job.size:
+        draft.emit(log.Event(leased=deltas.leased.event()))
+    order_stop(draft, deltas.victims, model.CAUSE_PREEMPTED, deltas.claimants)
+    if deltas.claimed.job.size:
+        draft.emit(log.Event(claimed=deltas.claimed.event()))

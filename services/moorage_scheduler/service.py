@@ -27,8 +27,11 @@ logger = logging.getLogger(__name__)
 
 async def serve(settings: Settings) -> None:
     settings.require("nats_url")
+    # Compiling makes millions of objects that last, which collections would walk again and again.
+    gc.disable()
     warm_up()
     gc.freeze()
+    gc.enable()
     name = f"{socket.gethostname()}/{os.getpid()}/{secrets.token_hex(3)}"
     tracing = Tracing("scheduler")
     async with connect(settings, "scheduler") as bus:

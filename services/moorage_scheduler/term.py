@@ -17,6 +17,7 @@ from moorage_core import limits
 from moorage_core.draft import SCHEDULER
 from moorage_core.errors import MoorageError
 from moorage_core.leader import Leader
+from moorage_core.policy.rules import ACTIONS
 from moorage_core.state import State
 from moorage_platform import commands as subjects
 from moorage_platform.bus import Bus
@@ -90,7 +91,7 @@ class Term:
             self._heartbeats.clear()
             if self._pulse_due:
                 await self._send_pulse()
-            if self._waiting or self._leader.planner.has_work():
+            if self._waiting or self._leader.has_work(now_us()):
                 await self._step()
             elif not (self._heartbeats or self._pulse_due):
                 await self._wake.wait()
@@ -99,15 +100,17 @@ class Term:
         batch = [waiting.command for waiting in islice(self._waiting, _COMMANDS_PER_COMMIT)]
         self.ahead_of_log = True
         if self._state.jobs.size > _ROWS_FOR_THREAD:
-            data, replies, round_seconds = await anyio.to_thread.run_sync(self._leader.step, batch, now_us())
+            data, replies, ran = await anyio.to_thread.run_sync(self._leader.step, batch, now_us())
         else:
-            data, replies, round_seconds = self._leader.step(batch, now_us())
+            data, replies, ran = self._leader.step(batch, now_us())
         started = time.perf_counter()
         await self._writer.append(self._state.position, data)
         self.ahead_of_log = False
         self._pulse.commit_seconds.append(time.perf_counter() - started)
-        if round_seconds is not None:
-            self._pulse.round_seconds.append(round_seconds)
+        if ran:
+            self._pulse.round_seconds.append(ran.seconds)
+            for action, seconds in zip(ACTIONS, ran.action_seconds, strict=True):
+                self._pulse.action_seconds[action] += seconds
         for reply in replies:
             command, reply_to, arrived_us = self._waiting.popleft()
             if reply_to:
@@ -120,9 +123,11 @@ class Term:
     async def _send_pulse(self) -> None:
         state, liveness, pulse = self._state, self._leader.liveness, self._pulse
         self._pulse_due = False
-        for loss in liveness.losses(state):
-            logger.warning("Executor %s is lost", loss.executor)
-            self._fire(commands.Command(lose_executor=loss))
+        for timer in self._leader.timers(now_us()):
+            if timer.HasField("lose_executor"):
+                logger.warning("Executor %s is lost", timer.lose_executor.executor)
+            self._fire(timer)
+        pulse.policy_revision, pulse.policy_refused = state.policy.revision, bool(self._leader.policies.error)
         pulse.position, pulse.expiry_paused = state.position, liveness.expiry_paused(state)
         pulse.silent_executors = len(liveness.silent(state))
         self._pulse = commands.Pulse(epoch=state.epoch, leader=state.leader, position=state.position)

@@ -52,17 +52,18 @@ def expected_placements(state):
     machines = [Machine(n, node, state.nodes.usable[n]) for n, node in enumerate(state.nodes.described)]
     used, units = defaultdict(lambda: defaultdict(int)), defaultdict(list)
     for row in range(jobs.size):
-        terms = state.describe_line(jobs.line[row]).terms
+        terms = state.lines.described(jobs.line[row]).terms
         if jobs.state[row] in (model.LEASED, model.RUNNING):
             mask = int(jobs.devices[row])
             machines[jobs.node[row]].book(terms.shape, [d for d in range(64) if mask >> d & 1], 1)
-            charge(used[terms.queue], terms.shape, 1)
+            # A job that is being stopped holds its node, but no longer counts towards a share.
+            charge(used[terms.queue], terms.shape, int(not jobs.cause[row]))
         elif (terms.gang_size == 1 or jobs.member[row] == 0) and all(
             jobs.state[row : row + terms.gang_size] == model.QUEUED
         ):
             units[terms.queue].append((-terms.priority, int(jobs.number[row]), terms))
 
-    names = state.resources.keys
+    names = [name for name in state.resources.keys if name != "jobs"]
     total = {name: sum(m.node.capacity.get(name, 0) for m in machines if m.usable) for name in names}
     largest = {name: max([1, *(m.node.capacity.get(name, 0) for m in machines)]) for name in names}
     oldest = {queue: min(number for _, number, _ in waiting) for queue, waiting in units.items()}

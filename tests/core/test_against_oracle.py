@@ -14,6 +14,15 @@ from tests.core.oracle import expected_placements
 from tests.support.world import World, a_job, a_node
 
 QUEUES = ("default", "a", "b")
+ALLOCATE_ONLY = """
+actions: allocate
+tiers:
+- plugins:
+  - name: priority
+  - name: drf
+  - name: binpack
+    arguments: {binpack.resources: gpu, binpack.resources.gpu: 4, binpack.others: 1}
+"""
 
 
 def random_node(rng, name):
@@ -65,7 +74,7 @@ def play(world, rng, steps):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_the_kernels_place_what_the_oracle_places(seed):
-    world = World()
+    world = World().set_policy(ALLOCATE_ONLY)
     play(world, random.Random(seed), 45)
     state, total = State(), 0
     for position, commit in enumerate(world.log, 1):

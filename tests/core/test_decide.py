@@ -68,17 +68,18 @@ def test_a_request_with_an_unknown_queue_admits_nothing():
     assert world.state.jobs.size == 0
 
 
-def test_a_queue_with_unfinished_jobs_is_kept():
+def test_a_queue_with_unfinished_jobs_is_kept_until_it_is_empty():
     world = World().add_queue("a")
     with pytest.raises(AlreadyExists):
         world.add_queue("a")
     with pytest.raises(InvalidInput, match="weight"):
         world.send(update_queue=model.Queue(name="a", weight=0))
     job = world.submit(queue="a")
-    with pytest.raises(Conflict):
-        world.send(delete_queue=model.Queue(name="a"))
+    assert world.send(delete_queue=model.Queue(name="a")).queue.removed
+    world.pass_time(60)
+    assert "a" in world.state.queues.saved
     world.cancel(job)
-    world.send(delete_queue=model.Queue(name="a"))
+    world.pass_time(60)
     assert list(world.state.queues.saved) == ["default"]
 
 

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from moorage_core.round.eligibility import Eligibility
 from moorage_core.round.planner import Planner
-from moorage_core.round.validate import InvalidPlan, validate
+from moorage_core.round.validate import InvalidPlan, validate_placements
 from moorage_wire import model_pb2 as model
 from tests.support.world import World, a_job, a_node
 
@@ -75,10 +74,10 @@ def test_selectors_taints_and_images_rule_nodes_out():
 
 def test_a_round_that_spends_its_budget_is_followed_by_another():
     world = World().add_nodes()
-    world.leader.planner = Planner(world.state, budget=4)
+    world.leader.planner = Planner(world.state, world.leader.policies.rules, budget=4)
     world.submit(array=10)
     counts = [len(world.placed())]
-    while world.leader.planner.has_work():
+    while world.leader.has_work(world.now_us):
         world.step()
         counts.append(len(world.placed()))
     assert counts == [4, 8, 10]
@@ -108,8 +107,9 @@ def test_a_node_that_shrinks_under_its_jobs_takes_no_more():
 )
 def test_the_validator_refuses_a_bad_plan(rows, nodes, devices, fault):
     world = World().add_nodes(cpu=4, gpu=2).add_nodes(gpu=2, taints={"spot": ""})
-    world.leader.planner.has_work = lambda: False
+    world.leader.planner.has_work = lambda now_us: False
     world.submit_all(a_job(gpu=0.6, array=2), a_job(cpu=5), a_job(members=2))
+    world.leader.planner.plan()
+    indexes = world.leader.planner.indexes
     with pytest.raises(InvalidPlan, match=fault):
-        allowed = Eligibility(world.state).allowed()
-        validate(world.state, allowed, np.array(rows), np.array(nodes), np.array(devices, "u8"))
+        validate_placements(world.state, indexes, np.array(rows), np.array(nodes), np.array(devices, "u8"))

@@ -10,6 +10,7 @@ from moorage_core.leader import Leader
 from moorage_core.lifecycle import STATE_NAMES
 from moorage_core.quantities import parse_amount
 from moorage_core.state import State
+from moorage_wire import api_pb2 as api
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import executor_pb2 as protocol
 from moorage_wire import log_pb2 as log
@@ -96,6 +97,10 @@ class World:
             self.register(name, a_node(name, **description))
         return self
 
+    def set_policy(self, source):
+        self.send(apply_policy=api.ApplyPolicyRequest(source=source))
+        return self
+
     def add_queue(self, name, **fields):
         self.send(create_queue=model.Queue(name=name, **fields))
         return self
@@ -141,8 +146,9 @@ class World:
             self._beat(silent)
             self.now += 1
             self._beat(silent)
-            for loss in self.leader.liveness.losses(self.state):
-                self.send("scheduler", lose_executor=loss)
+            timers = self.leader.timers(self.now_us)
+            if timers or self.leader.has_work(self.now_us):
+                self.step(*timers)
 
     def state_of(self, job):
         return STATE_NAMES[self.state.jobs.state[self._row(job)]]

@@ -3,12 +3,14 @@
 import numpy as np
 
 from moorage_core.columns import I8, Column
-from moorage_core.fleet import GPU_COLUMN
 from moorage_core.jobs import holds_node
 from moorage_core.quantities import MILLI, format_amount, format_amounts
+from moorage_core.resources import GPU_COLUMN
 from moorage_core.round.eligibility import filters
+from moorage_core.round.planner import Planner
 from moorage_core.state import State
 from moorage_core.table import Interned
+from moorage_wire import api_pb2 as api
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import log_pb2 as log
 from moorage_wire.model_pb2 import QUEUED
@@ -17,7 +19,15 @@ from moorage_wire.model_pb2 import QUEUED
 _LINES_PER_QUESTION = 100
 
 
-def explain(state: State, question: commands.Explain) -> commands.Explanation:
+def explain_job(state: State, planner: Planner, reference: str) -> api.Why:
+    return api.Why()
+
+
+def scheduling_report(state: State, planner: Planner, latest: object, queue: str) -> api.SchedulingReport:
+    return api.SchedulingReport()
+
+
+def explain(state: State, planner: Planner, question: commands.Explain) -> commands.Explanation:
     jobs, reasons = state.jobs, Interned("")
     answers = [0] * len(question.jobs)
     by_line: dict[int, str] = {}

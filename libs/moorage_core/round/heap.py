@@ -1,32 +1,31 @@
-"""Binary min-heaps that lie side by side in shared arrays, ordered by rank and then by age."""
+"""Kernel parts for Heaps."""
 
-from typing import NamedTuple
-
-from moorage_core.columns import Column
 from moorage_core.round.jit import part
-
-
-class Heaps(NamedTuple):
-    start: Column  # i8[heap]
-    size: Column  # i8[heap]
-    rank: Column  # f8[entry]
-    age: Column  # i4[entry]: a row of the job DB
-    item: Column  # i4[entry]
+from moorage_core.round.trial import Heaps
 
 
 @part
 def put(heaps: Heaps, entry: int, rank: float, age: int, item: int) -> None:
-    heaps.rank[entry], heaps.age[entry], heaps.item[entry] = rank, age, item
+    heaps.rank[entry] = rank
+    heaps.age[entry] = age
+    heaps.item[entry] = item
 
 
 @part
-def copy(heaps: Heaps, source: int, target: int) -> None:
+def move(heaps: Heaps, source: int, target: int) -> None:
     put(heaps, target, heaps.rank[source], heaps.age[source], heaps.item[source])
 
 
 @part
 def precedes(heaps: Heaps, entry: int, rank: float, age: int) -> bool:
     return bool(heaps.rank[entry] < rank or (heaps.rank[entry] == rank and heaps.age[entry] < age))
+
+
+@part
+def append(heaps: Heaps, heap: int, rank: float, age: int, item: int) -> None:
+    """Out of order until `heapify`."""
+    put(heaps, heaps.start[heap] + heaps.size[heap], rank, age, item)
+    heaps.size[heap] += 1
 
 
 @part
@@ -39,7 +38,7 @@ def sift_down(heaps: Heaps, heap: int, place: int) -> None:
             child += 1
         if not precedes(heaps, child, rank, age):
             break
-        copy(heaps, child, start + place)
+        move(heaps, child, start + place)
         place = child - start
     put(heaps, start + place, rank, age, item)
 
@@ -51,7 +50,10 @@ def heapify(heaps: Heaps, heap: int) -> None:
 
 
 @part
-def drop_top(heaps: Heaps, heap: int) -> None:
+def pop(heaps: Heaps, heap: int) -> int:
+    start = heaps.start[heap]
+    item = heaps.item[start]
     heaps.size[heap] -= 1
-    copy(heaps, heaps.start[heap] + heaps.size[heap], heaps.start[heap])
+    move(heaps, start + heaps.size[heap], start)
     sift_down(heaps, heap, 0)
+    return int(item)

@@ -1,147 +1,242 @@
-"""What the kernels keep between rounds. All of it is derived from the state and follows its changes."""
+"""Builds the trial from the state and the rules, and keeps it in step as the state grows."""
 
-from typing import ClassVar
+from dataclasses import astuple
 
 import numpy as np
 
+from moorage_core import limits
 from moorage_core.columns import Column
-from moorage_core.fleet import GPU_COLUMN
+from moorage_core.overview import measured
+from moorage_core.policy.rules import Rules
 from moorage_core.quantities import MILLI
-from moorage_core.round import room, waiting
-from moorage_core.round.heap import Heaps
-from moorage_core.round.room import NONE, Room, Searches
-from moorage_core.round.waiting import Waiting
+from moorage_core.resources import GPU_COLUMN
+from moorage_core.round import ordering, room, walk
+from moorage_core.round import trial as structs
+from moorage_core.round.eligibility import Eligibility, domains_at
+from moorage_core.round.structs import Growth
+from moorage_core.round.tree import TreeIndex
+from moorage_core.round.trial import ANYWHERE, NEVER, NONE, Heaps, Holders, Trial
 from moorage_core.state import State
-from moorage_core.table import Table
+from moorage_core.table import Interned
+
+# The cost of the largest node's whole amount of a resource, at weight 1; and the most that any node may cost.
+_COST_UNIT = 1 << 28
+_HIGHEST_COST = 1 << (61 - room.NODE_BITS)
+
+_FROM_JOBS = ("line", "member", "group_size", "state", "cause", "since_us", "leased_us")
+_FROM_LINES = (
+    "queue",
+    "user",
+    "shape",
+    "gang_size",
+    "unit_size",
+    "mixed",
+    "surplus",
+    "topology",
+    "time_limit_us",
+)
+_PER_LINE = (
+    *("level", "precedence", "evictable", "cooldown_us", "head", "tail", "waiting", "running", "active"),
+    *("active_at", "possible", "served_in", "searched_in", "verdict"),
+)
+_PER_SHAPE = ("seen", "floor", "listed", "noted_in", "most", "window", "window_as_of", "barren")
 
 
-class _Searches(Table):
-    COLUMNS: ClassVar = {"seen": "i8", "floor": "i8", "listed": "i4"}
-    MATRICES: ClassVar = {"demand": ("i8", 0), "shortlist": ("i4", room.SHORTLIST)}
-    seen: Column
-    floor: Column
-    listed: Column
-    demand: Column
-    shortlist: Column
+class Indexes:
+    """Valid for one policy, one layout of the nodes, one numbering of the rows and one set of classes."""
 
-
-class _Failures(Table):
-    COLUMNS: ClassVar = {"failed": "i8"}
-    failed: Column
-
-
-class RoomIndex:
-    """Valid for one layout of the nodes and one cost."""
-
-    def __init__(self, state: State, unit_cost: Column) -> None:
-        nodes = state.nodes
-        numbers = np.arange(nodes.size, dtype="i4")
-        self._state = state
-        self.layout = nodes.layouts
-        self.room = Room(
-            free=np.zeros((nodes.size, unit_cost.size + room.DEVICE_COLUMNS), "i8"),
-            device_free=np.zeros_like(nodes.device_used),
-            unit_cost=unit_cost,
-            key=np.zeros(nodes.size, "i8"),
-            order=np.zeros(nodes.size, "i8"),
-            changed=np.zeros(nodes.size, "i8"),
-            newer=numbers + np.int32(1),
-            older=numbers - np.int32(1),
-            marks=np.array([1, nodes.size - 1, 1]),
+    def __init__(self, state: State, rules: Rules, budget: int, earlier: "Indexes | None") -> None:
+        self._state, self._rules = state, rules
+        self._version = state.renumberings, state.nodes.layouts
+        self._class_priorities = np.unique(state.lines.class_priority)
+        self._eligibility = Eligibility(state)
+        width, count = len(state.resources), state.nodes.size
+        self.trial = t = Trial(
+            width=width,
+            nodes=_nodes(state, rules),
+            shapes=structs.Shapes(),
+            lines=structs.Lines(levels=max(1, self._class_priorities.size)),
+            rows=structs.Rows.zeros(0, 0),
+            domains=structs.Domains.zeros(count, 0),
+            holders=Holders.zeros(limits.RESERVATIONS * len(state.nodes.pools) + 1, 0),
+            plan=structs.Plan.zeros(budget, 0),
+            search=structs.Search.zeros(width + state.nodes.device_used.shape[1], 0),
+            settings=_settings(rules),
+            walk=structs.Walk(number=1, search_pass=1),
+            turns=_heaps(0),
         )
-        self._refresh(numbers.astype("i8"), ordered=False)
-        self.room.order[:] = np.sort(self.room.key)
-        self._searches, self._failures = _Searches(), _Failures()
-        self._searches.widen("demand", self.room.free.shape[1])
-
-    def follow(self, allowed: Column) -> tuple[Searches, Column]:
-        """Catches up with bookings, shapes and lines. Returns the searches and Turns.failed."""
-        state, shapes, table = self._state, self._state.shapes, self._searches
-        if state.nodes.bookings != self._bookings:
-            self._refresh(np.flatnonzero(state.nodes.changed > self._bookings), ordered=True)
-        if shapes.size > table.size:
-            new = table.extend(shapes.size - table.size)
-            table.demand[new] = device_demand(shapes.request[new], shapes.unknown[new])
-        if state.lines.size > self._failures.size:
-            self._failures.extend(state.lines.size - self._failures.size)
-        searches = Searches(
-            table.demand, shapes.constraint, allowed, table.seen, table.floor, table.shortlist, table.listed
+        t.rows.update(
+            sleepers_head=np.full(1, NONE, "i4"), sleepers_tail=np.full(1, NONE, "i4"), next_waking_us=NEVER
         )
-        return searches, self._failures.failed
-
-    def _refresh(self, changed: Column, ordered: bool) -> None:
-        nodes = self._state.nodes
-        room.refresh(self.room, changed, nodes.capacity, nodes.used, nodes.device_used, ordered)
-        self._bookings = nodes.bookings
-
-
-def device_demand(request: Column, unknown: Column) -> Column:
-    """Requests with the device columns added. An unknown resource becomes more devices than any node has."""
-    whole, share = np.divmod(request[:, GPU_COLUMN], MILLI)
-    return np.column_stack((request, np.where(unknown, room.PAST_ALL_KEYS, whole), share))
-
-
-class _Links(Table):
-    COLUMNS: ClassVar = {"behind": "i4", "linked": "?"}
-    behind: Column
-    linked: Column
-
-
-class _Ends(Table):
-    COLUMNS: ClassVar = {"head": "i4", "tail": "i4"}
-    head: Column
-    tail: Column
-
-
-class WaitingIndex:
-    """Valid for one numbering of the rows."""
-
-    def __init__(self, state: State) -> None:
-        self._state = state
-        self._links, self._ends = _Links(), _Ends()
-        self._reshuffles = state.reshuffles
-        self.queue_heap, self.line_heaps = _heaps(np.zeros(1, "i8")), _heaps(np.zeros(0, "i8"))
-
-    def follow(self) -> Waiting:
-        state, jobs, lines, links, ends = (
-            self._state,
-            self._state.jobs,
-            self._state.lines,
-            self._links,
-            self._ends,
+        t.search.update(nodes=_heaps(2 * count + 1), rows=_heaps(0))
+        self._claims = Growth(t.plan, "claim_row", "claim_node", "claim_devices", "claim_status")
+        self._claims.grow_to(budget + limits.GANG_SIZE)
+        t.domains.ranking, t.plan.budget = _heaps(count + 1), budget
+        self._shapes = Growth(
+            t.shapes, *_PER_SHAPE, demand=width + room.DEVICE_COLUMNS, shortlist=room.SHORTLIST
         )
-        if lines.size > ends.size or state.queues.size > self.line_heaps.size.size:
-            new = ends.extend(lines.size - ends.size)
-            ends.head[new] = NONE
-            self.queue_heap = _heaps(np.array([state.queues.size]))
-            self.line_heaps = _heaps(np.bincount(lines.queue, minlength=state.queues.size))
-        known = links.size
-        if jobs.size > known:
-            links.extend(jobs.size - known)
-        index = Waiting(
-            ends.head,
-            ends.tail,
-            lines.gang_size,
-            links.behind,
-            links.linked,
-            jobs.line,
-            jobs.member,
-            jobs.state,
+        self._kinds = Growth(t.shapes, kind_asked_in=2)
+        self._lines = Growth(t.lines, *_PER_LINE, blame=3, learned=ordering.LEARNED_PER_LINE)
+        self._users = Growth(t.lines, user_learned=ordering.LEARNED_PER_USER)
+        self._rows = Growth(t.rows, "mark", "ahead", "behind", "node", "devices")
+        self._topologies = 0
+        self._queue_version = (-1, -1)
+        self._plant_tree(earlier.tree if earlier else None)
+        if earlier and earlier._version[0] == state.renumberings:
+            self._carry_holders(earlier.trial.holders)
+        walk.run(t, walk.READ_NODES)
+        t.nodes.order[:] = np.sort(t.nodes.key)
+        state.changed_rows = []
+
+    def is_valid(self, rules: Rules) -> bool:
+        state, known = self._state, self._lines.size
+        if rules is not self._rules or self._version != (state.renumberings, state.nodes.layouts):
+            return False
+        new = state.lines.class_priority[known:].tolist()
+        return not new or set(new) <= set(self._class_priorities.tolist())
+
+    def follow(self, now_us: int) -> None:
+        """Hands the kernels what has changed since the last round."""
+        state, t = self._state, self.trial
+        t.walk.now_us = now_us
+        if self._queue_version != (state.queues.edits, state.queues.size):
+            self._plant_tree(self.tree)
+        if state.lines.size != self._lines.size or not self._topologies:
+            self._add_lines()
+        if state.jobs.size != t.rows.followed:
+            self._add_rows()
+        changed, state.changed_rows = state.changed_rows or [], []
+        t.rows.changed_count = sum(rows.size for rows in changed)
+        if changed:
+            t.rows.changed = np.sort(np.concatenate(changed)) if len(changed) > 1 else changed[0]
+        if state.claims.job.size or t.plan.claims:
+            self._load_claims()
+
+    def _plant_tree(self, earlier: TreeIndex | None) -> None:
+        state, t = self._state, self.trial
+        self._queue_version = state.queues.edits, state.queues.size
+        self.tree: TreeIndex = TreeIndex(state, self._rules, earlier)
+        self._counted_lines = state.lines.size
+        t.tree, t.nodes.model = self.tree.tree, self.tree.node_model
+        t.unit = structs.Unit.zeros(max(limits.SPECS_PER_GANG, len(self.tree.columns)), 0)
+        t.unit.update(
+            need=np.zeros(len(self.tree.columns), "i8"), taken=np.zeros(len(self.tree.columns), "i8")
         )
-        if self._reshuffles != state.reshuffles:
-            self._reshuffles = state.reshuffles
-            waiting.reshuffle(index, known)
-        if jobs.size > known:
-            waiting.append(index, known)
-        return index
+        self._size_turns()
+
+    def _size_turns(self) -> None:
+        t = self.trial
+        entries = self._state.lines.size + t.tree.parent.size
+        if t.turns.rank.size < entries or t.turns.size.size != t.tree.parent.size:
+            t.turns = _heaps(entries * 5 // 4, t.tree.parent.size)
+
+    def _add_lines(self) -> None:
+        state, rules, t = self._state, self._rules, self.trial
+        if state.shapes.size != self._shapes.size or not self._topologies:
+            new = self._shapes.grow_to(state.shapes.size)
+            self._kinds.grow_to(len(state.shapes.constraints))
+            t.shapes.update(constraint=state.shapes.constraint, allowed=self._eligibility.allowed())
+            whole, share = np.divmod(state.shapes.request[new, GPU_COLUMN], MILLI)
+            # An unknown resource becomes more devices than any node has.
+            whole[state.shapes.unknown[new]] = NEVER
+            t.shapes.demand[new] = np.column_stack((state.shapes.request[new], whole, share))
+        if len(state.lines.topologies) != self._topologies:
+            self._lay_out_domains()
+        self._users.grow_to(len(state.users))
+        new, lines = self._lines.grow_to(state.lines.size), t.lines
+        lines.update(**{name: getattr(state.lines, name) for name in _FROM_LINES})
+        lines.head[new] = lines.tail[new] = NONE
+        lines.level[new] = self._class_priorities.searchsorted(state.lines.class_priority[new])
+        lines.cooldown_us[new] = np.maximum(state.lines.min_run_us[new], rules.cooldown_us)
+        lines.evictable[new] = state.lines.preemptible[new]
+        if lines.evictable[new].any():
+            for shield in rules.shields:
+                lines.evictable[new] &= ~np.asarray(shield(state, new), bool)
+        for span, keys in rules.line_orders:
+            lines.precedence[new] = lines.precedence[new] * span + (keys(state, new) if keys else 0)
+        np.add.at(t.tree.entries, state.lines.queue[self._counted_lines :], 1)
+        self._counted_lines = state.lines.size
+        self._size_turns()
+
+    def _add_rows(self) -> None:
+        jobs, t = self._state.jobs, self.trial
+        self._rows.grow_to(jobs.size)
+        t.rows.update(leased_node=jobs.node, leased_devices=jobs.devices)
+        t.rows.update(**{name: getattr(jobs, name) for name in _FROM_JOBS})
+        # Pages that are never written take no memory.
+        if t.search.rows.rank.size < jobs.size:
+            t.search.rows = _heaps(2 * jobs.size)
+
+    def _load_claims(self) -> None:
+        claims, plan = self._state.claims, self.trial.plan
+        count = plan.claims = plan.old_claims = claims.job.size
+        self._claims.grow_to(max(self._claims.size, count + plan.budget + limits.GANG_SIZE))
+        plan.claim_row[:count] = self._state.jobs.rows_of(claims.job)
+        plan.claim_node[:count], plan.claim_devices[:count] = claims.node, claims.devices
+        plan.claim_status[:count] = structs.OLD_CLAIM
+
+    def _lay_out_domains(self) -> None:
+        topologies, domains = self._state.lines.topologies.keys, self.trial.domains
+        self._topologies = len(topologies)
+        self.levels: Interned[tuple[str, ...]] = Interned()
+        domains.levels = np.zeros((len(topologies), limits.TOPOLOGY_LEVELS + 1), "i4")
+        domains.turns = np.array([len(near) + 1 for _, near in topologies], "i4")
+        for number, (same, near) in enumerate(topologies):
+            required = (same,) if same else ()
+            turns = [self.levels.intern((*required, label)) for label in near]
+            domains.levels[number, : len(near) + 1] = [
+                *turns,
+                self.levels.intern(required) if same else ANYWHERE,
+            ]
+        of_node = [domains_at(self._state.nodes, labels) for labels in self.levels.keys]
+        domains.of_node = np.array(of_node, "i4").reshape(len(of_node), self._state.nodes.size)
+        count = int(domains.of_node.max(initial=0)) + 1
+        domains.update(copies=np.zeros(count, "i8"), free_copies=np.zeros(count, "i8"))
+
+    def _carry_holders(self, earlier: Holders) -> None:
+        holders, count = self.trial.holders, earlier.count
+        holders.count = count
+        holders.row[:count], holders.lasting[:count] = earlier.row[:count], earlier.lasting[:count]
 
 
-def _heaps(capacities: Column) -> Heaps:
-    entries = int(capacities.sum())
-    return Heaps(
-        start=capacities.cumsum() - capacities,
-        size=np.zeros_like(capacities),
-        rank=np.empty(entries, "f8"),
-        age=np.empty(entries, "i4"),
-        item=np.empty(entries, "i4"),
+def _heaps(entries: int, heaps: int = 1) -> Heaps:
+    made = Heaps.zeros(entries, 0)
+    made.update(start=np.zeros(heaps, "i8"), size=np.zeros(heaps, "i8"))
+    return made
+
+
+def _settings(rules: Rules) -> structs.Settings:
+    overdue_boost = 0.0
+    for span, keys in rules.line_orders:
+        overdue_boost = overdue_boost * span + (keys is None)
+    return structs.Settings(
+        **{action: action in rules.actions for action in ("preempt", "reclaim", "backfill")},
+        **{name: getattr(rules, name) for name in ("strict", "reservations", "horizon_us", "fair_share")},
+        **{name: getattr(rules, name) for name in ("entitled_first", "overcommit", "sla_us")},
+        overdue_boost=overdue_boost,
+        responsive=rules.responsiveness is not None,
+        responsiveness=np.array(astuple(rules.responsiveness) if rules.responsiveness else (), "f8"),
     )
+
+
+def _nodes(state: State, rules: Rules) -> structs.Nodes:
+    fleet, width = state.nodes, len(state.resources)
+    nodes = structs.Nodes.zeros(fleet.size, width + fleet.device_used.shape[1])
+    numbers = np.arange(fleet.size, dtype="i4")
+    nodes.update(capacity=fleet.capacity, used=fleet.used, device_used=fleet.device_used)
+    nodes.update(newer=numbers + np.int32(1), older=numbers - np.int32(1), newest=fleet.size - 1, clock=1)
+    nodes.free = np.zeros((fleet.size, width + room.DEVICE_COLUMNS), "i8")
+    nodes.head[:] = nodes.tail[:] = NONE
+
+    weights = measured(
+        state,
+        np.array([rules.resource_weights.get(name, rules.other_weight) for name in state.resources.keys]),
+    )
+    extra: Column = sum((np.asarray(cost(state), float) for cost in rules.node_costs), np.zeros(fleet.size))
+    # Every cost is made positive, so that it can share a word with the node's number.
+    extra = extra - extra.min(initial=0) - np.minimum(weights, 0).sum()
+    unit = min(_COST_UNIT, _HIGHEST_COST / (1 + np.abs(weights).sum() + extra.max(initial=0)))
+    nodes.unit_cost = unit * weights / fleet.capacity.max(axis=0, initial=1)
+    nodes.base_cost[:] = np.ceil(unit * extra)
+    nodes.spreads = bool((weights < 0).any())
+    return nodes

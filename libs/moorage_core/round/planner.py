@@ -1,120 +1,102 @@
-"""Runs a round: the policy's actions on a trial of the state, then the validator."""
+"""Runs a round on the trial, and turns its plan into validated deltas."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from moorage_core import columns, limits
-from moorage_core.round import allocate, plugins
-from moorage_core.round.allocate import Plan, Turns
-from moorage_core.round.eligibility import Eligibility
-from moorage_core.round.heap import Heaps
-from moorage_core.round.indexes import RoomIndex, WaitingIndex
-from moorage_core.round.plugins import Plugin, Preferences
-from moorage_core.round.room import Room, Searches
-from moorage_core.round.validate import validate
-from moorage_core.round.waiting import Waiting
+from moorage_core.columns import Column
+from moorage_core.policy.rules import ACTIONS, Rules
+from moorage_core.round import walk
+from moorage_core.round.indexes import Indexes
+from moorage_core.round.trial import DROPPED, ENQUEUE, NEVER, NEW_CLAIM, NONE, PREEMPT, RECLAIM, Plan
+from moorage_core.round.validate import validate_evictions, validate_placements
 from moorage_core.state import State
 from moorage_wire.model_pb2 import QUEUED
 
-
-class Trial(NamedTuple):
-    """What actions work on. They change only this, never the state."""
-
-    room: Room
-    searches: Searches
-    waiting: Waiting
-    turns: Turns
-    queues: Heaps
-    lines: Heaps
-    plan: Plan
+_NOTHING = np.zeros(0, np.int64)
+_NO_LEASES = columns.Leased(_NOTHING, _NOTHING, _NOTHING, _NOTHING)
+_NO_CLAIMS = columns.Claimed(_NOTHING, _NOTHING, _NOTHING)
 
 
-# Returns False if it stopped at the round's budget.
-Action = Callable[[Trial], bool]
+class Deltas(NamedTuple):
+    """To be recorded in this order."""
 
-
-@dataclass(frozen=True)
-class Policy:
-    actions: tuple[Action, ...] = (lambda trial: allocate.allocate(*trial),)
-    plugins: tuple[Plugin, ...] = (plugins.priority, plugins.drf, plugins.binpack)
+    unclaimed: Column = _NOTHING  # job numbers
+    leased: columns.Leased = _NO_LEASES
+    victims: Column = _NOTHING  # rows
+    claimants: Column = _NOTHING  # a job number for each victim
+    claimed: columns.Claimed = _NO_CLAIMS
 
 
 class Planner:
-    """The placements of each plan must be applied to the state before the next."""
+    """The deltas of each round must be applied to the state before the next."""
 
     def __init__(
-        self, state: State, policy: Policy | None = None, budget: int = limits.PLACEMENTS_PER_ROUND
+        self,
+        state: State,
+        rules: Rules,
+        stopwatch: Callable[[], float] = lambda: 0.0,
+        budget: int = limits.PLACEMENTS_PER_ROUND,
     ) -> None:
-        self._state, self._policy = state, policy or Policy()
-        self._eligibility = Eligibility(state)
-        self._plan = Plan(
-            np.zeros(budget, "i4"), np.zeros(budget, "i4"), np.zeros(budget, "u8"), np.zeros(1, "i8")
-        )
-        self._waiting = WaitingIndex(state)
-        self._room: RoomIndex | None = None
-        self._renumberings = state.renumberings
-        self._preferences = Preferences.indifferent(state)
-        self._preferred_for: object = None
-        self._finished = False
-        self._settled_at: object = None
+        self._state, self._stopwatch, self._budget = state, stopwatch, budget
+        self.rules = rules
+        # As the latest round left them.
+        self.indexes: Indexes | None = None
+        self.action_seconds = [0.0] * len(ACTIONS)
+        self.cut_short = False
+        # When time alone could next let something start.
+        self.wake_us = NEVER
+        self._settled_at = -1
 
-    def has_work(self) -> bool:
+    def has_work(self, now_us: int) -> bool:
         """Whether a job could start that the last round left behind."""
         state = self._state
-        return self._settled_at != self._situation() and bool(
-            state.nodes.size and state.queues.jobs[:, QUEUED].any()
-        )
+        if self._settled_at == state.stirrings and not self.cut_short and now_us < self.wake_us:
+            return False
+        # With nothing queued, a round serves only to keep the list of changed rows short.
+        return bool(np.count_nonzero(state.queues.jobs[:, QUEUED])) or len(state.changed_rows or ()) > 1000
 
-    def plan(self) -> columns.Leased:
-        trial, jobs, plan = self._trial(), self._state.jobs, self._plan
-        self._finished = all(action(trial) for action in self._policy.actions)
-        placed = slice(plan.size[0])
-        order = plan.row[placed].argsort()
-        rows, nodes, devices = plan.row[order], plan.node[order], plan.devices[order]
-        if rows.size:
-            validate(self._state, trial.searches.allowed, rows, nodes, devices)
-        return columns.Leased(jobs.number[rows], jobs.attempt[rows] + 1, nodes, devices)
+    def plan(self) -> Deltas:
+        """At the time of the commit in the making."""
+        state, started = self._state, self._stopwatch()
+        if not (self.indexes and self.indexes.is_valid(self.rules)):
+            self.indexes = Indexes(state, self.rules, self._budget, self.indexes)
+        self.indexes.follow(state.time_us)
+        t, action, surveyed = self.indexes.trial, ENQUEUE, False
+        self.action_seconds = seconds = [0.0] * len(ACTIONS)
+        while action != NONE:
+            if not surveyed and action in (PREEMPT, RECLAIM):
+                walk.run(t, walk.SURVEY)
+                t.nodes.by_cheapest[:], surveyed = t.nodes.cheapest.argsort(kind="stable"), True
+            timed, action = action, walk.run(t, action)
+            seconds[timed] -= started - (started := self._stopwatch())
+        self.cut_short, self.wake_us = t.walk.cut_short, t.walk.wake_us
+        deltas = Deltas(leased=self._leases(self.indexes)) if t.plan.size else Deltas()
+        return self._with_claims(deltas, self.indexes, t.plan) if t.plan.claims else deltas
 
     def settle(self) -> None:
-        """Call once the plan is applied."""
-        self._settled_at = self._situation() if self._finished else None
+        """Call once the deltas are applied."""
+        self._settled_at = self._state.stirrings
+        # The kernels made these changes themselves.
+        self._state.changed_rows = []
 
-    def _situation(self) -> tuple[int, ...]:
-        state = self._state
-        return state.next_job, state.reshuffles, state.nodes.layouts, state.nodes.bookings
+    def _leases(self, indexes: Indexes) -> columns.Leased:
+        jobs, plan = self._state.jobs, indexes.trial.plan
+        order = plan.row[: plan.size].argsort()
+        rows, nodes, devices = plan.row[order].astype(np.int64), plan.node[order], plan.devices[order]
+        validate_placements(self._state, indexes, rows, nodes, devices)
+        return columns.Leased(jobs.number[rows], jobs.attempt[rows] + 1, nodes, devices)
 
-    def _trial(self) -> Trial:
-        state, lines = self._state, self._state.lines
-        if self._renumberings != state.renumberings:
-            self._renumberings, self._waiting, self._room = state.renumberings, WaitingIndex(state), None
-        preferences = self._current_preferences()
-        if self._room is None or self._room.layout != state.nodes.layouts:
-            self._room = RoomIndex(state, preferences.unit_cost)
-        searches, failed = self._room.follow(self._eligibility.allowed())
-        waiting = self._waiting.follow()
-        turns = Turns(
-            used=state.queues.used.copy(),
-            share_scale=preferences.share_scale,
-            weight=preferences.weight,
-            queue=lines.queue,
-            shape=lines.shape,
-            rank=preferences.rank,
-            failed=failed,
-            oldest=np.empty(state.queues.size, "i4"),
-            misses=np.empty(state.queues.size, "i8"),
-        )
-        self._plan.size[0] = 0
-        heaps = self._waiting.queue_heap, self._waiting.line_heaps
-        return Trial(self._room.room, searches, waiting, turns, *heaps, self._plan)
-
-    def _current_preferences(self) -> Preferences:
-        state = self._state
-        version = state.nodes.layouts, state.queues.edits, state.lines.size, state.renumberings
-        if self._preferred_for != version:
-            self._preferred_for, self._preferences = version, Preferences.indifferent(state)
-            for plugin in self._policy.plugins:
-                plugin(state, self._preferences)
-        return self._preferences
+    def _with_claims(self, deltas: Deltas, indexes: Indexes, plan: Plan) -> Deltas:
+        numbers, status = self._state.jobs.number, plan.claim_status[: plan.claims]
+        dropped = np.flatnonzero(status[: plan.old_claims] == DROPPED)
+        new = np.flatnonzero(status == NEW_CLAIM)
+        new = new[plan.claim_row[new].argsort()]
+        order = plan.victim_row[: plan.victims].argsort()
+        victims, claimants = plan.victim_row[order].astype(np.int64), plan.victim_claimant[order]
+        if victims.size:
+            validate_evictions(self._state, victims, claimants, plan.claim_row[new])
+        claimed = columns.Claimed(numbers[plan.claim_row[new]], plan.claim_node[new], plan.claim_devices[new])
+        return Deltas(numbers[plan.claim_row[dropped]], deltas.leased, victims, numbers[claimants], claimed)

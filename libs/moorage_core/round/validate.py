@@ -1,10 +1,14 @@
-"""Checks a plan against exact capacities, whichever action made it. It trusts nothing of the kernels'."""
+"""Checks a plan against the state's exact capacities and quotas, trusting none of the kernel's books."""
 
 import numpy as np
 
-from moorage_core.columns import Column
-from moorage_core.fleet import GPU_COLUMN, device_shares
+from moorage_core.columns import Column, expand_ranges
+from moorage_core.fleet import device_shares
+from moorage_core.jobs import holds_node
 from moorage_core.quantities import MILLI
+from moorage_core.resources import GPU_COLUMN
+from moorage_core.round.indexes import Indexes
+from moorage_core.round.trial import ANYWHERE, NONE
 from moorage_core.state import State
 from moorage_core.table import add_rows
 from moorage_wire.model_pb2 import QUEUED
@@ -14,33 +18,86 @@ class InvalidPlan(Exception):
     """An action proposed what must not be committed."""
 
 
-def validate(state: State, allowed: Column, rows: Column, nodes: Column, devices: Column) -> None:
+def validate_placements(state: State, indexes: Indexes, rows: Column, nodes: Column, devices: Column) -> None:
     """`rows` ascend."""
-    jobs, shapes = state.jobs, state.lines.shape[state.jobs.line[rows]]
-    _require(rows[1:] > rows[:-1], "places a job twice")
-    _require(jobs.state[rows] == QUEUED, "places a job that is not queued")
-    _require(allowed[state.shapes.constraint[shapes], nodes], "uses a node that the job may not")
-    _require(~state.shapes.unknown[shapes], "grants a resource that no node has")
-    if (ganged := rows[state.in_gang(rows)]).size:
-        _require(np.array(jobs.whole_groups(ganged).size == ganged.size), "places part of a gang")
-
-    requests = state.shapes.request[shapes]
-    touched, local = np.unique(nodes, return_inverse=True)
-    used = state.nodes.used[touched]
-    add_rows(used, local, requests)
-    _require(used <= state.nodes.capacity[touched], "overfills a node")
-
-    _require(
-        np.bitwise_count(devices) == -(-requests[:, GPU_COLUMN] // MILLI), "books the wrong number of GPUs"
+    jobs, fleet = state.jobs, state.nodes
+    shapes = state.lines.shape[jobs.line[rows]]
+    _forbid(rows[1:] <= rows[:-1], "places a job twice")
+    _forbid(jobs.state[rows] != QUEUED, "places a job that is not queued")
+    _forbid(
+        ~indexes.trial.shapes.allowed[state.shapes.constraint[shapes], nodes],
+        "uses a node that the job may not",
     )
-    if devices.any():
-        _require(devices >> state.nodes.gpus(nodes).astype("u8") == 0, "books a GPU that the node lacks")
-        device_used = state.nodes.device_used[touched]
+    _forbid(state.shapes.unknown[shapes], "grants a resource that no node has")
+    if np.count_nonzero(ganged := state.in_gang(rows)):
+        _check_gangs(state, indexes, rows[ganged], nodes[ganged])
+
+    requests = state.shapes.request.take(shapes, axis=0)
+    touched, local = (
+        np.unique(nodes, return_inverse=True) if rows.size > 1 else (nodes, np.zeros(1, np.int64))
+    )
+    used = fleet.used.take(touched, axis=0)
+    add_rows(used, local, requests)
+    # A node that has shrunk under its jobs may be over in what the new ones do not use.
+    _forbid((used > fleet.capacity.take(touched, axis=0)).take(local, axis=0) * requests, "overfills a node")
+    if np.count_nonzero(devices) or np.count_nonzero(requests[:, GPU_COLUMN]):
+        _forbid(
+            np.bitwise_count(devices) != -(-requests[:, GPU_COLUMN] // MILLI),
+            "books the wrong number of GPUs",
+        )
+        _forbid(devices >> fleet.gpus(nodes).astype("u8"), "books a GPU that the node lacks")
+        device_used = fleet.device_used.take(touched, axis=0)
         job, device, share = device_shares(devices, requests, device_used.shape[1])
         np.add.at(device_used.reshape(-1), local[job] * device_used.shape[1] + device, share)
-        _require(device_used <= MILLI, "overfills a GPU")
+        _forbid(device_used > MILLI, "overfills a GPU")
+    if indexes.tree.has_caps:
+        _check_caps(state, indexes, rows, nodes, requests)
 
 
-def _require(holds: Column, fault: str) -> None:
-    if not holds.all():
+def validate_evictions(state: State, victims: Column, claimants: Column, claims: Column) -> None:
+    """`victims` ascend."""
+    jobs = state.jobs
+    _forbid(victims[1:] <= victims[:-1], "evicts a job twice")
+    _forbid(~holds_node(jobs.state[victims]) | (jobs.cause[victims] != 0), "evicts a job that is not running")
+    _forbid(~state.lines.preemptible[jobs.line[victims]], "evicts a job that is not preemptible")
+    _forbid(~np.isin(claimants, claims), "evicts a job for nobody")
+    members = jobs.whole_groups(victims[state.is_essential(victims)])
+    members = members[holds_node(jobs.state[members]) & (jobs.cause[members] == 0)]
+    _forbid(~np.isin(members, victims), "evicts part of a gang")
+
+
+def _check_gangs(state: State, indexes: Indexes, rows: Column, nodes: Column) -> None:
+    jobs, lines, domains = state.jobs, state.lines, indexes.trial.domains
+    first = rows - jobs.member[rows]
+    starting = np.unique(first[state.is_essential(rows)])
+    _forbid(
+        ~np.isin(expand_ranges(starting, lines.unit_size[jobs.line[starting]]), rows), "places part of a gang"
+    )
+    with_first = np.isin(first, starting)
+    _forbid(~with_first & ~holds_node(jobs.state[first]), "places a surplus member without its gang")
+    topology = lines.topology[jobs.line[rows]]
+    level = domains.levels[topology, domains.turns[topology] - 1]
+    if (bound := level != ANYWHERE).any():
+        leading = np.where(
+            with_first, nodes[rows.searchsorted(first).clip(max=rows.size - 1)], jobs.node[first]
+        )
+        own, leaders = (domains.of_node[level[bound], where[bound]] for where in (nodes, leading))
+        _forbid((own != leaders) | (own == NONE), "spreads a gang beyond its topology")
+
+
+def _check_caps(state: State, indexes: Indexes, rows: Column, nodes: Column, requests: Column) -> None:
+    tree, queues, width = indexes.tree.tree, state.queues, requests.shape[1]
+    used, added = np.zeros((2, *tree.cap.shape), np.int64)
+    used[: queues.size] = np.column_stack((queues.used, queues.gpus[:, tree.models]))
+    by_model = indexes.tree.node_model[nodes, None] == np.arange(width, tree.cap.shape[1])
+    add_rows(added, state.queue_of(rows), np.column_stack((requests, by_model * requests[:, [GPU_COLUMN]])))
+    for depth in range(tree.depth.max(), 0, -1):
+        children = np.flatnonzero(tree.depth == depth)
+        add_rows(used, tree.parent[children], used[children])
+        add_rows(added, tree.parent[children], added[children])
+    _forbid((used + added > tree.cap) * added, "takes a queue above its cap")
+
+
+def _forbid(faults: Column, fault: str) -> None:
+    if np.count_nonzero(faults):
         raise InvalidPlan(f"the plan {fault}")

@@ -1,0 +1,177 @@
+"""Kernel parts for "at whose expense?": what each queue deserves, and whom a claimant may evict."""
+
+from moorage_core.resources import GPU_COLUMN
+from moorage_core.round.jit import part
+from moorage_core.round.quotas import staying
+from moorage_core.round.structs import IntGrid
+from moorage_core.round.trial import NONE, PREEMPT, Trial
+
+_HALVINGS = 50
+# Deserved amounts are floats, found by halving.
+_SLACK = 1.0 + 1e-9
+
+# How a queue stands if it holds a job: beyond what it deserves, within that, or within its guarantee.
+BORROWING, DESERVING, GUARANTEED = range(3)
+
+
+@part
+def entitle(t: Trial) -> None:
+    """Hands each pool down the tree: promises first, the rest by weight, and to nobody more than it wants."""
+    tree, lines, width = t.tree, t.lines, t.width
+    for node in range(tree.parent.size):
+        for resource in range(width):
+            tree.demand[node, resource] = tree.used[node, resource] + tree.claimed[node, resource]
+    for place in range(lines.active_count):
+        line = lines.active[place]
+        queue, jobs = lines.queue[line], float(lines.waiting[line]) * lines.unit_size[line]
+        while queue != NONE and lines.possible[line] >= 0 and not tree.closed[lines.queue[line]]:
+            for resource in range(width):
+                tree.demand[queue, resource] += jobs * t.shapes.demand[lines.shape[line], resource]
+            queue = tree.parent[queue]
+    for place in range(tree.upward.size - 2, -1, -1):
+        node = tree.upward[place]
+        for resource in range(width):
+            if tree.pool[node] == node:
+                tree.deserved[node, resource] = tree.total[node, resource]
+            if tree.first_child[node] != NONE and tree.scale[node, resource]:
+                divide(t, node, resource)
+
+
+@part
+def divide(t: Trial, parent: int, resource: int) -> None:
+    available = t.tree.deserved[parent, resource]
+    low, high = 0.0, available * 1e6
+    if fill(t, parent, resource, high) > available:
+        high = available
+        while fill(t, parent, resource, high) < available:
+            high *= 2
+        for _ in range(_HALVINGS):
+            middle = (low + high) / 2
+            if fill(t, parent, resource, middle) > available:
+                high = middle
+            else:
+                low = middle
+        fill(t, parent, resource, low)
+
+
+@part
+def fill(t: Trial, parent: int, resource: int, per_weight: float) -> float:
+    tree, child, total = t.tree, t.tree.first_child[parent], 0.0
+    while child != NONE:
+        amount = float(tree.promise[child, resource])
+        if not tree.stated[child, resource]:
+            amount = max(amount, per_weight * tree.weight[child])
+        tree.deserved[child, resource] = min(amount, tree.demand[child, resource], tree.cap[child, resource])
+        total += tree.deserved[child, resource]
+        child = tree.next_sibling[child]
+    return total
+
+
+@part
+def is_borrower(t: Trial, queue: int) -> bool:
+    """Whether it may hold a job that `standing` would not defend."""
+    tree = t.tree
+    for column in range(tree.used.shape[1]):
+        if column >= t.width or tree.promise[queue, column]:
+            if staying(t, queue, column) > tree.promise[queue, column]:
+                return True
+        elif tree.scale[queue, column] and staying(t, queue, column) > tree.deserved[queue, column] * _SLACK:
+            return True
+    return False
+
+
+@part
+def standing(t: Trial, queue: int, amounts: IntGrid, row: int, model: int, added: int) -> int:
+    """With a job of these amounts, which is `added` (1) or counted already (0).
+
+    Where the queue has a promise for something that the job uses, only promises count. One test for
+    claimant and victim is what rules out loops: whoever was evicted would fail it on returning.
+    """
+    tree, promised, guaranteed, within_shares = t.tree, False, True, True
+    for place in range(t.width + (model != NONE)):
+        column = place if place < t.width else model
+        amount = amounts[row, place if place < t.width else GPU_COLUMN]
+        held = staying(t, queue, column) + added * amount
+        if amount and tree.promise[queue, column]:
+            if held > tree.promise[queue, column] and not is_deserved(t, queue, column, held):
+                return BORROWING
+            promised = True
+            guaranteed &= held <= tree.guarantee[queue, column]
+        elif amount and tree.scale[queue, column]:
+            within_shares &= is_deserved(t, queue, column, held)
+    if promised:
+        return GUARANTEED if guaranteed else DESERVING
+    return DESERVING if within_shares else BORROWING
+
+
+@part
+def is_deserved(t: Trial, queue: int, column: int, held: int) -> bool:
+    return bool(t.tree.scale[queue, column] > 0 and held <= t.tree.deserved[queue, column] * _SLACK)
+
+
+@part
+def claimant_standing(t: Trial, queue: int, model: int) -> int:
+    need = t.unit.need
+    return standing(t, queue, need.reshape((1, need.size)), 0, model, 1)
+
+
+@part
+def may_reclaim(t: Trial) -> bool:
+    """Whether the unit's queue is owed it, on some model of GPU or none."""
+    for column in range(t.width - 1, t.tree.used.shape[1]):
+        if claimant_standing(t, t.unit.queue, column if column >= t.width else NONE) != BORROWING:
+            return True
+    return False
+
+
+@part
+def may_evict(t: Trial, action: int, row: int, members: int) -> bool:
+    """Whether the unit may take the place of the job at `row`, and of so many like it."""
+    tree, lines, line = t.tree, t.lines, t.rows.line[row]
+    theirs, ours, shape = lines.queue[line], t.unit.queue, lines.shape[line]
+    model = t.nodes.model[t.rows.node[row]]
+    if action == PREEMPT:
+        if lines.level[line] >= lines.level[t.unit.line]:
+            return False
+    elif theirs == ours or tree.pool[theirs] != tree.pool[ours]:
+        return False
+    # A guarantee outranks classes, and others' guarantees as far as they are borrowed against.
+    guaranteed = action != PREEMPT and claimant_standing(t, ours, model) == GUARANTEED
+    if action != PREEMPT and not guaranteed and lines.level[line] > lines.level[t.unit.line]:
+        return False
+    while theirs != ours:
+        if tree.depth[ours] > tree.depth[theirs]:
+            if action != PREEMPT and not guaranteed and claimant_standing(t, ours, model) == BORROWING:
+                return False
+            ours = tree.parent[ours]
+            continue
+        if (
+            action != PREEMPT
+            and not owes_model(t, theirs, model)
+            and standing(t, theirs, t.shapes.demand, shape, model, 0)
+        ):
+            return False
+        if not guaranteed and falls_below_guarantee(t, theirs, shape, model, members):
+            return False
+        theirs = tree.parent[theirs]
+    return True
+
+
+@part
+def owes_model(t: Trial, queue: int, model: int) -> bool:
+    """It holds more of a GPU model than it was promised, and the claimant's promise of it is unmet."""
+    if model == NONE or not t.unit.need[GPU_COLUMN]:
+        return False
+    ours, promise = t.unit.queue, t.tree.promise
+    is_owed = staying(t, ours, model) + t.unit.need[GPU_COLUMN] <= promise[ours, model]
+    return bool(is_owed and staying(t, queue, model) > promise[queue, model])
+
+
+@part
+def falls_below_guarantee(t: Trial, queue: int, shape: int, model: int, members: int) -> bool:
+    for place in range((t.width + (model != NONE)) * t.tree.promised[queue]):
+        column = place if place < t.width else model
+        amount = members * t.shapes.demand[shape, place if place < t.width else GPU_COLUMN]
+        if amount and 0 < t.tree.guarantee[queue, column] > staying(t, queue, column) - amount:
+            return True
+    return False

@@ -1,0 +1,77 @@
+"""Kernel parts for backfill: a reservation keeps long jobs off the room that a blocked unit waits for."""
+
+import math
+
+from moorage_core.resources import GPU_COLUMN
+from moorage_core.round.jit import part
+from moorage_core.round.making_room import UNKNOWN_WAIT, make_room
+from moorage_core.round.ordering import is_overdue, running_until_us
+from moorage_core.round.room import restate
+from moorage_core.round.trial import BACKFILL, NONE, RUNNING, Trial
+from moorage_core.round.vectors import add, touch
+
+
+@part
+def may_reserve(t: Trial, line: int) -> bool:
+    """One unit per kind of node does, so that a long wait for GPUs leaves no large CPU job unprotected."""
+    shape = t.lines.shape[line]
+    if (
+        t.shapes.kind_asked_in[t.shapes.constraint[shape], min(1, t.shapes.demand[shape, GPU_COLUMN])]
+        == t.walk.number
+    ):
+        return False
+    if (
+        t.tree.reservations[t.tree.pool[t.lines.queue[line]]] >= t.settings.reservations
+        or t.lines.surplus[line]
+    ):
+        return False
+    return t.lines.possible[line] >= 0 and (t.settings.backfill or is_overdue(t, line))
+
+
+@part
+def reserve(t: Trial) -> bool:
+    unit, plan, nodes, holders, start = t.unit, t.plan, t.nodes, t.holders, t.plan.claims
+    wait = make_room(t, BACKFILL)
+    if wait == math.inf and not nodes.reserved_count and not start and not t.tree.limited[unit.queue]:
+        # Nothing stood in its way but the nodes themselves, so the next in line may ask.
+        t.lines.possible[unit.line] = -1
+        return False
+    shape = t.lines.shape[unit.line]
+    if wait < math.inf or nodes.reserved_count:
+        t.shapes.kind_asked_in[t.shapes.constraint[shape], min(1, t.shapes.demand[shape, GPU_COLUMN])] = (
+            t.walk.number
+        )
+    if wait == math.inf:
+        return False
+    start_us = t.walk.now_us + int(wait) if wait < UNKNOWN_WAIT else 0
+    holder, first = holders.count, nodes.reserved_count
+    for entry in range(start, plan.claims):
+        if not nodes.until[plan.claim_node[entry]]:
+            set_aside(t, plan.claim_node[entry], start_us)
+    plan.claims = start
+    holders.row[holder] = unit.row
+    holders.start_us[holder] = start_us
+    holders.nodes[holder] = nodes.reserved_count - first
+    holders.lasting[holder] = t.walk.from_holders
+    holders.count += 1
+    holders.made += 1
+    t.tree.reservations[t.tree.pool[unit.queue]] += 1
+    return True
+
+
+@part
+def set_aside(t: Trial, node: int, start_us: int) -> None:
+    """What jobs that end in time give back is not withheld. With no known start, none is counted on."""
+    nodes, row = t.nodes, t.nodes.head[node]
+    while row != NONE and start_us:
+        if t.rows.mark[row] == RUNNING and running_until_us(t, row) <= start_us:
+            add(t, nodes.later, node, t.lines.shape[t.rows.line[row]], t.rows.devices[row], 1)
+        row = t.rows.behind[row]
+    nodes.until[node] = start_us if start_us else t.walk.now_us + t.settings.horizon_us
+    nodes.holder[node] = t.holders.count
+    nodes.reserved_for[node] = t.unit.row
+    nodes.reserved_in[node] = t.walk.number
+    nodes.reserved[nodes.reserved_count] = node
+    nodes.reserved_count += 1
+    touch(t, node)
+    restate(t, node)

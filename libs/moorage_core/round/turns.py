@@ -1,0 +1,176 @@
+"""Kernel parts for "whose turn is it?": down the queue tree by share, and then by a line's rank."""
+
+from moorage_core.round.claiming import is_admitted
+from moorage_core.round.entitlement import may_reclaim
+from moorage_core.round.heap import append, heapify, move, pop, sift_down
+from moorage_core.round.jit import part
+from moorage_core.round.ordering import ends_us, line_rank
+from moorage_core.round.placing import note, window
+from moorage_core.round.quotas import check_limits, queue_rank
+from moorage_core.round.reserving import may_reserve
+from moorage_core.round.room import best_node
+from moorage_core.round.trial import CORDONED, NEVER, NO_ROOM, NONE, PREEMPT, RECLAIM, Trial
+from moorage_core.round.units import take_up
+
+# A queue sweeps out all its blocked lines at once when it has met this fraction of them singly.
+_SWEEP_FRACTION = 16
+
+
+@part
+def is_due(t: Trial, line: int) -> bool:
+    """With preempt on, classes go one by one: starting a job that a waiting one would evict is a waste."""
+    return t.lines.served_in[line] != t.walk.number and (
+        not t.settings.preempt or t.lines.level[line] == t.walk.level
+    )
+
+
+@part
+def next_level(t: Trial) -> bool:
+    lines, walk, highest = t.lines, t.walk, NONE
+    if not t.settings.preempt or lines.levels == 1:
+        highest = 0 if walk.level == NEVER else NONE
+    else:
+        for place in range(lines.active_count):
+            if highest < lines.level[lines.active[place]] < walk.level:
+                highest = lines.level[lines.active[place]]
+    walk.level = highest
+    return highest != NONE
+
+
+@part
+def gather(t: Trial) -> None:
+    """Lists each queue's due lines, unordered until its first turn, and orders the tree above them."""
+    tree, lines, turns, start = t.tree, t.lines, t.turns, 0
+    for node in range(tree.parent.size):
+        turns.size[node] = 0
+        tree.oldest[node] = t.rows.state.size
+        turns.start[node] = start
+        start += tree.entries[node]
+    for place in range(lines.active_count):
+        line = lines.active[place]
+        row, queue = lines.head[line], lines.queue[line]
+        tree.oldest[queue] = min(tree.oldest[queue], row)
+        if tree.closed[queue]:
+            conclude(t, line, CORDONED)
+        elif is_due(t, line):
+            append(turns, queue, lines.precedence[line], row, line)
+    for node in tree.upward[:-1]:
+        tree.oldest[tree.parent[node]] = min(tree.oldest[tree.parent[node]], tree.oldest[node])
+    t.walk.oldest = tree.oldest[tree.parent.size - 1]
+    for node in tree.upward:
+        tree.misses[node] = turns.size[node]
+        if tree.first_child[node] != NONE:
+            heapify(turns, node)
+        elif not t.settings.fair_share:
+            sweep(t, node)
+        if turns.size[node] and tree.parent[node] != NONE:
+            append(turns, tree.parent[node], 0.0, 0, node)
+            rank_entry(t, turns.start[tree.parent[node]] + turns.size[tree.parent[node]] - 1, node)
+    t.walk.gathered = True
+
+
+@part
+def rank_entry(t: Trial, entry: int, node: int) -> None:
+    """Without fair share, a queue ranks as its first line does."""
+    turns, fair = t.turns, t.settings.fair_share
+    turns.rank[entry] = queue_rank(t, node) if fair else turns.rank[turns.start[node]]
+    turns.age[entry] = t.tree.oldest[node] if fair else turns.age[turns.start[node]]
+
+
+@part
+def conclude(t: Trial, line: int, verdict: int) -> None:
+    t.lines.served_in[line] = t.walk.number
+    t.lines.verdict[line] = verdict
+
+
+@part
+def may_search(t: Trial, line: int, action: int) -> bool:
+    """Whether there might be victims for the line's head. It takes that unit up if need be."""
+    walk, shape = t.walk, t.lines.shape[line]
+    if action == PREEMPT:
+        if not t.settings.preempt or t.lines.level[line] <= walk.lowest_victim_level:
+            return False
+    elif not walk.has_borrowers:
+        return False
+    note(t, shape)
+    if t.shapes.barren[shape] or t.lines.searched_in[line] == walk.search_pass or t.lines.possible[line] < 0:
+        return False
+    take_up(t, t.lines.head[line])
+    return is_admitted(t) and (action == PREEMPT or may_reclaim(t))
+
+
+@part
+def is_worth_a_turn(t: Trial, line: int) -> bool:
+    """False only if serving the line would come to nothing."""
+    shape = t.lines.shape[line]
+    if t.settings.strict or best_node(t, shape) != NONE or may_reserve(t, line):
+        return True
+    if window(t, shape) and ends_us(t, line) <= window(t, shape):
+        return True
+    if t.tree.limited[t.lines.queue[line]]:
+        take_up(t, t.lines.head[line])
+        if check_limits(t):
+            return True
+    return t.walk.lowest_victim_level != NEVER and (
+        may_search(t, line, PREEMPT) or may_search(t, line, RECLAIM)
+    )
+
+
+@part
+def sweep(t: Trial, queue: int) -> None:
+    turns = t.turns
+    kept = start = turns.start[queue]
+    for entry in range(start, start + turns.size[queue]):
+        line = turns.item[entry]
+        if is_worth_a_turn(t, line):
+            move(turns, entry, kept)
+            turns.rank[kept] = line_rank(t, line)
+            kept += 1
+        else:
+            conclude(t, line, NO_ROOM)
+    turns.size[queue] = kept - start
+    t.tree.misses[queue] = 0
+    heapify(turns, queue)
+
+
+@part
+def first_line(t: Trial) -> int:
+    """NONE when every gathered line is done with."""
+    tree, turns, root = t.tree, t.turns, t.tree.parent.size - 1
+    while turns.size[root]:
+        queue = root
+        while tree.first_child[queue] != NONE:
+            queue = turns.item[turns.start[queue]]
+        if tree.misses[queue] * _SWEEP_FRACTION <= turns.size[queue]:
+            return int(turns.item[turns.start[queue]])
+        sweep(t, queue)
+        settle(t, queue)
+    return NONE
+
+
+@part
+def end_turn(t: Trial, line: int) -> None:
+    """For the first line, once its head has been served."""
+    turns, queue = t.turns, t.lines.queue[line]
+    if t.lines.served_in[line] == t.walk.number or t.lines.head[line] == NONE:
+        t.tree.misses[queue] += t.lines.head[line] != NONE
+        pop(turns, queue)
+    else:
+        turns.rank[turns.start[queue]] = line_rank(t, line)
+        turns.age[turns.start[queue]] = t.lines.head[line]
+        sift_down(turns, queue, 0)
+    settle(t, queue)
+
+
+@part
+def settle(t: Trial, node: int) -> None:
+    """Ranks afresh a queue that was first all the way up."""
+    turns = t.turns
+    while t.tree.parent[node] != NONE:
+        parent = t.tree.parent[node]
+        if not turns.size[node]:
+            pop(turns, parent)
+        elif turns.size[parent] > 1 or not t.settings.fair_share:
+            rank_entry(t, turns.start[parent], node)
+            sift_down(turns, parent, 0)
+        node = parent
