@@ -2,8 +2,10 @@
 
 from collections import OrderedDict
 from collections.abc import Iterable
+from contextlib import suppress
 
 import anyio
+import nats.errors
 from nats.js.errors import NotFoundError
 
 from moorage_core import limits
@@ -32,6 +34,11 @@ class SpecStore:
         ).SerializeToString()
         subject = self._bus.stream_subject(SPECS)
         return (await patiently(lambda: self._bus.jetstream.publish(subject, data))).seq
+
+    async def discard(self, number: int) -> None:
+        """For a block that no job can come to refer to. If this fails, trimming takes the block later."""
+        with suppress(nats.errors.Error):
+            await self._bus.jetstream.delete_msg(SPECS, number)
 
     async def read(self, number: int) -> log.SpecBlock:
         if number in self._cache:

@@ -6,7 +6,7 @@ from moorage_api.scheduler import Scheduler
 from moorage_core.admission import prepare, spec_field
 from moorage_core.columns import U4, unpack
 from moorage_core.decide.queues import unknown_queue
-from moorage_core.errors import NotFound
+from moorage_core.errors import InvalidInput, LimitExceeded, NotFound
 from moorage_core.references import DEFAULT_QUEUE
 from moorage_platform.specs import SpecStore
 from moorage_platform.tracing import Tracing
@@ -32,8 +32,10 @@ class Submitter:
                 reply = await self._scheduler.order(
                     commands.Command(submit=order, traceparent=traceparent), request.request_id
                 )
-            except NotFound:
+            # These are final. After Unavailable, the jobs may have been admitted.
+            except (NotFound, InvalidInput, LimitExceeded):
                 self._queues = {DEFAULT_QUEUE}
+                await self._specs.discard(order.spec_block)
                 raise
         return _response(order, reply.admitted)
 
