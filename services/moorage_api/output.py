@@ -1,5 +1,6 @@
 """Reads a job's output from its executor, through the executor-api that holds the stream."""
 
+import math
 from collections.abc import AsyncGenerator
 
 import anyio
@@ -9,7 +10,7 @@ from moorage_api.lookup import Lookup
 from moorage_api.tail import Tail, Watch
 from moorage_core import limits
 from moorage_core.decide.selection import unknown_job
-from moorage_core.errors import Conflict, InvalidInput, NotFound
+from moorage_core.errors import Conflict, InvalidInput, NotFound, Unavailable
 from moorage_core.lifecycle import FINAL_STATES
 from moorage_platform.bus import Bus
 from moorage_platform.commands import output_subject
@@ -121,12 +122,12 @@ async def _read_attempt(
     """The caller advances `ask.offset`."""
     latest = job.where.executor if job.where.attempt == ask.attempt else ""
     executor = latest or (await job.record(ask.attempt)).executor
-    following, heard_at = bool(ask.wait_seconds), anyio.current_time()
+    following, give_up_at = bool(ask.wait_seconds), math.inf
     while True:
         live = job.is_live(ask.attempt)
         reply = await _ask_executor(bus, executor, ask)
         if reply is not None:
-            heard_at = anyio.current_time()
+            give_up_at = math.inf
             if reply.error:
                 raise Conflict(
                     f"Executor {executor!r} cannot read the output of job {ask.job}: {reply.error}"
@@ -144,7 +145,11 @@ async def _read_attempt(
         elif not (live and following):
             if moving_on and (job.where.attempt > ask.attempt or not job.ended):
                 return  # Its node was lost, and the job goes on elsewhere.
-            if anyio.current_time() - heard_at > _RECONNECT_SECONDS:
+            # Counted from the first failure, since a request that a restart swallowed takes long to fail.
+            give_up_at = min(give_up_at, anyio.current_time() + _RECONNECT_SECONDS)
+            if anyio.current_time() > give_up_at:
+                if not bus.client.is_connected:
+                    raise Unavailable("NATS does not answer, so output cannot be read. Check that it runs.")
                 raise Conflict(
                     f"The output of job {ask.job} is on executor {executor!r}, which is not connected."
                 )
@@ -158,4 +163,4 @@ async def _ask_executor(bus: Bus, executor: str, ask: protocol.OutputRequest) ->
         )
     except nats.errors.Error:
         return None
-    return protocol.OutputReply.FromString(answer.data)
+    return protocol.OutputReply.FromString(answer.data) if answer.data else None

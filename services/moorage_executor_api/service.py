@@ -38,6 +38,8 @@ async def serve(settings: Settings) -> None:
         replica = Replica(bus, await load_state(bus))
         executors = Executors(bus, replica)
         tasks.start_soon(replica.follow, executors.route, executors.drop_all)
+        # Executors' silence counts from the first heartbeat, and none can register before this.
+        await replica.reach(await bus.log_end())
         async with serve_grpc(executors, settings.executor_listen, tokens):
             await executors.send_heartbeats(heartbeat_seconds(settings.executor_loss_seconds))
 

@@ -101,6 +101,9 @@ class Session:
         finally:
             with anyio.move_on_after(1, shield=True), suppress(nats.errors.Error):
                 await subscription.unsubscribe()
+                # An empty answer says that none will come, so that readers need not wait out their timeout.
+                for inbox in list(self._output_inboxes.values()):
+                    await self._bus.client.publish(inbox)
 
     def _executor(self) -> Executor:
         executor = self._replica.state.nodes.executors[self.name]
