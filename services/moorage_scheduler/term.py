@@ -26,6 +26,7 @@ from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.tracing import Tracing
 from moorage_scheduler.housekeeping import Housekeeping
+from moorage_scheduler.policy_file import watch_policy_file
 from moorage_wire import commands_pb2 as commands
 
 _COMMANDS_PER_COMMIT = 500
@@ -51,6 +52,7 @@ class Term:
         self._housekeeping = Housekeeping(
             bus, settings, state, lambda tidy: self._fire(commands.Command(tidy=tidy))
         )
+        self._policy_file = settings.policy_file
         self._waiting: deque[_Waiting] = deque()
         self._heartbeats: list[tuple[commands.Heartbeat, float]] = []
         self._wake = asyncio.Event()
@@ -71,6 +73,7 @@ class Term:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._housekeeping.run)
                 tasks.start_soon(self._tick)
+                tasks.start_soon(watch_policy_file, self._policy_file, self._fire)
                 await self._loop()
         finally:
             with anyio.move_on_after(1, shield=True), suppress(nats.errors.Error):
