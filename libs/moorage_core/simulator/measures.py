@@ -1,0 +1,128 @@
+"""The figures by which outcomes are compared. Those of waits are over the jobs that started."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from moorage_core.columns import Column
+from moorage_core.lifecycle import describe_end
+from moorage_core.policy.rules import SECOND_US
+from moorage_core.quantities import MILLI
+from moorage_core.simulator.outcome import Outcome
+from moorage_wire import model_pb2 as model
+
+Document = dict[str, Any]
+
+# Keeps the slowdown of a very short job from swamping the mean.
+SLOWDOWN_BOUND_SECONDS = 10
+_WASTING = (
+    model.CAUSE_PREEMPTED,
+    model.CAUSE_DRAINED,
+    model.CAUSE_NODE_LOST,
+    model.CAUSE_GANG_RESTART,
+    model.CAUSE_START_TIMEOUT,
+)
+
+
+def waits_and_runs(outcome: Outcome) -> tuple[Column, Column, Column]:
+    """The fates that started, and the seconds before and in the last attempt of each."""
+    last, attempts = outcome.last_attempts(), outcome.attempts
+    started = np.flatnonzero(last >= 0)
+    start_us, end_us = attempts.start_us[last[started]], attempts.end_us[last[started]]
+    return started, (start_us - outcome.submitted_us()[started]) / SECOND_US, (end_us - start_us) / SECOND_US
+
+
+def summary(outcome: Outcome) -> Document:
+    attempts = outcome.attempts
+    started, wait, run = waits_and_runs(outcome)
+    seconds = (outcome.end_us - outcome.submitted_us().min(initial=outcome.end_us)) / SECOND_US
+    # In CPU-seconds or GPU-seconds.
+    work = (attempts.end_us - attempts.start_us) / SECOND_US * attempts.amount / MILLI
+    room = outcome.capacity / MILLI * seconds
+    preempted = attempts.cause == model.CAUSE_PREEMPTED
+    names, queue = outcome.queues()
+    return {
+        "jobs": len(outcome.fates),
+        **_waiting(wait, run),
+        "utilisation": _ratio(work.sum(), room),
+        "resource": outcome.resource,
+        "duration_s": float(seconds),
+        "never_started": len(outcome.fates) - started.size,
+        "preemptions": int(preempted.sum()),
+        "work_lost_s": float(work[np.isin(attempts.cause, _WASTING)].sum()),
+        "states": dict(Counter(fate.state for fate in outcome.fates)),
+        "queues": {
+            name: {
+                "jobs": int((queue == number).sum()),
+                **_waiting(wait[queue[started] == number], run[queue[started] == number]),
+                "share": _ratio(work[queue[attempts.fate] == number].sum(), room),
+                "preemptions": int(preempted[queue[attempts.fate] == number].sum()),
+            }
+            for number, name in enumerate(names)
+        },
+    }
+
+
+def job_records(outcome: Outcome) -> list[Document]:
+    """Each job or gang, with every attempt of each member."""
+    records: list[Document] = [
+        {
+            "name": fate.name,
+            "queue": fate.queue,
+            "state": fate.state,
+            "reason": fate.reason,
+            "submitted_s": fate.submitted_us / SECOND_US,
+            "started_s": None,
+            "ended_s": None,
+            "attempts": [],
+        }
+        for fate in outcome.fates
+    ]
+    columns = (column.tolist() for column in outcome.attempts)
+    for fate, member, node, start_us, end_us, cause, _ in zip(*columns, strict=True):
+        times = {"started_s": start_us / SECOND_US, "ended_s": end_us / SECOND_US if cause else None}
+        reason = describe_end(cause, None)
+        records[fate]["attempts"].append(
+            {"rank": member, "node": outcome.node_names[node], **times, "reason": reason}
+        )
+        if member == 0:
+            records[fate] |= times
+    return records
+
+
+def medians(documents: list[Any]) -> Any:
+    """Of like documents, number by number. Of anything else, the first."""
+    first = documents[0]
+    if isinstance(first, dict):
+        keys = dict.fromkeys(key for document in documents for key in document)
+        return {key: medians([document[key] for document in documents if key in document]) for key in keys}
+    numbers = [value for value in documents if isinstance(value, int | float)]
+    if not numbers:
+        return first
+    median = float(np.median(numbers))
+    return int(median) if isinstance(numbers[0], int) and median.is_integer() else median
+
+
+def mean_between(edges_us: Column, start_us: Column, end_us: Column, amount: Column) -> Column:
+    """The mean total of the amounts, each held from its start to its end, from each edge to the next."""
+    times = np.concatenate((edges_us[:1], start_us, end_us, edges_us[-1:]))
+    order = times.argsort(kind="stable")
+    level = np.concatenate(([0.0], amount, -amount, [0.0]))[order].cumsum()
+    area = np.concatenate(([0.0], (level[:-1] * np.diff(times[order])).cumsum()))
+    means: Column = np.diff(np.interp(edges_us, times[order], area)) / np.diff(edges_us)
+    return means
+
+
+def _waiting(wait: Column, run: Column) -> Document:
+    slowdown = np.maximum(1, (wait + run) / np.maximum(SLOWDOWN_BOUND_SECONDS, run))
+    return {
+        "mean_wait_s": _ratio(wait.sum(), wait.size),
+        "mean_bounded_slowdown": _ratio(slowdown.sum(), wait.size),
+        "p95_wait_s": float(np.percentile(wait, 95)) if wait.size else None,
+        "max_wait_s": float(wait.max()) if wait.size else None,
+    }
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None

@@ -1,0 +1,63 @@
+"""What happened to a workload, in a simulation or for real."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from moorage_core.columns import Column
+
+REFUSED = "refused"
+
+
+class Fate(NamedTuple):
+    """Of one job, or of a whole gang."""
+
+    name: str
+    queue: str
+    submitted_us: int
+    # A job state's name, or REFUSED.
+    state: str
+    # Why it was refused, still waits, or ended without success.
+    reason: str
+
+
+class Attempts(NamedTuple):
+    """One row per attempt of each job, in the order in which they started."""
+
+    # Index into Outcome.fates, and the job's rank there.
+    fate: Column
+    member: Column
+    # Index into Outcome.node_names.
+    node: Column
+    start_us: Column
+    # For one that still runs, the end of the outcome; its cause is then 0.
+    end_us: Column
+    cause: Column
+    # Of the outcome's resource.
+    amount: Column
+
+
+@dataclass(frozen=True)
+class Outcome:
+    fates: list[Fate]
+    attempts: Attempts
+    node_names: list[str]
+    resource: str
+    capacity: int
+    end_us: int
+
+    def submitted_us(self) -> Column:
+        return np.array([fate.submitted_us for fate in self.fates], np.int64)
+
+    def queues(self) -> tuple[list[str], Column]:
+        """The names of those that had jobs, and an index into them for each fate."""
+        names, index = np.unique([fate.queue for fate in self.fates], return_inverse=True)
+        return names.tolist(), index
+
+    def last_attempts(self) -> Column:
+        """For each fate, the latest attempt of its first job, or -1."""
+        last = np.full(len(self.fates), -1)
+        first_jobs = np.flatnonzero(self.attempts.member == 0)
+        np.maximum.at(last, self.attempts.fate[first_jobs], first_jobs)
+        return last

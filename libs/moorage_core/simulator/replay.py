@@ -1,0 +1,151 @@
+"""Runs a workload through time. All ends and arrivals of an instant are applied, and then one round runs."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable
+
+import numpy as np
+
+from moorage_core.lifecycle import STATE_NAMES, describe_end
+from moorage_core.simulator.control_plane import ControlPlane, require_accepted
+from moorage_core.simulator.executors import Executors
+from moorage_core.simulator.outcome import REFUSED, Attempts, Fate, Outcome
+from moorage_core.simulator.workload import NEVER, Workload
+from moorage_wire import model_pb2 as model
+from moorage_wire.api_pb2 import ApplyPolicyRequest
+from moorage_wire.commands_pb2 import Reply
+
+# Called now and then with the fraction of the work that is done.
+OnProgress = Callable[[float], object]
+PROGRESS_EVERY = 256
+
+# A gang counts as being in the first of these that any of its members is in.
+_TELLING_FIRST = (
+    model.FAILED,
+    model.RUNNING,
+    model.LEASED,
+    model.QUEUED,
+    model.PREEMPTED,
+    model.SUCCEEDED,
+    model.CANCELLED,
+)
+_TELLS = np.argsort([model.JOB_STATE_UNSPECIFIED, *_TELLING_FIRST])
+
+
+def replay(
+    workload: Workload, policy: ApplyPolicyRequest, on_progress: OnProgress = lambda _: None
+) -> Outcome:
+    return _Replay(workload, policy).run(on_progress)
+
+
+class _Replay:
+    def __init__(self, workload: Workload, policy: ApplyPolicyRequest) -> None:
+        self._workload = workload
+        self._plane = ControlPlane(workload, policy)
+        self._executors = Executors(self._plane.state)
+        self._arrivals = sorted(workload.arrivals, key=lambda arrival: arrival.at_us)
+        self._incidents = deque(sorted(workload.incidents, key=lambda incident: incident.at_us))
+        # For each arrival so far, its first job; or 0, and an entry in `_refusals`.
+        self._first_jobs: list[int] = []
+        self._refusals: dict[int, str] = {}
+        self._named: defaultdict[str, list[int]] = defaultdict(list)
+        self._has_timers = bool(workload.incidents) or any(arrival.start_us for arrival in self._arrivals)
+
+    def run(self, on_progress: OnProgress) -> Outcome:
+        until_us, now_us, instants = self._workload.until_us, 0, 0
+        while (next_us := self._next_us()) <= until_us and next_us < NEVER:
+            now_us = next_us
+            self._live_through(now_us)
+            instants += 1
+            if instants % PROGRESS_EVERY == 0:
+                on_progress(min(len(self._executors.runs), len(self._first_jobs)) / len(self._arrivals))
+        goes_on = until_us < NEVER and self._plane.state.unfinished_jobs()
+        return self._outcome(until_us if goes_on else now_us)
+
+    def _next_us(self) -> int:
+        arrived = len(self._first_jobs)
+        return min(
+            self._arrivals[arrived].at_us if arrived < len(self._arrivals) else NEVER,
+            self._incidents[0].at_us if self._incidents else NEVER,
+            self._executors.next_us(),
+            self._plane.wake_us(),
+        )
+
+    def _live_through(self, now_us: int) -> None:
+        plane, arrivals = self._plane, self._arrivals
+        batch = self._executors.reports(now_us)
+        origins = {}
+        while self._incidents and self._incidents[0].at_us <= now_us:
+            incident = self._incidents.popleft()
+            for command in incident.commands(plane.state, self._named[incident.name]):
+                origins[len(batch)] = incident.origin
+                batch.append(command)
+        first_submit, index = len(batch), len(self._first_jobs)
+        while index < len(arrivals) and arrivals[index].at_us <= now_us:
+            batch.append(arrivals[index].kind.command)
+            index += 1
+
+        replies, events = plane.settle(batch, now_us)
+        for place, origin in origins.items():
+            require_accepted(replies[place], origin)
+        for reply in replies[first_submit:]:
+            self._note_arrival(Reply.FromString(reply))
+        self._executors.obey(events, now_us)
+        # Last, so that a start that is reported at its deadline is in time.
+        if self._has_timers and (timers := plane.timers(now_us)):
+            self._executors.obey(plane.settle(timers, now_us)[1], now_us)
+
+    def _note_arrival(self, reply: Reply) -> None:
+        index, first = len(self._first_jobs), reply.admitted.first_job
+        self._first_jobs.append(first)
+        if not first:
+            self._refusals[index] = reply.refusal.message
+            return
+        arrival = self._arrivals[index]
+        for job in range(first, first + arrival.kind.members):
+            self._executors.arrivals[job] = arrival
+        if self._incidents:
+            self._named[arrival.name].append(first)
+
+    def _outcome(self, end_us: int) -> Outcome:
+        state, resource = self._plane.state, self._workload.main_resource()
+        job, node, start_us, ended_us, cause = (
+            np.array(
+                [(run.job, run.node, run.start_us, run.end_us, run.cause) for run in self._executors.runs]
+            )
+            .astype(np.int64)
+            .reshape(-1, 5)
+            .T
+        )
+        rows, admitted = state.jobs.rows_of(job), np.flatnonzero(self._first_jobs)
+        member = state.jobs.member[rows]
+        fate = admitted[np.array(self._first_jobs)[admitted].searchsorted(job - member)]
+        amount = state.requests_of(rows)[:, state.resources.numbers[resource]]
+        return Outcome(
+            self._fates(),
+            Attempts(fate, member, node, start_us, np.minimum(ended_us, end_us), cause, amount),
+            [described.name for described in state.nodes.described],
+            resource,
+            self._workload.capacity(resource),
+            end_us,
+        )
+
+    def _fates(self) -> list[Fate]:
+        jobs = self._plane.state.jobs
+        # For each group, the row that tells most: by state, and then with a cause of its own.
+        keys = jobs.cause == model.CAUSE_GANG_FAILED, _TELLS[jobs.state], jobs.number - jobs.member
+        telling = np.lexsort(keys)[jobs.member == 0]
+        waiting = jobs.number[telling[jobs.state[telling] == model.QUEUED]].tolist()
+        held_by = iter(self._plane.reasons(waiting))
+        ends = zip(
+            *(column[telling].tolist() for column in (jobs.state, jobs.cause, jobs.exit_code)), strict=True
+        )
+        fates = []
+        for index, (first, arrival) in enumerate(zip(self._first_jobs, self._arrivals, strict=False)):
+            if first:
+                state, cause, exit_code = next(ends)
+                name = STATE_NAMES[model.RUNNING if state == model.LEASED else state]
+                reason = next(held_by) if state == model.QUEUED else describe_end(cause, exit_code)
+            else:
+                name, reason = REFUSED, self._refusals[index]
+            fates.append(Fate(arrival.name, arrival.kind.queue, arrival.at_us, name, reason))
+        return fates

@@ -1,0 +1,87 @@
+"""What is simulated: a cluster, the jobs that come to it, and what befalls it. Times count from 0."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from moorage_core.admission import prepare
+from moorage_core.columns import U4, unpack
+from moorage_core.quantities import CPU, GPU
+from moorage_core.state import State
+from moorage_wire import model_pb2 as model
+from moorage_wire.commands_pb2 import Command
+
+# A time that never comes. Sums of a few still fit in int64.
+NEVER = 1 << 60
+
+
+class Kind:
+    """What one user submits, checked once however often it arrives: a job, or the specs of one gang."""
+
+    def __init__(self, user: str, *parts: model.Scheduling) -> None:
+        specs = [
+            model.JobSpec(command=["simulated"], scheduling=part, joins_gang=index > 0)
+            for index, part in enumerate(parts)
+        ]
+        order = prepare(specs)
+        terms = order.terms[unpack(order.terms_index, U4)[0]]
+        self.command = Command(actor=user, submit=order)
+        self.queue, self.members = terms.queue, terms.gang_size
+        self.limit_us = terms.time_limit_us or NEVER
+        self.wants_gpus = any(GPU in one.shape.requests for one in order.terms)
+
+
+class Arrival(NamedTuple):
+    """One job or gang. The scheduler sees only its kind."""
+
+    at_us: int
+    kind: Kind
+    run_us: int
+    name: str = ""
+    # From its lease until it runs, and from a stop order until it is gone.
+    start_us: int = 0
+    stop_us: int = 0
+    exit_code: int = 0
+
+
+class Incident(NamedTuple):
+    """Something that an operator or a fault does."""
+
+    at_us: int
+    # Given the state, and the first job of each arrival so far that has `name`.
+    commands: Callable[[State, Sequence[int]], Sequence[Command]]
+    # Where it was asked for, for messages.
+    origin: str
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Workload:
+    # By executor.
+    nodes: dict[str, list[model.Node]]
+    # Of one instant, the earlier in this list is the older.
+    arrivals: list[Arrival]
+    # Parents first, each with where it was asked for.
+    queues: list[tuple[str, model.Queue]] = field(default_factory=list)
+    incidents: list[Incident] = field(default_factory=list)
+    until_us: int = NEVER
+
+    def main_resource(self) -> str:
+        """The one that utilisation and shares are measured in."""
+        return GPU if any(arrival.kind.wants_gpus for arrival in self.arrivals) else CPU
+
+    def capacity(self, resource: str) -> int:
+        return sum(node.capacity.get(resource, 0) for own in self.nodes.values() for node in own)
+
+    def jittered(self, most_us: int, seed: int) -> Self:
+        """With each arrival later by less than `most_us`."""
+        if not most_us:
+            return self
+        delays = np.random.default_rng(seed).integers(most_us, size=len(self.arrivals)).tolist()
+        arrivals = [
+            arrival._replace(at_us=arrival.at_us + delay)
+            for arrival, delay in zip(self.arrivals, delays, strict=True)
+        ]
+        return replace(self, arrivals=arrivals)

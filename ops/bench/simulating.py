@@ -1,0 +1,32 @@
+"""Runs `moorage simulate` as a user does, on the public traces."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from ops.bench.figures import Skipped, require
+from ops.bench.options import Options
+
+# For each log: the mean bounded slowdown of EASY as published with "Improving Backfilling by using Machine
+# Learning to predict Running Times" (SC 2015), and of first come, first served by an independent simulator.
+SWF_LOGS = {"KTH-SP2": (92.58, 6814.97), "SDSC-SP2": (87.87, 13823.53)}
+
+
+def swf_log(options: Options, name: str) -> Path:
+    origin = f"experiments/data/{name}/simulations/res_easy_backfill_scheduler_None_None.swf.gz"
+    return trace(options, f"swf/{name}.easy.swf.gz", f"{origin} in GitHub's algo74/predictsim, at 87ac94b1")
+
+
+def trace(options: Options, name: str, origin: str) -> Path:
+    if not (path := options.traces / name).exists():
+        raise Skipped(f"there is no {path}. Copy it from {origin}, or give --traces.")
+    return path
+
+
+def simulate(*arguments: object) -> Any:
+    command = [sys.executable, "-m", "moorage_cli", "simulate", "--json", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    require(done.returncode == 0, f"`moorage simulate` failed: {done.stderr}")
+    return json.loads(done.stdout)
