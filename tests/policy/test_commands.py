@@ -1,5 +1,7 @@
 """`moorage policy` and `moorage up --policy`, with and without a real installation."""
 
+import os
+import signal
 import subprocess
 from contextlib import contextmanager
 from urllib.parse import urlsplit
@@ -100,7 +102,17 @@ def test_a_bad_reload_keeps_the_last_good_policy(new_installation):
         file.write_text(SPREAD)
         wait_until(lambda: not client.status().policy_error)
         assert client.status().policy_revision == 2
-    assert installation.pid("scheduler") == scheduler
+        assert installation.pid("scheduler") == scheduler
+
+        # The next leader clears the refusal once it has read the file, and leaves the later policy in force.
+        client.apply_policy(PACK)
+        file.unlink()
+        os.kill(scheduler, signal.SIGTERM)
+        wait_until(lambda: installation.pids().get("scheduler", scheduler) != scheduler)
+        wait_until(lambda: client.status().policy_error)
+        file.write_text(SPREAD)
+        wait_until(lambda: not client.status().policy_error)
+        assert (client.policy().revision, client.policy().source) == (3, PACK)
 
 
 def test_a_dry_run_lists_what_applying_then_starts(new_installation):
