@@ -22,6 +22,7 @@ class Executor:
     session: int = 0
     instance: str = ""
     simulated: bool = False
+    hello_us: int = 0
     cordon: model.Cordon = model.CORDON_NONE
     # Every node that it ever offered, by name.
     nodes: dict[str, int] = field(default_factory=dict)
@@ -33,6 +34,7 @@ class Executor:
             session=self.session,
             instance=self.instance,
             simulated=self.simulated,
+            hello_us=self.hello_us,
         )
 
 
@@ -88,7 +90,7 @@ class Nodes(Table):
             self.executor_names.append(change.executor)
         executor = self.executors[change.executor]
         differs = bool(change.nodes) or change.state != executor.state
-        executor.state, executor.session = change.state, change.session
+        executor.state, executor.session, executor.hello_us = change.state, change.session, change.hello_us
         executor.instance, executor.simulated = change.instance, change.simulated
 
         self.extend(max(0, max((entry.number + 1 for entry in change.nodes), default=0) - self.size))

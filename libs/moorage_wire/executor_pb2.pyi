@@ -20,20 +20,22 @@ class FromExecutor(_message.Message):
     def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., credit: _Optional[int] = ..., reports: _Optional[_Union[Reports, _Mapping]] = ..., output: _Optional[_Iterable[_Union[OutputReply, _Mapping]]] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ("executor", "instance", "incarnation", "nodes", "held", "simulated")
+    __slots__ = ("executor", "instance", "incarnation", "nodes", "held", "simulated", "sent_us")
     EXECUTOR_FIELD_NUMBER: _ClassVar[int]
     INSTANCE_FIELD_NUMBER: _ClassVar[int]
     INCARNATION_FIELD_NUMBER: _ClassVar[int]
     NODES_FIELD_NUMBER: _ClassVar[int]
     HELD_FIELD_NUMBER: _ClassVar[int]
     SIMULATED_FIELD_NUMBER: _ClassVar[int]
+    SENT_US_FIELD_NUMBER: _ClassVar[int]
     executor: str
     instance: str
     incarnation: str
     nodes: _containers.RepeatedCompositeFieldContainer[_model_pb2.Node]
     held: Held
     simulated: bool
-    def __init__(self, executor: _Optional[str] = ..., instance: _Optional[str] = ..., incarnation: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[_model_pb2.Node, _Mapping]]] = ..., held: _Optional[_Union[Held, _Mapping]] = ..., simulated: _Optional[bool] = ...) -> None: ...
+    sent_us: int
+    def __init__(self, executor: _Optional[str] = ..., instance: _Optional[str] = ..., incarnation: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[_model_pb2.Node, _Mapping]]] = ..., held: _Optional[_Union[Held, _Mapping]] = ..., simulated: _Optional[bool] = ..., sent_us: _Optional[int] = ...) -> None: ...
 
 class Held(_message.Message):
     __slots__ = ("job", "attempt", "ended")

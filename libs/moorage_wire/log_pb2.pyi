@@ -90,20 +90,22 @@ class LeaderElected(_message.Message):
     def __init__(self, leader: _Optional[str] = ...) -> None: ...
 
 class ExecutorChanged(_message.Message):
-    __slots__ = ("executor", "state", "session", "instance", "simulated", "nodes")
+    __slots__ = ("executor", "state", "session", "instance", "simulated", "nodes", "hello_us")
     EXECUTOR_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
     INSTANCE_FIELD_NUMBER: _ClassVar[int]
     SIMULATED_FIELD_NUMBER: _ClassVar[int]
     NODES_FIELD_NUMBER: _ClassVar[int]
+    HELLO_US_FIELD_NUMBER: _ClassVar[int]
     executor: str
     state: ExecutorState
     session: int
     instance: str
     simulated: bool
     nodes: _containers.RepeatedCompositeFieldContainer[NumberedNode]
-    def __init__(self, executor: _Optional[str] = ..., state: _Optional[_Union[ExecutorState, str]] = ..., session: _Optional[int] = ..., instance: _Optional[str] = ..., simulated: _Optional[bool] = ..., nodes: _Optional[_Iterable[_Union[NumberedNode, _Mapping]]] = ...) -> None: ...
+    hello_us: int
+    def __init__(self, executor: _Optional[str] = ..., state: _Optional[_Union[ExecutorState, str]] = ..., session: _Optional[int] = ..., instance: _Optional[str] = ..., simulated: _Optional[bool] = ..., nodes: _Optional[_Iterable[_Union[NumberedNode, _Mapping]]] = ..., hello_us: _Optional[int] = ...) -> None: ...
 
 class NumberedNode(_message.Message):
     __slots__ = ("number", "node", "removed")

@@ -3,6 +3,8 @@
 import hashlib
 import secrets
 
+from google.protobuf.message import Message
+
 from moorage_core import limits
 from moorage_core.columns import I8, Column, unpack
 from moorage_core.errors import InvalidInput
@@ -22,14 +24,19 @@ class Scheduler:
         command.actor = caller.get()
         return await self._sender.send(command)
 
-    async def order(self, command: commands.Command, request_id: str, step: int = 0) -> commands.Reply:
-        """For commands that change something. Those without an id get one, for the api's own repeats."""
+    async def order(
+        self, command: commands.Command, request_id: str, step: int = 0, request: Message | None = None
+    ) -> commands.Reply:
+        """For commands that change something. Those without an id get one, for the api's own repeats.
+
+        `request` stands for the command if that differs from one repeat to the next.
+        """
         if len(request_id) > limits.NAME_LENGTH:
             raise InvalidInput(f"request_id: it is too long. Use at most {limits.NAME_LENGTH} characters.")
-        scope = (
-            f"{caller.get()}\0{command.WhichOneof('order')}\0{request_id or secrets.token_hex(16)}\0{step}"
-        )
-        command.id = hashlib.blake2b(scope.encode(), digest_size=16).digest()
+        # The same id on another request makes another command, not a repeat with the wrong reply.
+        scope = f"{caller.get()}\0{request_id or secrets.token_hex(16)}\0{step}\0".encode()
+        content = (request or command).SerializeToString(deterministic=True)
+        command.id = hashlib.blake2b(scope + content, digest_size=16).digest()
         return await self.ask(command)
 
     async def inspect(

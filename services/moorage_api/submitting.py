@@ -7,7 +7,7 @@ from moorage_api.scheduler import Scheduler
 from moorage_core.admission import prepare, spec_field
 from moorage_core.columns import U4, unpack
 from moorage_core.decide.queues import unknown_queue
-from moorage_core.errors import InvalidInput, LimitExceeded, NotFound
+from moorage_core.errors import Conflict, InvalidInput, LimitExceeded, NotFound
 from moorage_core.references import DEFAULT_QUEUE
 from moorage_platform.specs import SpecStore
 from moorage_platform.tracing import Tracing
@@ -32,10 +32,12 @@ class Submitter:
             order.spec_block = await self._specs.write(request.specs, traceparent)
             try:
                 reply = await self._scheduler.order(
-                    commands.Command(submit=order, traceparent=traceparent), request.request_id
+                    commands.Command(submit=order, traceparent=traceparent),
+                    request.request_id,
+                    request=request,
                 )
             # These are final. After Unavailable, the jobs may have been admitted.
-            except (NotFound, InvalidInput, LimitExceeded):
+            except (NotFound, InvalidInput, LimitExceeded, Conflict):
                 self._queues = {DEFAULT_QUEUE}
                 await self._specs.discard(order.spec_block)
                 raise

@@ -73,6 +73,7 @@ class LeaseStream:
     async def _connect(self, target: Target) -> str:
         """Serves one stream until it fails. Returns only to name another incarnation."""
         first = FromExecutor(hello=self._hello)
+        first.hello.sent_us = now_us()
         first.hello.instance = self._runner.instance
         first.hello.incarnation = self._runner.incarnation
         self._ledger.open_stream(first.hello.held)

@@ -195,6 +195,16 @@ def test_an_older_stream_is_fenced_and_a_name_in_use_is_refused():
         world.register("n1", a_node("n1"), instance="another")
 
 
+def test_a_delayed_hello_loses_no_running_job():
+    world = World()
+    world.register("host", a_node("host"), sent_us=2)
+    job = world.submit()
+    world.start(job)
+    with pytest.raises(Superseded):
+        world.register("host", a_node("host"), sent_us=1)
+    assert (world.state_of(job), world.attempt(job)) == ("running", 1)
+
+
 def test_simulated_nodes_may_not_take_real_jobs():
     world = World().add_nodes()
     with pytest.raises(Conflict, match="--taint"):
@@ -237,5 +247,6 @@ def test_a_snapshot_holds_everything():
     assert snapshot.capture(restored) == parts == snapshot.capture(world.replayed())
     assert (restored.nodes.device_used == world.state.nodes.device_used).all()
     world.leader = Leader(restored)
+    world.cancel(jobs[0] + 1, jobs[0] + 2)
     world.finish(*world.placed())
-    assert world.placed() == [jobs[1], jobs[1] + 1]
+    assert world.placed()[:2] == [jobs[1], jobs[1] + 1]

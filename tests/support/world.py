@@ -81,13 +81,14 @@ class World:
     def restart(self):
         self.leader = Leader(self.replayed(), self._loss_seconds)
 
-    def register(self, executor, *nodes, held=(), instance="first", simulated=False):
+    def register(self, executor, *nodes, held=(), instance="first", simulated=False, sent_us=0):
         holding = protocol.Held(
             job=[job for job, _ in held], attempt=[attempt for _, attempt in held], ended=[False] * len(held)
         )
         hello = protocol.Hello(
             executor=executor, instance=instance, nodes=nodes, held=holding, simulated=simulated
         )
+        hello.sent_us = sent_us
         return self.send(register=hello).registered
 
     def add_nodes(self, count=1, **description):

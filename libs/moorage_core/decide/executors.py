@@ -9,7 +9,7 @@ from moorage_core.columns import I8
 from moorage_core.decide.endings import end_as_lost
 from moorage_core.decide.reports import current_attempts
 from moorage_core.draft import Draft
-from moorage_core.errors import AlreadyExists, Conflict, InvalidInput, LimitExceeded, Unavailable
+from moorage_core.errors import AlreadyExists, Conflict, InvalidInput, LimitExceeded, Superseded, Unavailable
 from moorage_core.fleet import Executor
 from moorage_core.names import check_identifier, check_text
 from moorage_core.overview import measured
@@ -34,6 +34,9 @@ def register(draft: Draft, hello: protocol.Hello, is_connected: Callable[[str], 
         raise AlreadyExists(
             f"Another executor named {executor.name!r} is connected. Give this one another --name."
         )
+    # What it lists as held is out of date, so running jobs would be taken for lost.
+    if not replaced and hello.sent_us < executor.hello_us and is_connected(executor.name):
+        raise Superseded(f"Executor {executor.name!r} has opened a newer stream. Connect again.")
 
     job, attempt, ended = np.array([hello.held.job[:], hello.held.attempt[:], hello.held.ended[:]], I8)
     own = state.rows_on(executor)
@@ -57,6 +60,7 @@ def register(draft: Draft, hello: protocol.Hello, is_connected: Callable[[str], 
         session=executor.session + 1,
         instance=hello.instance,
         simulated=hello.simulated,
+        hello_us=hello.sent_us,
     )
     _add_node_changes(change, state, executor, hello)
     draft.emit(log.Event(executor_changed=change))

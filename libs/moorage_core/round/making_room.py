@@ -25,12 +25,9 @@ _LOYALTY = 4
 
 
 @part
-def wait_for_node(t: Trial, shape: int, node: int) -> float:
-    """Microseconds until the shape fits. The scratch vector is then what is free at that time."""
-    heap, row, wait = t.search.rows, t.nodes.head[node], 0.0
-    look(t, node, LATER)
-    if holds(t, shape):
-        return wait
+def order_by_end(t: Trial, node: int) -> None:
+    """Heaps the node's running jobs by the wait for them."""
+    heap, row = t.search.rows, t.nodes.head[node]
     heap.size[0] = 0
     loyalty = _LOYALTY if was_reserved(t, node) else 1
     while row != NONE:
@@ -40,6 +37,16 @@ def wait_for_node(t: Trial, shape: int, node: int) -> float:
             append(heap, 0, guess if until_us == NEVER else until_us - t.walk.now_us, row, row)
         row = t.rows.behind[row]
     heapify(heap, 0)
+
+
+@part
+def wait_for_node(t: Trial, shape: int, node: int) -> float:
+    """Microseconds until the shape fits. The scratch vector is then what is free at that time."""
+    heap = t.search.rows
+    look(t, node, LATER)
+    if holds(t, shape):
+        return 0.0
+    order_by_end(t, node)
     while heap.size[0]:
         wait = heap.rank[0]
         add_to_view(t, pop(heap, 0), 1)

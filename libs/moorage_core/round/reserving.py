@@ -2,9 +2,12 @@
 
 import math
 
+import numpy as np
+
 from moorage_core.resources import GPU_COLUMN
+from moorage_core.round.heap import pop
 from moorage_core.round.jit import part
-from moorage_core.round.making_room import UNKNOWN_WAIT, make_room
+from moorage_core.round.making_room import UNKNOWN_WAIT, make_room, order_by_end
 from moorage_core.round.ordering import is_overdue, running_until_us
 from moorage_core.round.room import restate
 from moorage_core.round.trial import BACKFILL, NONE, RUNNING, Trial
@@ -61,12 +64,14 @@ def reserve(t: Trial) -> bool:
 
 @part
 def set_aside(t: Trial, node: int, start_us: int) -> None:
-    """What jobs that end in time give back is not withheld. With no known start, none is counted on."""
+    """What jobs that end in time give back is not withheld."""
     nodes, row = t.nodes, t.nodes.head[node]
     while row != NONE and start_us:
         if t.rows.mark[row] == RUNNING and running_until_us(t, row) <= start_us:
             add(t, nodes.later, node, t.lines.shape[t.rows.line[row]], t.rows.devices[row], 1)
         row = t.rows.behind[row]
+    if not start_us:
+        count_on_fewest(t, node)
     nodes.until[node] = start_us if start_us else t.walk.now_us + t.settings.horizon_us
     nodes.holder[node] = t.holders.count
     nodes.reserved_for[node] = t.unit.row
@@ -75,3 +80,21 @@ def set_aside(t: Trial, node: int, start_us: int) -> None:
     nodes.reserved_count += 1
     touch(t, node)
     restate(t, node)
+
+
+@part
+def count_on_fewest(t: Trial, node: int) -> None:
+    """With no known start, only the jobs that must end are counted on, or their successors would be too."""
+    nodes, heap = t.nodes, t.search.rows
+    order_by_end(t, node)
+    while heap.size[0]:
+        row = pop(heap, 0)
+        shape, is_needed = t.lines.shape[t.rows.line[row]], False
+        for column in range(nodes.now.shape[1]):
+            if nodes.now[node, column] + nodes.soon[node, column] + nodes.later[node, column] < 0:
+                if column < t.width:
+                    is_needed |= t.shapes.demand[shape, column] > 0
+                else:
+                    is_needed |= bool(t.rows.devices[row] >> np.uint64(column - t.width) & np.uint64(1))
+        if is_needed:
+            add(t, nodes.later, node, shape, t.rows.devices[row], 1)
