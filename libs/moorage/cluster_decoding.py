@@ -53,7 +53,9 @@ def queue(message: model.Queue) -> records.Queue:
     )
 
 
-def _queue_tree(messages: Sequence[api.QueueStatus]) -> list[records.QueueStatus]:
+def _queue_tree(
+    messages: Sequence[api.QueueStatus], capacity: Mapping[str, int]
+) -> list[records.QueueStatus]:
     """The api counts each queue's own jobs. Here parents come first, and add up their children."""
     children = defaultdict(list)
     for message in messages:
@@ -67,6 +69,11 @@ def _queue_tree(messages: Sequence[api.QueueStatus]) -> list[records.QueueStatus
         allocated: Counter[str] = Counter()
         for member in members:
             allocated.update(member.allocated)
+        # Dominant shares do not add up. Those of all pools together are exact only while there is one.
+        shares = [
+            held / capacity[name] for name, held in allocated.items() if members[1:] and capacity.get(name)
+        ]
+        shares += (member.dominant_share for member in members)
         return records.QueueStatus(
             **asdict(queue(top.queue)),
             children=tuple(child.queue.name for child in children[top.queue.name]),
@@ -74,7 +81,7 @@ def _queue_tree(messages: Sequence[api.QueueStatus]) -> list[records.QueueStatus
             leased=sum(member.leased for member in members),
             running=sum(member.running for member in members),
             allocated=_amounts(allocated),
-            dominant_share=sum(member.dominant_share for member in members),
+            dominant_share=max(shares),
         )
 
     return [summed(one) for top in children[""] for one in subtree(top)]
@@ -125,7 +132,7 @@ def status(message: api.Status) -> records.Status:
         policy_error=message.policy_error,
         capacity=_amounts(message.capacity),
         allocated=_amounts(message.allocated),
-        queues=tuple(_queue_tree(message.queues)),
+        queues=tuple(_queue_tree(message.queues, message.capacity)),
         executors=tuple(map(executor, message.executors)),
         alerts=tuple(message.alerts),
     )
