@@ -34,7 +34,7 @@ def test_wait_names_what_failed_or_is_unfinished(installation, client):
     done = installation.cli("wait", good.id, stuck.id, "--timeout", "100ms", "--json", check=False)
     assert (done.returncode, json.loads(done.stdout)["timed_out"]) == (1, True)
     assert f"Job {stuck.id} is queued" in done.stderr
-    assert installation.json("why", stuck.id)["reason"] == client.why(stuck) != ""
+    assert installation.json("why", stuck.id)["reason"] == client.why(stuck).reason != ""
 
 
 def test_a_long_wait_shows_a_bar_on_a_terminal(installation, client, start):
@@ -141,11 +141,11 @@ def test_a_full_disk_is_a_failure_with_a_message(start, args):
 
 
 def test_a_queue_from_creation_to_deletion(installation):
-    assert installation.json("queue", "create", "vision", "--weight", 2) == {"name": "vision", "weight": 2}
+    assert installation.json("queue", "create", "vision", "--weight", 2)["weight"] == 2
     assert installation.cli("queue", "create", "vision", check=False).returncode == 2
     assert "weight 0.5" in installation.cli("queue", "update", "vision", "--weight", 0.5).stdout
-    assert ["vision", "0.5"] in [
-        row.split()[:2] for row in installation.cli("queue", "list").stdout.splitlines()
+    assert ["vision", "open", "0.5"] in [
+        row.split()[:3] for row in installation.cli("queue", "list").stdout.splitlines()
     ]
     installation.cli("queue", "delete", "vision")
     assert [queue["name"] for queue in installation.json("queue", "list")] == ["default"]

@@ -68,7 +68,7 @@ def test_a_job_that_cannot_start_times_out_says_why_and_can_be_cancelled(client)
     with pytest.raises(WaitTimeout) as timeout:
         client.wait(waiting, timeout=0.05)
     assert (timeout.value.progress.total, timeout.value.progress.ended) == (1, 0)
-    assert "cpu" in client.why("huge").lower()
+    assert "cpu" in client.why("huge").reason.lower()
     assert client.cancel("huge").cancelled == 1
     assert client.wait(waiting).cancelled == 1
 
