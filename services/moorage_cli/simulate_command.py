@@ -133,17 +133,25 @@ def _policies(names: Sequence[str]) -> list["ApplyPolicyRequest"]:
 
 
 def _source(flags: dict[str, Any]) -> "Source":
-    from moorage_cli.connecting import connect
-    from moorage_cli.simulation import history, openb, philly, scenario, swf
-
     if flags["swf"]:
-        return swf.read_swf(flags["swf"], flags["processors"])
+        from moorage_cli.simulation.swf import read_swf
+
+        return read_swf(flags["swf"], flags["processors"])
     if flags["openb_pods"]:
-        return openb.read_openb(flags["openb_nodes"], flags["openb_pods"], timed=not flags["inflate"])
+        from moorage_cli.simulation.openb import read_openb
+
+        return read_openb(flags["openb_nodes"], flags["openb_pods"], timed=not flags["inflate"])
     if flags["philly"]:
-        return philly.read_philly(flags["philly"], flags["nodes"], flags["gpus_per_node"])
+        from moorage_cli.simulation.philly import read_philly
+
+        return read_philly(flags["philly"], flags["nodes"], flags["gpus_per_node"])
     if flags["scenario"]:
-        return scenario.read_scenario(flags["scenario"])
+        from moorage_cli.simulation.scenario import read_scenario
+
+        return read_scenario(flags["scenario"])
+    from moorage_cli.connecting import connect
+    from moorage_cli.simulation.history import read_history
+
     since_seconds = parse_duration(flags["since"], "--since")
     with connect() as client:
-        return history.read_history(client, since_seconds)
+        return read_history(client, since_seconds)

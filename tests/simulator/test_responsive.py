@@ -26,7 +26,7 @@ def test_a_job_that_was_short_before_passes_a_reservation(simulate):
 def test_a_stream_of_short_jobs_does_not_starve_a_wide_one(simulate):
     stream = [Job(600 * number, 1000, 1, 1200, user=2) for number in range(1000)]
     wide = Job(1, 10 * HOUR, 4, 10 * HOUR)
-    assert starts(simulate, [stream[0], wide, *stream[1:]])[1] < 131 * HOUR < stream[-1].submit
+    assert starts(simulate, [stream[0], wide, *stream[1:]])[1] < 97 * HOUR < stream[-1].submit
 
 
 def test_no_start_depends_on_the_run_time_of_an_unfinished_job(simulate):

@@ -31,8 +31,10 @@ class LineOrder(NamedTuple):
 class Responsiveness:
     """Ordering by run times learned from finished jobs. See round/ordering.py."""
 
-    first_come_after_us: int = 60 * 3600 * SECOND_US
+    first_come_after_us: int = 80 * 3600 * SECOND_US
     short_us: int = 30 * 60 * SECOND_US
+    # How long a reservation's holder waits before no prediction is trusted any more.
+    patience_us: int = 96 * 3600 * SECOND_US
 
 
 def default_classes() -> dict[str, model.PriorityClass]:

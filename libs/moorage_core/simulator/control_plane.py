@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 
 from moorage_core import limits
+from moorage_core.decide.cancel import cancel
+from moorage_core.decide.submit import submit
+from moorage_core.draft import Draft
 from moorage_core.errors import InvalidInput
 from moorage_core.leader import Leader
 from moorage_core.policy.rules import SECOND_US
-from moorage_core.simulator.workload import NEVER, Workload
+from moorage_core.simulator.workload import NEVER, Kind, Workload
 from moorage_core.state import State
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import log_pb2 as log
@@ -34,10 +37,6 @@ def lose(state: State, executor: str) -> Command:
     return Command(actor=OPERATOR, lose_executor=loss)
 
 
-def cancel(jobs: Sequence[int]) -> Command:
-    return Command(actor=OPERATOR, cancel=model.Selection(jobs=map(str, jobs)))
-
-
 def save_queue(state: State, queue: model.Queue) -> Command:
     saved = state.queues.saved.get(queue.name)
     if saved is None or saved.removed:
@@ -45,52 +44,89 @@ def save_queue(state: State, queue: model.Queue) -> Command:
     return Command(actor=OPERATOR, update_queue=queue)
 
 
-def require_accepted(reply: bytes, origin: str) -> None:
-    if message := Reply.FromString(reply).refusal.message:
-        raise InvalidInput(f"{origin}: {message}" if origin else message)
-
-
 class ControlPlane:
+    """Submits and ends, being nearly all that happens, go straight to `decide`, with no command or reply."""
+
     def __init__(self, workload: Workload, policy: ApplyPolicyRequest) -> None:
         self.state = State()
-        self.leader = Leader(self.state)
+        self.now_us = 0
+        self._leader = Leader(self.state)
         # Simulated executors are never out of earshot.
-        self.leader.liveness.unbroken_seconds = NEVER / SECOND_US
-        self._set_up([apply_policy(policy)], "")
-        self._set_up([register(name, nodes) for name, nodes in workload.nodes.items()], "nodes")
+        self._leader.liveness.unbroken_seconds = NEVER / SECOND_US
+        self._draft: Draft | None = None
+        self._events: list[log.Event] = []
+        # What `decide` made of each kind. Only a command can make it decide otherwise.
+        self._admissions: dict[Kind, log.Event] = {}
+        self.send([apply_policy(policy)])
+        self.send([register(name, nodes) for name, nodes in workload.nodes.items()], "nodes")
         for origin, queue in workload.queues:
-            self._set_up([save_queue(self.state, queue)], origin)
+            self.send([save_queue(self.state, queue)], origin)
 
-    def settle(self, waiting: Sequence[Command], now_us: int) -> tuple[list[bytes], list[log.Event]]:
-        """Decides all the commands and finishes the round. Returns their replies, and what happened."""
-        leader, now_us = self.leader, EPOCH_US + now_us
-        replies: list[bytes] = []
-        events: list[log.Event] = []
-        while True:
-            step = leader.step(waiting, now_us)
-            replies += step.replies
-            events += log.Commit.FromString(step.commit).events
-            waiting = waiting[len(step.replies) :]
-            if not waiting and not leader.has_work(now_us):
-                return replies, events
+    def draft(self) -> Draft:
+        """The open commit, which has room."""
+        if self._draft is None or self._draft.size >= limits.COMMIT_BYTES:
+            self._seal()
+            self._draft = Draft(self.state, EPOCH_US + self.now_us, self._leader.policies.rules.backoff_us)
+        return self._draft
 
-    def timers(self, now_us: int) -> list[Command]:
-        return self.leader.timers(EPOCH_US + now_us)
+    def submit(self, kind: Kind) -> int:
+        """Returns the first job, or raises the scheduler's refusal."""
+        draft, first = self.draft(), self.state.next_job
+        draft.actor = kind.user
+        if event := self._admissions.get(kind):
+            event.submitted.first_job = first
+            draft.emit(event)
+        else:
+            submit(draft, kind.order, self._leader.policies.rules)
+            self._admissions[kind] = log.Event(submitted=draft.commit.events[-1].submitted)
+        return first
+
+    def cancel(self, jobs: Sequence[int]) -> None:
+        while cancel(self.draft(), model.Selection(jobs=map(str, jobs))).more:
+            pass
+
+    def send(self, waiting: Sequence[Command], origin: str = "") -> list[Reply]:
+        """A step of the leader, with its round. A refusal is blamed on `origin`."""
+        self._seal()
+        self._admissions.clear()
+        replies: list[Reply] = []
+        while len(replies) < len(waiting):
+            step = self._leader.step(waiting[len(replies) :], EPOCH_US + self.now_us)
+            replies += map(Reply.FromString, step.replies)
+            self._events += log.Commit.FromString(step.commit).events
+        for reply in replies:
+            if message := reply.refusal.message:
+                raise InvalidInput(f"{origin}: {message}" if origin else message)
+        return replies
+
+    def settle(self) -> list[log.Event]:
+        """Runs a round, or more if it is cut short. Returns all that has happened since the last call."""
+        while self._leader.has_work(EPOCH_US + self.now_us):
+            self._leader.run_round(self.draft())
+        self._seal()
+        events, self._events = self._events, []
+        return events
+
+    def fire_timers(self) -> None:
+        if due := self._leader.timers(EPOCH_US + self.now_us):
+            self.send(due)
 
     def wake_us(self) -> int:
         """When time alone could next start something."""
-        return min(self.leader.planner.wake_us - EPOCH_US, NEVER)
+        wake_us = self._leader.planner.wake_us - EPOCH_US
+        # One that has passed stands while nothing is queued.
+        return wake_us if self.now_us < wake_us < NEVER else NEVER
 
     def reasons(self, jobs: Sequence[int]) -> list[str]:
         """Why each of these queued jobs waits."""
-        reasons: list[str] = []
-        for first in range(0, len(jobs), limits.JOBS_PER_PAGE):
-            question = commands.Explain(jobs=jobs[first : first + limits.JOBS_PER_PAGE])
-            step = self.leader.step([Command(actor=OPERATOR, explain=question)], self.state.time_us)
-            explanation = Reply.FromString(step.replies[0]).explanation
-            reasons += (explanation.reasons[index] for index in explanation.reason)
-        return reasons
+        pages = (
+            jobs[first : first + limits.JOBS_PER_PAGE] for first in range(0, len(jobs), limits.JOBS_PER_PAGE)
+        )
+        replies = self.send([Command(actor=OPERATOR, explain=commands.Explain(jobs=page)) for page in pages])
+        return [reply.explanation.reasons[index] for reply in replies for index in reply.explanation.reason]
 
-    def _set_up(self, batch: Sequence[Command], origin: str) -> None:
-        for reply in self.settle(batch, 0)[0]:
-            require_accepted(reply, origin)
+    def _seal(self) -> None:
+        if self._draft:
+            self._draft.seal()
+            self._events += self._draft.commit.events
+            self._draft = None

@@ -3,18 +3,19 @@
 import heapq
 import itertools
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import cast
+
+import numpy as np
 
 from moorage_core import limits
+from moorage_core.columns import Column, Started
+from moorage_core.decide.endings import end_attempts
 from moorage_core.lifecycle import NO_EXIT_CODE
-from moorage_core.simulator.control_plane import EPOCH_US
+from moorage_core.simulator.control_plane import EPOCH_US, ControlPlane
 from moorage_core.simulator.workload import NEVER, Arrival
-from moorage_core.state import State
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
-from moorage_wire.commands_pb2 import Command
 
 # In place of a cause: report the start; or report nothing, but let the leader's timers look.
 _STARTS, _OVERDUE = 0, -1
@@ -33,8 +34,8 @@ class Run:
 
 
 class Executors:
-    def __init__(self, state: State) -> None:
-        self._state = state
+    def __init__(self, plane: ControlPlane) -> None:
+        self._plane, self._state = plane, plane.state
         # By job number.
         self.arrivals: dict[int, Arrival] = {}
         self.runs: list[Run] = []
@@ -49,32 +50,25 @@ class Executors:
             heapq.heappop(due)
         return due[0][0] if due else NEVER
 
-    def reports(self, now_us: int) -> list[Command]:
-        """Of all that has happened by now."""
-        nodes = self._state.nodes
-        batches: list[Command] = []
-        filling: dict[int, Command] = {}
+    def report(self) -> None:
+        """All that has happened by now."""
+        now_us = self._plane.now_us
+        starts: list[tuple[int, ...]] = []
+        ends: dict[int, tuple[int, ...]] = {}
         while self.next_us() <= now_us:
             _, _, run, cause = heapq.heappop(self._due)
-            if cause == _OVERDUE:
-                continue
-            command = filling.get(number := nodes.executor[run.node])
-            if command is None or len(command.report.reports.job) == limits.REPORTS_PER_BATCH:
-                executor = nodes.executor_of(run.node)
-                command = filling[number] = Command(actor=f"executor:{executor.name}")
-                command.report.executor, command.report.session = executor.name, executor.session
-                batches.append(command)
-            reports = command.report.reports
-            reports.job.append(run.job)
-            reports.attempt.append(run.attempt)
-            reports.started_us.append(0 if cause else EPOCH_US + now_us)
-            reports.ended_us.append(EPOCH_US + now_us if cause else 0)
-            reports.cause.append(cast(model.Cause, cause))
-            exited = cause == model.CAUSE_EXITED
-            reports.exit_code.append(self.arrivals[run.job].exit_code if exited else NO_EXIT_CODE)
-        return batches
+            if cause == _STARTS:
+                starts.append((run.job, run.attempt, EPOCH_US + now_us))
+            elif cause != _OVERDUE:
+                exit_code = self.arrivals[run.job].exit_code if cause == model.CAUSE_EXITED else NO_EXIT_CODE
+                ends.setdefault(run.job, (run.job, cause, exit_code, EPOCH_US + now_us))
+        for batch in _batches(starts):
+            self._plane.draft().emit(log.Event(started=Started(*batch).event()))
+        for job, causes, exit_codes, times_us in _batches(list(ends.values())):
+            end_attempts(self._plane.draft(), self._state.jobs.rows_of(job), causes, exit_codes, times_us, {})
 
-    def obey(self, events: Iterable[log.Event], now_us: int) -> None:
+    def obey(self, events: Iterable[log.Event]) -> None:
+        now_us = self._plane.now_us
         # `array` unpacks a short column several times faster than NumPy does.
         for event in events:
             match event.WhichOneof("fact"):
@@ -100,7 +94,7 @@ class Executors:
         if kind.members > 1:
             self._plan(running_us, run, _STARTS)
             if arrival.start_us:
-                line = self._state.jobs.line[self._state.jobs.number.searchsorted(run.job)]
+                line = self._state.jobs.line[self._state.jobs.rows_of(np.array(run.job))]
                 self._plan(run.start_us + int(self._state.lines.start_timeout_us[line]), run, _OVERDUE)
         if arrival.run_us <= kind.limit_us:
             self._plan(running_us + arrival.run_us, run, model.CAUSE_EXITED)
@@ -110,3 +104,9 @@ class Executors:
     def _plan(self, at_us: int, run: Run, cause: int) -> None:
         if at_us < NEVER:
             heapq.heappush(self._due, (at_us, next(self._order), run, cause))
+
+
+def _batches(rows: list[tuple[int, ...]]) -> Iterator[Column]:
+    """As columns."""
+    for first in range(0, len(rows), limits.REPORTS_PER_BATCH):
+        yield np.array(rows[first : first + limits.REPORTS_PER_BATCH], np.int64).T

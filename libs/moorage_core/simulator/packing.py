@@ -9,16 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from moorage_core.columns import Column
-from moorage_core.errors import InvalidInput
+from moorage_core.errors import InvalidInput, MoorageError
 from moorage_core.quantities import GPU
 from moorage_core.resources import GPU_COLUMN
-from moorage_core.simulator.control_plane import ControlPlane, cancel
+from moorage_core.simulator.control_plane import ControlPlane
 from moorage_core.simulator.measures import Document
 from moorage_core.simulator.replay import PROGRESS_EVERY, OnProgress
 from moorage_core.simulator.workload import Kind, Workload
 from moorage_wire import model_pb2 as model
 from moorage_wire.api_pb2 import ApplyPolicyRequest
-from moorage_wire.commands_pb2 import Command, Reply
 
 _PUBLISHED_PERCENTAGES = (100, 130)
 
@@ -68,12 +67,16 @@ def pack(
     plane = ControlPlane(Workload({"cluster": shuffled}, [], workload.queues), policy)
 
     state, allocated, dropped = plane.state, [], 0
-    dropping: list[Command] = []
     for index, pod in enumerate(pods):
-        replies, _ = plane.settle([*dropping, pod.command], index)
-        job = Reply.FromString(replies[-1]).admitted.first_job
-        dropping = [cancel([job])] if job and state.jobs.state[-1] == model.QUEUED else []
-        dropped += bool(dropping or not job)
+        try:
+            job = plane.submit(pod)
+        except MoorageError:
+            dropped += 1
+        else:
+            plane.settle()
+            if state.jobs.state[-1] == model.QUEUED:
+                plane.cancel([job])
+                dropped += 1
         allocated.append(state.queues.used[:, GPU_COLUMN].sum())
         if index % PROGRESS_EVERY == 0:
             on_progress(index / len(pods))
@@ -95,4 +98,4 @@ def _inflated(listed: Sequence[Kind], target: float, random: np.random.Generator
 
 
 def _demand(pod: Kind) -> int:
-    return pod.command.submit.terms[0].shape.requests.get(GPU, 0)
+    return pod.order.terms[0].shape.requests.get(GPU, 0)

@@ -5,14 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from moorage_core.errors import MoorageError
 from moorage_core.lifecycle import STATE_NAMES, describe_end
-from moorage_core.simulator.control_plane import ControlPlane, require_accepted
+from moorage_core.simulator.control_plane import ControlPlane
 from moorage_core.simulator.executors import Executors
 from moorage_core.simulator.outcome import REFUSED, Attempts, Fate, Outcome
 from moorage_core.simulator.workload import NEVER, Workload
 from moorage_wire import model_pb2 as model
 from moorage_wire.api_pb2 import ApplyPolicyRequest
-from moorage_wire.commands_pb2 import Reply
 
 # Called now and then with the fraction of the work that is done.
 OnProgress = Callable[[float], object]
@@ -41,7 +41,7 @@ class _Replay:
     def __init__(self, workload: Workload, policy: ApplyPolicyRequest) -> None:
         self._workload = workload
         self._plane = ControlPlane(workload, policy)
-        self._executors = Executors(self._plane.state)
+        self._executors = Executors(self._plane)
         self._arrivals = sorted(workload.arrivals, key=lambda arrival: arrival.at_us)
         self._incidents = deque(sorted(workload.incidents, key=lambda incident: incident.at_us))
         # For each arrival so far, its first job; or 0, and an entry in `_refusals`.
@@ -72,39 +72,33 @@ class _Replay:
 
     def _live_through(self, now_us: int) -> None:
         plane, arrivals = self._plane, self._arrivals
-        batch = self._executors.reports(now_us)
-        origins = {}
+        plane.now_us = now_us
+        self._executors.report()
+        # After the reports, so that a start at its very deadline is in time.
+        if self._has_timers:
+            plane.fire_timers()
         while self._incidents and self._incidents[0].at_us <= now_us:
-            incident = self._incidents.popleft()
-            for command in incident.commands(plane.state, self._named[incident.name]):
-                origins[len(batch)] = incident.origin
-                batch.append(command)
-        first_submit, index = len(batch), len(self._first_jobs)
-        while index < len(arrivals) and arrivals[index].at_us <= now_us:
-            batch.append(arrivals[index].kind.command)
-            index += 1
+            _, action, origin = self._incidents.popleft()
+            if not isinstance(action, str):
+                plane.send([action(plane.state)], origin)
+            elif self._named[action]:
+                plane.cancel(self._named[action])
+        while (index := len(self._first_jobs)) < len(arrivals) and arrivals[index].at_us <= now_us:
+            self._first_jobs.append(self._submit(index))
+        self._executors.obey(plane.settle())
 
-        replies, events = plane.settle(batch, now_us)
-        for place, origin in origins.items():
-            require_accepted(replies[place], origin)
-        for reply in replies[first_submit:]:
-            self._note_arrival(Reply.FromString(reply))
-        self._executors.obey(events, now_us)
-        # Last, so that a start that is reported at its deadline is in time.
-        if self._has_timers and (timers := plane.timers(now_us)):
-            self._executors.obey(plane.settle(timers, now_us)[1], now_us)
-
-    def _note_arrival(self, reply: Reply) -> None:
-        index, first = len(self._first_jobs), reply.admitted.first_job
-        self._first_jobs.append(first)
-        if not first:
-            self._refusals[index] = reply.refusal.message
-            return
+    def _submit(self, index: int) -> int:
         arrival = self._arrivals[index]
+        try:
+            first = self._plane.submit(arrival.kind)
+        except MoorageError as refusal:
+            self._refusals[index] = str(refusal)
+            return 0
         for job in range(first, first + arrival.kind.members):
             self._executors.arrivals[job] = arrival
         if self._incidents:
             self._named[arrival.name].append(first)
+        return first
 
     def _outcome(self, end_us: int) -> Outcome:
         state, resource = self._plane.state, self._workload.main_resource()

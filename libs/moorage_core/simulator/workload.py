@@ -1,6 +1,6 @@
 """What is simulated: a cluster, the jobs that come to it, and what befalls it. Times count from 0."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -27,7 +27,7 @@ class Kind:
         ]
         order = prepare(specs)
         terms = order.terms[unpack(order.terms_index, U4)[0]]
-        self.command = Command(actor=user, submit=order)
+        self.user, self.order = user, order
         self.queue, self.members = terms.queue, terms.gang_size
         self.limit_us = terms.time_limit_us or NEVER
         self.wants_gpus = any(GPU in one.shape.requests for one in order.terms)
@@ -47,14 +47,12 @@ class Arrival(NamedTuple):
 
 
 class Incident(NamedTuple):
-    """Something that an operator or a fault does."""
+    """Something that an operator or a fault does: a command, or the cancel of every job with a name."""
 
     at_us: int
-    # Given the state, and the first job of each arrival so far that has `name`.
-    commands: Callable[[State, Sequence[int]], Sequence[Command]]
+    action: Callable[[State], Command] | str
     # Where it was asked for, for messages.
     origin: str
-    name: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Reads a scenario file: nodes, queues, a policy, jobs and timed steps. See docs/simulate.md."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -28,8 +28,6 @@ from moorage_wire.commands_pb2 import Command
 _SECTIONS = ("nodes", "queues", "policy", "jobs", "steps", "until")
 _CORDONS = {"cordon": model.CORDON_CLOSED, "drain": model.CORDON_DRAINING, "uncordon": model.CORDON_NONE}
 _ACTIONS = ("cancel", "lose", "restore", *_CORDONS, "queue", "delete-queue", "policy")
-
-_Commands = Callable[[State, Sequence[int]], Sequence[Command]]
 
 
 @dataclass
@@ -93,23 +91,18 @@ class _Scenario:
             raise step.refusal(f"a step does one thing. Give it one of: {', '.join(_ACTIONS)}.")
         [action], at_us = actions, _times(entries, "at").at_us
         if action.name != "cancel":
-            return Incident(at_us, self._commands(action), _place(step))
+            return Incident(at_us, self._command(action), _place(step))
         action.check_among(action.text(), jobs, "job")
-        return Incident(
-            at_us,
-            lambda _, named: [control_plane.cancel(named)] if named else [],
-            _place(step),
-            action.text(),
-        )
+        return Incident(at_us, action.text(), _place(step))
 
-    def _commands(self, action: Entry) -> _Commands:
+    def _command(self, action: Entry) -> Callable[[State], Command]:
         match action.name:
             case "lose":
                 executor = self._executor(action)
-                return lambda state, _: [control_plane.lose(state, executor)]
+                return lambda state: control_plane.lose(state, executor)
             case "queue":
                 queue = read_queue(action)
-                return lambda state, _: [control_plane.save_queue(state, queue)]
+                return lambda state: control_plane.save_queue(state, queue)
             case "restore":
                 command = control_plane.register(self._executor(action), self._nodes[action.text()])
             case "delete-queue":
@@ -122,7 +115,7 @@ class _Scenario:
                 )
                 request = CordonRequest(nodes=[action.text()], cordon=_CORDONS[action.name])
                 command = Command(actor=OPERATOR, cordon=request)
-        return lambda *_: [command]
+        return lambda _: command
 
     def _executor(self, action: Entry) -> str:
         action.check_among(action.text(), self._nodes, "executor")

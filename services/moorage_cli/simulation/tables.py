@@ -54,7 +54,7 @@ def print_results(documents: Sequence[Document]) -> None:
             shown[key] = measure
     unit = first.get("resource", "").upper()
     print_table(
-        ["", *(plain(document["policy"]) for document in documents)],
+        ["POLICY", *(plain(document["policy"]) for document in documents)],
         (
             [label.format(unit=unit), *(_cell(document[key], form) for document in documents)]
             for key, (label, form) in shown.items()
