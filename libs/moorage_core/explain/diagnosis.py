@@ -1,0 +1,153 @@
+"""Finds what holds a queued job: its own gate, or else the verdict on its line."""
+
+from functools import cached_property
+
+import numpy as np
+
+from moorage_core.columns import Column
+from moorage_core.explain.aftermath import Aftermath
+from moorage_core.explain.fitting import asks_of
+from moorage_core.explain.holds import NEXT_ROUND, HeldBy, Hold, counted, name_jobs, span
+from moorage_core.explain.quotas import cap_hold, cordon_hold, rate_hold
+from moorage_core.explain.shortage import lasting_hold, passing_hold
+from moorage_core.round.trial import (
+    CAP,
+    CAP_KEPT,
+    CLAIMING,
+    NO_ROOM,
+    NONE,
+    RATE,
+    RESERVED,
+    SLEEPING,
+    TOO_LARGE,
+    UNSEEN,
+    WAITING,
+)
+from moorage_wire.model_pb2 import CAUSE_PREEMPTED
+
+# Questions are answered in the scheduler's loop, so one may look at only so many nodes, over all its lines.
+# Each line counts as a few more, for what it costs whatever the fleet's size.
+_NODES_PER_QUESTION, _NODES_PER_LINE = 200_000, 2_000
+
+# All that is said of a line or a unit once the question's budget is spent.
+_BRIEFLY = {
+    HeldBy.NEXT_ROUND: NEXT_ROUND.reason,
+    HeldBy.CORDON: "its queue is cordoned",
+    HeldBy.BACK_OFF: "backing off after a setback",
+    HeldBy.GANG_STOPPING: "waiting for the rest of its gang to stop, to start again whole",
+    HeldBy.GANG_NOT_STARTED: "it is beyond its gang's minimum, and waits for the rest of its gang to start",
+    HeldBy.VICTIMS: "waiting for its victims to stop",
+    HeldBy.RATE: "held by a limit on the rate of starts",
+    HeldBy.CAP: "held by a cap",
+    HeldBy.CAP_KEPT: "the room under a cap is kept for a job ahead of it",
+    HeldBy.FIRST_COME: "the policy lets no job pass one that waits ahead of it",
+    HeldBy.NO_SUITABLE_NODE: "no present node can hold it",
+    HeldBy.RESOURCES: "waiting for resources",
+}
+BRIEF_HOLDS = [Hold(by, reason) for by, reason in _BRIEFLY.items()]
+_CODES = {by: code for code, by in enumerate(_BRIEFLY)}
+
+
+class Diagnosis:
+    """For one question."""
+
+    def __init__(self, after: Aftermath) -> None:
+        self._after = after
+        self.lines_in_detail = max(1, _NODES_PER_QUESTION // (after.state.nodes.size + _NODES_PER_LINE))
+
+    def briefly(self, units: Column) -> Column:
+        """For each unit, an index into BRIEF_HOLDS. It costs no look at the nodes."""
+        t = self._after.trial
+        line, mark = t.rows.line[units], t.rows.mark[units]
+        gated, verdict = mark != WAITING, self._verdicts(line)
+        causes = {
+            HeldBy.CORDON: t.tree.closed[t.lines.queue[line]],
+            HeldBy.BACK_OFF: mark == SLEEPING,
+            HeldBy.VICTIMS: mark == CLAIMING,
+            HeldBy.GANG_NOT_STARTED: gated & t.lines.surplus[line],
+            HeldBy.GANG_STOPPING: gated,
+            HeldBy.RATE: verdict == RATE,
+            HeldBy.CAP: (verdict == CAP) | (verdict == TOO_LARGE),
+            HeldBy.CAP_KEPT: verdict == CAP_KEPT,
+            HeldBy.NO_SUITABLE_NODE: t.lines.possible[line] < 0,
+            HeldBy.RESOURCES: verdict != UNSEEN,
+            HeldBy.FIRST_COME: np.full(units.size, t.walk.stopped),
+        }
+        return np.select(list(causes.values()), [_CODES[by] for by in causes], _CODES[HeldBy.NEXT_ROUND])
+
+    def in_detail(self, unit: int) -> Hold:
+        after, t = self._after, self._after.trial
+        brief, line = BRIEF_HOLDS[self.briefly(np.array([unit]))[0]], int(t.rows.line[unit])
+        owner, column, kept_for = t.lines.blame[line].tolist()
+        match brief.by:
+            case HeldBy.CORDON:
+                return cordon_hold(after, int(t.lines.queue[line]))
+            case HeldBy.BACK_OFF:
+                rest = span(back_off_ends_us(after, unit) - after.state.time_us)
+                return brief._replace(reason=f"{brief.reason}, for another {rest}")
+            case HeldBy.VICTIMS:
+                return self._victims_hold(unit, brief)
+            case HeldBy.GANG_NOT_STARTED | HeldBy.GANG_STOPPING:
+                return brief
+            case HeldBy.RATE:
+                return rate_hold(after, owner)
+            case HeldBy.CAP | HeldBy.CAP_KEPT:
+                members = np.arange(unit, unit + t.lines.unit_size[line])
+                need = sum(after.state.requests_of(members)[:, column].tolist())
+                return cap_hold(after, owner, column, need, kept_for if brief.by is HeldBy.CAP_KEPT else NONE)
+        return self._nodes_hold(unit, line, brief)
+
+    def _verdicts(self, lines: Column) -> Column:
+        t = self._after.trial
+        return np.where(t.lines.served_in[lines] == t.walk.number, t.lines.verdict[lines], UNSEEN)
+
+    def _nodes_hold(self, unit: int, line: int, brief: Hold) -> Hold:
+        after, t = self._after, self._after.trial
+        asks = list(asks_of(after, unit))
+        if hold := next(filter(None, (lasting_hold(after, ask) for ask in asks)), None):
+            return hold
+        if brief.by is HeldBy.FIRST_COME:
+            reason = (
+                f"the policy lets no job pass job {after.job(self._first_comer)}, which waits ahead of it"
+            )
+            return brief._replace(reason=reason)
+        if brief.by is HeldBy.NEXT_ROUND:
+            return brief
+        if brief.by is HeldBy.NO_SUITABLE_NODE:
+            return brief._replace(reason="the present nodes cannot hold all its members at once")
+        hold = next(filter(None, (passing_hold(after, ask) for ask in asks)), None)
+        if not hold and len(asks) == 1:
+            # The round freed the room after its turn.
+            return NEXT_ROUND
+        hold = hold or brief._replace(reason=f"{brief.reason}: its members do not all fit at once")
+        head = int(t.lines.head[line])
+        if (holder := after.holder_of(head)) != NONE:
+            nodes = counted(int(t.holders.nodes[holder]), "node")
+            whom = "it" if unit == head else f"job {after.job(head)}, which is ahead of it"
+            return hold._replace(reason=f"{hold.reason}; room on {nodes} is reserved for {whom}")
+        return hold
+
+    @cached_property
+    def _first_comer(self) -> int:
+        """The unit at which a strict round stopped."""
+        lines, active = self._after.trial.lines, self._after.active_lines
+        blocked = np.isin(self._verdicts(active), (NO_ROOM, CAP, CAP_KEPT, RESERVED))
+        return int(lines.head[active[(blocked & (lines.possible[active] >= 0)).argmax()]])
+
+    def _victims_hold(self, unit: int, brief: Hold) -> Hold:
+        after = self._after
+        jobs, claims, rows = after.state.jobs, after.state.claims, after.stopping_rows
+        rank = claims.job - after.job(unit)
+        nodes = claims.node[(rank >= 0) & (rank < after.state.lines.unit_size[jobs.line[unit]])]
+        victims = rows[np.isin(jobs.node[rows], nodes)]
+        if not victims.size:
+            # It has its room, and waits for jobs elsewhere to make way under a cap.
+            victims = rows[jobs.cause[rows] == CAUSE_PREEMPTED]
+        if not victims.size:
+            return brief
+        return brief._replace(reason=f"{brief.reason}: {name_jobs(jobs.number[victims].tolist())}")
+
+
+def back_off_ends_us(after: Aftermath, unit: int) -> int:
+    jobs = after.state.jobs
+    return int(jobs.since_us[unit : unit + after.state.lines.unit_size[jobs.line[unit]]].max())
