@@ -53,8 +53,8 @@ class Row(NamedTuple):
         text = self.text(column)
         if not _NUMBER.fullmatch(text) or Decimal(text) > most:
             raise self.refusal(
-                f"{column} is {quoted(text)}. Write a {kind} from 0 to {most}, with no unit and "
-                "nothing that could be a mark for thousands."
+                f"{column} is {quoted(text)}. Write a {kind} from 0 to {most}, with no unit, "
+                "no comma, and no point that could mark thousands."
             )
         return Decimal(text)
 
@@ -86,7 +86,7 @@ def _rows(lines: Iterator[tuple[str, list[str]]], heading: list[str]) -> Iterato
         if _TOTAL.fullmatch(first := next(filter(None, cells))):
             raise InvalidInput(f"{place}: {quoted(first)} looks like a row of sums. Remove it.")
         if cells != heading:
-            yield Row(place, dict(zip(header, cells, strict=False)))
+            yield Row(place, dict(zip(header, cells + [""] * len(header), strict=False)))
 
 
 def _lines(path: Path, text: str, delimiter: str) -> Iterator[tuple[str, list[str]]]:

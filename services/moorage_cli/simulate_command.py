@@ -88,7 +88,7 @@ def simulate(context: click.Context, /, **flags: Any) -> None:
     source = _source(flags)
     for note in source.notes:
         say(note)
-    # Only now, so that neither `moorage --help` nor a refusal waits for Numba.
+    # Only now, so that `moorage --help` does not wait for Numba.
     from moorage_cli.simulation.experiment import Experiment
 
     policies = policies or ([source.policy] if source.policy else _policies(["default"]))

@@ -50,7 +50,7 @@ def plot_outcomes(path: Path, title: str, outcomes: Mapping[str, Outcome]) -> No
             _draw_shares(axes, timeline, name, outcome)
         use.set_title(f"{first.resource.upper()} utilisation")
         use.legend(loc="upper left", bbox_to_anchor=(1, 1))
-        backlog.set(title="Jobs waiting", ylim=(0, max(1, backlog.get_ylim()[1])))
+        backlog.set(title="Jobs waiting for their first start", ylim=(0, max(1, backlog.get_ylim()[1])))
         for axes in (use, backlog, *by_queue):
             axes.set(xlim=timeline.edges[[0, -1]], xlabel=f"{timeline.unit} since the first submit")
         for axes in (use, *by_queue):
