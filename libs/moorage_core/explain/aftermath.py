@@ -19,6 +19,8 @@ class Aftermath:
     def __init__(self, state: State, planner: Planner, indexes: Indexes) -> None:
         self.state, self.rules = state, planner.rules
         self.trial, self.tree_index = indexes.trial, indexes.tree
+        # If not, another round follows at once, and may give away what is free.
+        self.is_settled = not (planner.cut_short or planner.unsettled)
 
     @cached_property
     def active_lines(self) -> Column:
@@ -37,7 +39,8 @@ class Aftermath:
     @cached_property
     def empty(self) -> Column:
         nodes = self.state.nodes
-        return self.unbooked + np.vstack((nodes.used.T, nodes.device_used.T))
+        empty: Column = self.unbooked + np.vstack((nodes.used.T, nodes.device_used.T))
+        return empty
 
     @cached_property
     def unbooked(self) -> Column:
@@ -119,5 +122,5 @@ def aftermath_of(state: State, planner: Planner) -> Aftermath | None:
     follows = (
         t.rows.followed == state.jobs.size and not state.changed_rows and t.tree.own_used is state.queues.used
     )
-    is_settled = planner.cut_short or not planner.has_work(t.walk.now_us - 1)
-    return Aftermath(state, planner, indexes) if follows and is_settled else None
+    is_latest = planner.cut_short or planner.unsettled or not planner.has_work(t.walk.now_us - 1)
+    return Aftermath(state, planner, indexes) if follows and is_latest else None

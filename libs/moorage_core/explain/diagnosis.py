@@ -77,7 +77,7 @@ class Diagnosis:
 
     def in_detail(self, unit: int) -> Hold:
         after, t = self._after, self._after.trial
-        brief, line = BRIEF_HOLDS[self.briefly(np.array([unit]))[0]], int(t.rows.line[unit])
+        brief, line = BRIEF_HOLDS[int(self.briefly(np.array([unit]))[0])], int(t.rows.line[unit])
         owner, column, kept_for = t.lines.blame[line].tolist()
         match brief.by:
             case HeldBy.CORDON:

@@ -69,8 +69,11 @@ def copies_by(after: Aftermath, grid: Column, name: str, amount: int) -> Column:
         return copies
     devices = grid[after.trial.width :]
     if amount < MILLI:
-        return np.minimum(copies, (np.maximum(devices, 0) // amount).sum(axis=0))
-    return np.minimum(copies, (devices >= MILLI).sum(axis=0, dtype=np.int8) // np.int64(amount // MILLI))
+        on_devices = (np.maximum(devices, 0) // amount).sum(axis=0)
+    else:
+        on_devices = (devices >= MILLI).sum(axis=0, dtype=np.int8) // np.int64(amount // MILLI)
+    np.minimum(copies, on_devices, out=copies)
+    return copies
 
 
 def copies_of(after: Aftermath, ask: Ask, grid: Column) -> Column:

@@ -30,7 +30,7 @@ _TRIES = 8
 def remedy(after: Aftermath, unit: int, ask: Ask, hold: Hold) -> str:
     """For a unit whose members all ask alike."""
     t = after.trial
-    if t.rows.mark[unit] != WAITING or t.lines.surplus[t.rows.line[unit]] or hold.by is HeldBy.NEXT_ROUND:
+    if t.rows.mark[unit] != WAITING or t.lines.surplus[t.rows.line[unit]] or not after.is_settled:
         return ""
     remedies = _Remedies(after, unit, ask)
     return ", or ".join(filter(None, (remedies.for_its_owner(), remedies.for_an_operator(hold))))
