@@ -126,6 +126,8 @@ def test_a_parents_cap_comes_with_its_numbers_and_its_room_is_kept_for_the_first
         f"queue lab has a cap of 4 on cpu: 3 in use, and the rest is kept for job {large}",
     )
     assert why(world, world.submit(queue="eyes", cpu=5)).reason.endswith("it needs 5 by itself")
+    world.send(update_queue=model.Queue(name="lab", cap={"cpu": "5"}))
+    assert world.state_of(large) == "leased"
 
 
 @pytest.mark.parametrize(

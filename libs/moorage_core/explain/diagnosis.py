@@ -27,7 +27,7 @@ from moorage_wire.model_pb2 import CAUSE_PREEMPTED
 
 # Questions are answered in the scheduler's loop, so one may look at only so many nodes, over all its lines.
 # Each line counts as a few more, for what it costs whatever the fleet's size.
-_NODES_PER_QUESTION, _NODES_PER_LINE = 200_000, 2_000
+_NODES_PER_QUESTION, _NODES_PER_LINE = 100_000, 1_000
 
 # All that is said of a line or a unit once the question's budget is spent.
 _BRIEFLY = {

@@ -47,7 +47,8 @@ def _by_time_limits(after: Aftermath, unit: int) -> Estimate:
     t.unit.row = unit
     wait_us = walk.run(t, walk.ESTIMATE)
     if wait_us == NONE:
-        return Estimate(0, "the nodes that it needs are reserved" if t.nodes.reserved_count else "")
+        is_crowded_out = t.nodes.reserved_count and t.lines.possible[t.rows.line[unit]] > 0
+        return Estimate(0, "the nodes that it needs are reserved" if is_crowded_out else "")
     if wait_us >= UNKNOWN_WAIT:
         return _UNLIMITED_JOBS
     return Estimate(

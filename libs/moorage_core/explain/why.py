@@ -92,7 +92,7 @@ def _holders(after: Aftermath, ask: Ask, hold: Hold, suitable: Column) -> list[a
     if hold.by in (HeldBy.CAP, HeldBy.CAP_KEPT):
         is_model = hold.column >= width
         columns = [GPU_COLUMN if is_model else hold.column]
-        nodes: Column = (after.trial.nodes.model == hold.column) | (not is_model)
+        nodes = np.where(is_model, after.trial.nodes.model == hold.column, True)
         counts = after.under(hold.owner)[lines.queue]
     else:
         columns, nodes, counts = _short_columns(after, ask, suitable), suitable, np.ones(lines.size, bool)
