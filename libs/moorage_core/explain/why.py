@@ -101,7 +101,7 @@ def _holders(after: Aftermath, ask: Ask, hold: Hold, suitable: Column) -> list[a
     rows = after.placed_rows
     jobs = np.bincount(state.jobs.line[rows], nodes[state.jobs.node[rows]], lines.size).astype(np.int64)
     holding = np.flatnonzero(counts & (jobs > 0))
-    holding = holding[state.shapes.request[:, columns].any(axis=1)[lines.shape[holding]]]
+    holding = holding[state.shapes.request[lines.shape[holding]][:, columns].any(axis=1)]
     pairs, pair_of = np.unique(
         lines.queue[holding].astype(np.int64) * len(state.users) + lines.user[holding], return_inverse=True
     )
