@@ -126,6 +126,7 @@ def _print_queues(queues: Sequence[QueueReport]) -> None:
 def _resource_rows(queue: QueueReport) -> list[tuple[str, ...]]:
     columns = queue.used, queue.demand, queue.guarantee, queue.deserved, queue.cap
     names = sorted({name for column in columns for name in column if column[name]} | queue.cap.keys())
+    columns = dict.fromkeys(names, 0.0) | queue.used, *columns[1:]
     return [(name, *(describe_amount(name, column.get(name)) for column in columns)) for name in names]
 
 

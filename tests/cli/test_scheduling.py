@@ -105,8 +105,8 @@ def test_a_parents_cap_holds_its_children_and_why_and_report_say_so(installation
     assert set(installation.json("queue", "update", "lab", "--cap", "jobs=")["cap"]) == {"cpu", "gpu/h100"}
     wait_until(lambda: client.job(second).state == "running")
     assert "unfinished jobs" in installation.cli("queue", "delete", "eyes").stdout
+    assert installation.json("queue", "show", "eyes")["state"] == "removed"
     client.cancel(first, second)
-    wait_until(lambda: "eyes" not in [queue.name for queue in client.queues()])
 
 
 def test_a_cordoned_queue_starts_nothing_and_a_draining_one_takes_nothing(installation, client):
