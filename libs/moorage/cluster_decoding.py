@@ -7,14 +7,10 @@ from msgspec.structs import asdict
 
 from moorage import cluster_records as records
 from moorage.decoding import STATES, moment
-from moorage_core.quantities import CPU, GPU, MILLI, parse_exact
+from moorage_core.lifecycle import queue_state_name
+from moorage_core.quantities import CPU, GPU, MILLI, parse_exact, unit_of
 from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
-
-
-def unit_of(name: str) -> str:
-    """A quota on one model of GPU is counted as GPUs are."""
-    return GPU if name.startswith(f"{GPU}/") else name
 
 
 def scale_of(name: str) -> int:
@@ -40,7 +36,7 @@ def queue(message: model.Queue) -> records.Queue:
         weight=message.weight if message.HasField("weight") else 1.0,
         parent=message.parent,
         pool=message.pool,
-        state=next((name for name in ("removed", "cordoned", "draining") if getattr(message, name)), "open"),
+        state=queue_state_name(message),
         guarantee=_quotas(message.guarantee),
         deserved=_quotas(message.deserved),
         cap=_quotas(message.cap),
@@ -53,9 +49,7 @@ def queue(message: model.Queue) -> records.Queue:
     )
 
 
-def _queue_tree(
-    messages: Sequence[api.QueueStatus], capacity: Mapping[str, int]
-) -> list[records.QueueStatus]:
+def _queue_tree(messages: Sequence[api.QueueStatus]) -> list[records.QueueStatus]:
     """The api counts each queue's own jobs. Here parents come first, and add up their children."""
     children = defaultdict(list)
     for message in messages:
@@ -69,11 +63,6 @@ def _queue_tree(
         allocated: Counter[str] = Counter()
         for member in members:
             allocated.update(member.allocated)
-        # Dominant shares do not add up. Those of all pools together are exact only while there is one.
-        shares = [
-            held / capacity[name] for name, held in allocated.items() if members[1:] and capacity.get(name)
-        ]
-        shares += (member.dominant_share for member in members)
         return records.QueueStatus(
             **asdict(queue(top.queue)),
             children=tuple(child.queue.name for child in children[top.queue.name]),
@@ -81,7 +70,7 @@ def _queue_tree(
             leased=sum(member.leased for member in members),
             running=sum(member.running for member in members),
             allocated=_amounts(allocated),
-            dominant_share=max(shares),
+            dominant_share=top.dominant_share,
         )
 
     return [summed(one) for top in children[""] for one in subtree(top)]
@@ -132,7 +121,7 @@ def status(message: api.Status) -> records.Status:
         policy_error=message.policy_error,
         capacity=_amounts(message.capacity),
         allocated=_amounts(message.allocated),
-        queues=tuple(_queue_tree(message.queues, message.capacity)),
+        queues=tuple(_queue_tree(message.queues)),
         executors=tuple(map(executor, message.executors)),
         alerts=tuple(message.alerts),
     )

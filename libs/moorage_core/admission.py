@@ -17,7 +17,10 @@ from moorage_wire import model_pb2 as model
 # Executors set these, so a spec's own values could not be honoured.
 _RESERVED_VARIABLES = frozenset(
     {"CUDA_VISIBLE_DEVICES"}
-    | {f"MOORAGE_{name}" for name in ("JOB_ID", "ATTEMPT", "ARRAY_INDEX", "RANK", "WORLD_SIZE", "SANDBOX")}
+    | {
+        f"MOORAGE_{name}"
+        for name in ("JOB_ID", "ATTEMPT", "ARRAY_INDEX", "RANK", "WORLD_SIZE", "MIN_WORLD_SIZE", "SANDBOX")
+    }
 )
 # The fields of Scheduling in which the specs of one gang may differ.
 _PER_MEMBER = frozenset({"resources", "selectors", "tolerations", "any_of", "host_ports", "gang_size"})
@@ -92,7 +95,7 @@ def _form_gangs(
         if terms.gang_min > terms.gang_size:
             raise InvalidInput(
                 f"{spec_field(terms_index.index(number), len(specs))}gang_min: {terms.gang_min} is more than "
-                f"the gang's {terms.gang_size} members. Lower it."
+                f"the gang's size, {terms.gang_size}. Lower it."
             )
 
 

@@ -55,6 +55,7 @@ class Lines(Table):
         "user": "i4",
         "shape": "i4",
         "priority": "i4",
+        "priority_class": "i4",
         "class_priority": "i4",
         "preemptible": "?",
         "requeue": "?",
@@ -71,6 +72,7 @@ class Lines(Table):
     user: Column
     shape: Column
     priority: Column
+    priority_class: Column
     class_priority: Column
     preemptible: Column
     requeue: Column
@@ -88,6 +90,7 @@ class Lines(Table):
     def __init__(self) -> None:
         super().__init__()
         self.encoded: Interned[bytes] = Interned()
+        self.class_names: Interned[str] = Interned()
         # The label that members must share, and those that they would like to.
         self.topologies: Interned[tuple[str, tuple[str, ...]]] = Interned(("", ()))
 
@@ -102,6 +105,7 @@ class Lines(Table):
             shape,
             terms.priority,
         )
+        self.priority_class[row] = self.class_names.intern(kind.name)
         self.class_priority[row], self.min_run_us[row] = kind.priority, kind.min_run_us
         self.preemptible[row], self.requeue[row] = kind.preemptible, kind.requeue
         self.gang_size[row], self.unit_size[row] = terms.gang_size, 1 if line.surplus_of else terms.gang_min

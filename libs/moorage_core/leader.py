@@ -1,20 +1,23 @@
 """One step of the leading scheduler: decide the waiting commands, run a round, seal one commit."""
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from moorage_core import limits
-from moorage_core.columns import I8, Column, pack
+from moorage_core.columns import Column
 from moorage_core.decide import cancel, cordons, executors, inspect, queues, reports, retention, submit
 from moorage_core.decide.endings import order_stop
 from moorage_core.decide.policies import Policies
+from moorage_core.decide.rounds import run_passes
 from moorage_core.decide.timeouts import late_gangs
 from moorage_core.draft import SCHEDULER, Draft
 from moorage_core.errors import Conflict, InvalidInput, MoorageError, Unavailable
+from moorage_core.explain import explain, explain_job, scheduling_report
 from moorage_core.liveness import Liveness
 from moorage_core.overview import list_nodes, overview
-from moorage_core.round.explain import explain, explain_job, scheduling_report
-from moorage_core.round.planner import Deltas, Planner
+from moorage_core.policy.rules import ACTIONS
+from moorage_core.round.planner import Planner
 from moorage_core.state import State
 from moorage_wire import api_pb2 as api
 from moorage_wire import commands_pb2 as commands
@@ -110,18 +113,12 @@ class Leader:
     def run_round(self, draft: Draft) -> Round:
         started, state, planner = self._stopwatch(), self.state, self.planner
         planner.rules = self.policies.rules
-        deltas = planner.plan()
-        record(draft, deltas)
-        planner.settle()
+        action_seconds, placed, preempted = [0.0] * len(ACTIONS), 0, 0
+        for deltas in run_passes(planner, draft):
+            action_seconds = list(map(operator.add, action_seconds, planner.action_seconds))
+            placed, preempted = placed + deltas.leased.job.size, preempted + deltas.victims.size
         seconds = self._stopwatch() - started
-        self.latest_round = Round(
-            state.position,
-            state.time_us,
-            seconds,
-            planner.action_seconds,
-            deltas.leased.job.size,
-            deltas.victims.size,
-        )
+        self.latest_round = Round(state.position, state.time_us, seconds, action_seconds, placed, preempted)
         return self.latest_round
 
     def _decide(self, draft: Draft, command: commands.Command) -> bytes:
@@ -161,7 +158,7 @@ class Leader:
             case "delete_queue":
                 return Reply(queue=queues.delete(draft, command.delete_queue.name))
             case "apply_policy" if command.apply_policy.dry_run:
-                return Reply(policy_applied=self.policies.dry_run(draft, command.apply_policy, record))
+                return Reply(policy_applied=self.policies.dry_run(draft, command.apply_policy))
             case "apply_policy":
                 return Reply(policy_applied=self.policies.apply(draft, command.apply_policy))
             case "policy_file":
@@ -233,14 +230,3 @@ class Leader:
                 "half are back. Check the network, or give them up with `moorage executor forget`."
             )
         return status
-
-
-def record(draft: Draft, deltas: Deltas) -> None:
-    draft.actor, draft.traceparent = SCHEDULER, ""
-    if deltas.unclaimed.size:
-        draft.emit(log.Event(unclaimed=log.Unclaimed(job=pack(deltas.unclaimed, I8))))
-    if deltas.leased.job.size:
-        draft.emit(log.Event(leased=deltas.leased.event()))
-    order_stop(draft, deltas.victims, model.CAUSE_PREEMPTED, deltas.claimants)
-    if deltas.claimed.job.size:
-        draft.emit(log.Event(claimed=deltas.claimed.event()))

@@ -43,3 +43,7 @@ def describe_end(cause: int, exit_code: int | None, detail: str = "") -> str:
     else:
         words = _CAUSE_WORDS.get(cause, "")
     return ": ".join(part for part in (words, detail) if part)
+
+
+def queue_state_name(queue: model.Queue) -> str:
+    return next((name for name in ("removed", "cordoned", "draining") if getattr(queue, name)), "open")

@@ -45,6 +45,8 @@ UNFINISHED_JOBS = 20_000_000
 ATTEMPTS = 6
 
 # One commit
+# Older servers cannot sync their writes, or can lose streams in a crash.
+OLDEST_NATS_SERVER = (2, 10, 23)
 NATS_PAYLOAD_BYTES = 8 * MIB
 # No further command is decided once a commit is this large.
 COMMIT_BYTES = 1 * MIB

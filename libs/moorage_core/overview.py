@@ -63,14 +63,17 @@ def overview(state: State) -> api.Status:
     scales = dict(zip(nodes.pools.keys, share_scale(pool_totals(state)), strict=True))
     for name, queue in sorted(queues.saved.items()):
         number = queues.names.numbers[name]
-        jobs = queues.jobs[number].tolist()
+        jobs, family = (
+            queues.jobs[number].tolist(),
+            [queues.names.numbers[one] for one in queues.subtree(name)],
+        )
         status.queues.add(
             queue=queue,
             queued=jobs[model.QUEUED],
             leased=jobs[model.LEASED],
             running=jobs[model.RUNNING],
             allocated=named(state, queues.used[number]),
-            dominant_share=(queues.used[number] * scales.get(queues.pool_of(name), 0.0)).max(),
+            dominant_share=(queues.used[family].sum(axis=0) * scales.get(queues.pool_of(name), 0.0)).max(),
         )
 
     width = len(state.resources)

@@ -11,6 +11,8 @@ from moorage_core.errors import InvalidInput, quoted
 CPU = "cpu"
 MEMORY = "memory"
 GPU = "gpu"
+# In a quota, the GPUs of one model.
+MODEL_PREFIX = f"{GPU}/"
 # CPUs and GPUs are counted in thousandths.
 MILLI = 1000
 
@@ -21,6 +23,11 @@ _NUMBER = r"(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})"
 _QUANTITY = re.compile(rf"\+?({_NUMBER}(?:[eE][-+]?\d{{1,3}})?) ?([A-Za-z]{{0,3}})", re.ASCII)
 _SECONDS = {"d": 86_400.0, "h": 3600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
 _DURATION_PART = re.compile(rf"({_NUMBER}) ?(ms|[dhms]) ?", re.ASCII)
+
+
+def unit_of(quota: str) -> str:
+    """The resource whose unit a quota's entry is counted in."""
+    return GPU if quota.startswith(MODEL_PREFIX) else quota
 
 
 def parse_exact(resource: str, text: str, field: str) -> int:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 from moorage_core.columns import Column
-from moorage_core.quantities import parse_exact
-from moorage_core.resources import BUILT_IN, DEFAULT_POOL, unit_of
+from moorage_core.quantities import parse_exact, unit_of
+from moorage_core.resources import BUILT_IN, DEFAULT_POOL
 from moorage_core.table import Interned, Table
 from moorage_wire import model_pb2 as model
 
@@ -80,7 +80,3 @@ class Queues(Table):
 def amounts_of(quota: Mapping[str, str], field: str = "quota") -> dict[str, int]:
     """Exact, and so perhaps past int64."""
     return {name: parse_exact(unit_of(name), text, f"{field}.{name}") for name, text in quota.items()}
-
-
-def state_name(queue: model.Queue) -> str:
-    return next((name for name in ("removed", "cordoned", "draining") if getattr(queue, name)), "open")

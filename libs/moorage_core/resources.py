@@ -10,8 +10,6 @@ from moorage_core.table import Interned
 JOBS = "jobs"
 # A host port is a resource of which each node has one.
 PORT_PREFIX = "port/"
-# In a quota, the GPUs of one model.
-MODEL_PREFIX = f"{GPU}/"
 
 BUILT_IN = (CPU, MEMORY, GPU, JOBS)
 GPU_COLUMN, JOBS_COLUMN = BUILT_IN.index(GPU), BUILT_IN.index(JOBS)
@@ -40,11 +38,6 @@ class Resources(Interned[str]):
     def is_shared(self, name: str) -> bool:
         """Whether it counts towards a queue's share."""
         return name in self.floating or self.is_measured(name)
-
-
-def unit_of(quota: str) -> str:
-    """The resource whose unit a quota's entry is counted in."""
-    return GPU if quota.startswith(MODEL_PREFIX) else quota
 
 
 def _unstated(name: str) -> int:

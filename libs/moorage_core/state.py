@@ -64,6 +64,8 @@ class State:
     def rebuild(self, lines: list[log.Line], job_sets: list[str]) -> None:
         """Derives columns, lines, shapes and bookings afresh, for jobs that index the given lists."""
         past = dict(zip(self.resources.keys, self.queues.past.T.copy(), strict=True))
+        # The lines of finished jobs may name deleted queues, which then get a row.
+        known = self.queues.size
         self.resources = Resources(self.policy.floating)
         for name in sorted({name for node in self.nodes.described for name in node.capacity}):
             self.resources.intern(name)
@@ -73,7 +75,7 @@ class State:
         for line in lines:
             self.line_for(line.terms, line.user, line.surplus_of)
         for column, name in enumerate(self.resources.keys):
-            self.queues.past[:, column] = past.get(name, 0.0)
+            self.queues.past[:known, column] = past.get(name, 0.0)
         self.queues.jobs[:] = 0
         self.count(slice(None), 1)
         self._rebook()

@@ -7,9 +7,9 @@ from functools import lru_cache
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded, quoted
 from moorage_core.names import check_identifier, check_text
-from moorage_core.quantities import CPU, GPU, MILLI, check_duration, parse_amount
+from moorage_core.quantities import CPU, GPU, MILLI, MODEL_PREFIX, check_duration, parse_amount
 from moorage_core.references import DEFAULT_QUEUE
-from moorage_core.resources import JOBS, MODEL_PREFIX, PORT_PREFIX
+from moorage_core.resources import JOBS, PORT_PREFIX
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 

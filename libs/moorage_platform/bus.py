@@ -21,7 +21,6 @@ from moorage_platform.settings import Settings
 EVENTS = "MOORAGE_EVENTS"
 SPECS = "MOORAGE_SPECS"
 SNAPSHOTS = "MOORAGE_SNAPSHOTS"
-OLDEST_SERVER = (2, 10, 23)
 RETRY_SECONDS = 0.05
 
 _INGESTED = "ingested"
@@ -160,10 +159,10 @@ async def _dial(client: Client, settings: Settings, name: str, on_reconnect: set
 
 def _check_server(client: Client) -> None:
     version = client.connected_server_version
-    if (version.major, version.minor, version.patch) < OLDEST_SERVER:
+    if (version.major, version.minor, version.patch) < limits.OLDEST_NATS_SERVER:
         raise Conflict(
             f"nats-server {version.major}.{version.minor}.{version.patch} can lose acknowledged writes. "
-            f"Use {'.'.join(map(str, OLDEST_SERVER))} or later."
+            f"Use {'.'.join(map(str, limits.OLDEST_NATS_SERVER))} or later."
         )
     if client.max_payload < limits.NATS_PAYLOAD_BYTES:
         raise Conflict(

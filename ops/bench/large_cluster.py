@@ -49,8 +49,8 @@ def hellos(nodes: int) -> Iterator[Hello]:
 
 def submissions(jobs_per_queue: int) -> Iterator[Command]:
     """Without end, from the queues in turn. Each holds every shape, and each job has a name and a key."""
-    size, shapes = min(jobs_per_queue, limits.SPECS_PER_REQUEST), _shapes()
-    specs = [model.JobSpec(command=["work"], scheduling=shapes[index % len(shapes)]) for index in range(size)]
+    size, kinds = min(jobs_per_queue, limits.SPECS_PER_REQUEST), shapes()
+    specs = [model.JobSpec(command=["work"], scheduling=kinds[index % len(kinds)]) for index in range(size)]
     numbers, shuffler = itertools.count(), random.Random(0)
     for queue in itertools.cycle(QUEUES):
         shuffler.shuffle(specs)
@@ -80,7 +80,7 @@ def _node(number: int) -> model.Node:
     return model.Node(name=f"node-{number}", capacity=capacity, labels=labels)
 
 
-def _shapes() -> list[model.Scheduling]:
+def shapes() -> list[model.Scheduling]:
     """200 of them. Half want GPUs, whole or in part, and 90 have a selector."""
     zones = [model.Selector(key="zone", values=[zone]) for zone in _ZONES]
     large_gpus = model.Selector(key="gpu-model", values=["a100", "h100"])

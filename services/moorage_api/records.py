@@ -7,9 +7,8 @@ import numpy as np
 
 from moorage_core import columns
 from moorage_core.columns import I8, U4, Column
-from moorage_core.lifecycle import NO_EXIT_CODE, STATE_NAMES, describe_end
+from moorage_core.lifecycle import NO_EXIT_CODE, STATE_NAMES, describe_end, queue_state_name
 from moorage_core.overview import EXECUTOR_STATE_NAMES
-from moorage_core.queues import state_name
 from moorage_wire import api_pb2 as api
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
@@ -66,7 +65,7 @@ def rows_of(event: log.Event, nodes: NodeNames) -> Rows | None:
             return _single(api.EventRecord(type="leader-elected", reason=event.leader_elected.leader))
         case "queue_saved":
             queue = event.queue_saved
-            reason = f"{state_name(queue)}, weight {queue.weight:g}"
+            reason = f"{queue_state_name(queue)}, weight {queue.weight:g}"
             return _single(api.EventRecord(type="queue-saved", queue=queue.name, reason=reason))
         case "queue_deleted":
             return _single(api.EventRecord(type="queue-deleted", queue=event.queue_deleted.name))

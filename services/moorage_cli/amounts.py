@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 
 from moorage import InvalidInput
-from moorage.cluster_decoding import scale_of, unit_of
+from moorage.cluster_decoding import scale_of
 from moorage_core.errors import quoted
-from moorage_core.quantities import format_amount
+from moorage_core.quantities import format_amount, unit_of
 
 
 def parse_amounts(option: str, items: Iterable[str], example: str) -> dict[str, str]:

@@ -228,6 +228,14 @@ def test_old_finished_jobs_are_forgotten_with_their_keys_and_the_rest_go_on():
     assert world.submit(key="old") == waiting + 1 == world.state.jobs.number[-1]
 
 
+def test_a_snapshot_with_the_jobs_of_a_deleted_queue_loads():
+    world = World().add_queue("a")
+    world.cancel(world.submit(queue="a"))
+    world.send(delete_queue=model.Queue(name="a"))
+    parts = snapshot.capture(world.state)
+    assert snapshot.capture(snapshot.restore(b"".join(parts))) == parts
+
+
 def test_a_spec_block_below_the_floor_is_refused_without_a_receipt():
     world = World()
     world.send(tidy=commands.Tidy(spec_floor=5))

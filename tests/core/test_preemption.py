@@ -100,6 +100,14 @@ def test_a_borrower_gives_back_down_to_its_fair_share_and_no_further():
     assert (len(world.run_to(20).preemptions), world.usage("a"), world.usage("b")) == (6, 2, 6)
 
 
+def test_a_whole_node_is_reclaimed_although_no_one_queue_has_borrowed_that_much():
+    world = Clockwork().add_nodes(2, gpu=8).add_queue("a", guarantee={"gpu": "8"}).add_queue("b")
+    for queue in ("b", "default"):
+        world.submit(queue=queue, gpu=1, array=8, priority_class="preemptible")
+    world.run_to(1).submit(queue="a", gpu=8)
+    assert [world.run_to(20).usage(queue) for queue in ("a", "b", "default")] == [8, 4, 4]
+
+
 def test_a_team_reclaims_from_its_sibling_before_its_neighbour():
     world = Clockwork().add_nodes(gpu=8).add_queue("lab").add_queue("other")
     world.add_queue("x", parent="lab").add_queue("y", parent="lab")

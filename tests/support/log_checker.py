@@ -150,6 +150,7 @@ class LogChecker:
     def _on_ended(self, event: log.Ended) -> None:
         for job, state, cause in zip(self._holding(event), event.state, event.cause, strict=True):
             self._require(job.node is not None, f"an attempt of job {job.number} ends twice")
+            assert job.node
             _book(job, job.node, -1)
             job.state, job.node = state, None
             self.seen[model.Cause.Name(cause)] += 1

@@ -13,8 +13,8 @@ from moorage_core.errors import AlreadyExists, Conflict, InvalidInput, LimitExce
 from moorage_core.fleet import Executor
 from moorage_core.names import check_identifier, check_text
 from moorage_core.overview import measured
-from moorage_core.quantities import GPU, MILLI
-from moorage_core.resources import MODEL_PREFIX, PORT_PREFIX
+from moorage_core.quantities import GPU, MILLI, MODEL_PREFIX
+from moorage_core.resources import PORT_PREFIX
 from moorage_core.state import State
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import executor_pb2 as protocol

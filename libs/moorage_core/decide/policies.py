@@ -1,9 +1,10 @@
 """Takes up a new policy between rounds, or tries it on a copy of the state."""
 
 import hashlib
-from collections.abc import Callable
 
 from moorage_core import limits, snapshot
+from moorage_core.columns import Column
+from moorage_core.decide.rounds import run_passes
 from moorage_core.draft import Draft
 from moorage_core.errors import InvalidInput, MoorageError
 from moorage_core.names import check_text
@@ -11,7 +12,7 @@ from moorage_core.policy.compile import compile_policy
 from moorage_core.policy.rules import Rules
 from moorage_core.policy.shipped import shipped
 from moorage_core.resources import PORT_PREFIX
-from moorage_core.round.planner import Deltas, Planner
+from moorage_core.round.planner import Planner
 from moorage_core.state import State
 from moorage_wire import api_pb2 as api
 from moorage_wire import log_pb2 as log
@@ -78,36 +79,31 @@ class Policies:
         else:
             self.apply(draft, request, digest)
 
-    def dry_run(
-        self, draft: Draft, request: api.ApplyPolicyRequest, record: Callable[[Draft, Deltas], None]
-    ) -> api.ApplyPolicyResponse:
+    def dry_run(self, draft: Draft, request: api.ApplyPolicyRequest) -> api.ApplyPolicyResponse:
         rules, event = _compiled(draft, request)
         state = snapshot.restore(b"".join(snapshot.capture(self._state)))
         trial = Draft(state, state.time_us)
         trial.emit(event)
-        deltas = Planner(state, rules).plan()
-        record(trial, deltas)
-        response = api.ApplyPolicyResponse(
-            revision=self._state.policy.revision,
-            starts=deltas.leased.job.size + deltas.claimed.job.size,
-            preemptions=deltas.victims.size,
-        )
-
-        def move(job: int, node: int) -> api.Move:
-            row = state.jobs.number.searchsorted(job)
-            queue = state.queues.names.keys[state.lines.queue[state.jobs.line[row]]]
-            return api.Move(job=job, queue=queue, node=state.nodes.described[node].name)
-
-        for starts, later in ((deltas.leased, False), (deltas.claimed, True)):
-            for job, node in zip(
-                starts.job[: _MOVES_LISTED - len(response.would_start)], starts.node, strict=False
-            ):
-                response.would_start.append(move(job, node))
-                response.would_start[-1].after_preemption = later
-        for row, claimant in zip(deltas.victims[:_MOVES_LISTED], deltas.claimants, strict=False):
-            response.would_preempt.append(move(state.jobs.number[row], state.jobs.node[row]))
-            response.would_preempt[-1].claimant = claimant
+        response = api.ApplyPolicyResponse(revision=self._state.policy.revision)
+        for deltas in run_passes(Planner(state, rules), trial):
+            response.starts += deltas.leased.job.size + deltas.claimed.job.size
+            response.preemptions += deltas.victims.size
+            for starts, later in ((deltas.leased, False), (deltas.claimed, True)):
+                for index in range(min(starts.job.size, _MOVES_LISTED - len(response.would_start))):
+                    move = response.would_start.add(after_preemption=later)
+                    _describe(move, state, state.jobs.rows_of(starts.job[index]), starts.node[index])
+            for index in range(min(deltas.victims.size, _MOVES_LISTED - len(response.would_preempt))):
+                move, row = (
+                    response.would_preempt.add(claimant=deltas.claimants[index]),
+                    deltas.victims[index],
+                )
+                _describe(move, state, row, state.jobs.node[row])
         return response
+
+
+def _describe(move: api.Move, state: State, row: Column, node: int) -> None:
+    move.job, move.node = int(state.jobs.number[row]), state.nodes.described[node].name
+    move.queue = state.queues.names.keys[int(state.queue_of(row))]
 
 
 def _compiled(draft: Draft, request: api.ApplyPolicyRequest) -> tuple[Rules, log.Event]:

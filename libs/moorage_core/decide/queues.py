@@ -10,10 +10,10 @@ from moorage_core.draft import Draft
 from moorage_core.errors import AlreadyExists, Conflict, InvalidInput, LimitExceeded, NotFound, quoted
 from moorage_core.names import check_identifier
 from moorage_core.policy.rules import Rules
-from moorage_core.quantities import format_amount
+from moorage_core.quantities import format_amount, unit_of
 from moorage_core.queues import QUOTAS, amounts_of
 from moorage_core.references import DEFAULT_QUEUE
-from moorage_core.resources import BUILT_IN, DEFAULT_POOL, JOBS, PORT_PREFIX, unit_of
+from moorage_core.resources import BUILT_IN, DEFAULT_POOL, JOBS, PORT_PREFIX
 from moorage_core.state import State
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model

@@ -7,9 +7,9 @@ import numpy as np
 from moorage_core.columns import Column
 from moorage_core.explain.aftermath import Aftermath
 from moorage_core.explain.holds import HeldBy, Hold
-from moorage_core.quantities import format_amount
+from moorage_core.quantities import format_amount, unit_of
 from moorage_core.queues import amounts_of
-from moorage_core.resources import JOBS, unit_of
+from moorage_core.resources import JOBS
 from moorage_core.round.trial import NONE
 
 

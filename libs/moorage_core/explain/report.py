@@ -10,8 +10,9 @@ from moorage_core.decide.queues import existing_queue
 from moorage_core.explain.aftermath import Aftermath, aftermath_of
 from moorage_core.explain.diagnosis import BRIEF_HOLDS, Diagnosis
 from moorage_core.explain.holds import HeldBy
+from moorage_core.lifecycle import queue_state_name
 from moorage_core.policy.rules import ACTIONS
-from moorage_core.queues import amounts_of, state_name
+from moorage_core.queues import amounts_of
 from moorage_core.round import walk
 from moorage_core.round.planner import Planner
 from moorage_core.round.tree import TreeIndex
@@ -90,7 +91,7 @@ def _queue_reports(
             name=name,
             parent=saved.parent,
             pool=queues.pool_of(name),
-            state=state_name(saved),
+            state=queue_state_name(saved),
             queued=queued,
             running=jobs[number, LEASED] + jobs[number, RUNNING],
             used=amounts(used[number]),

@@ -7,8 +7,8 @@ from moorage_core.decide.queues import check_quota_name
 from moorage_core.policy.arguments import new_resource, read_arguments
 from moorage_core.policy.document import Entry
 from moorage_core.policy.rules import Rules
-from moorage_core.quantities import parse_amount
-from moorage_core.resources import BUILT_IN, JOBS, unit_of
+from moorage_core.quantities import parse_amount, unit_of
+from moorage_core.resources import BUILT_IN, JOBS
 
 _AMOUNTS = ("cap", "largest-job")
 

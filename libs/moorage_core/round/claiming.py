@@ -3,6 +3,7 @@
 import math
 
 from moorage_core.resources import GPU_COLUMN
+from moorage_core.round.entitlement import begin_claim
 from moorage_core.round.heap import append, heapify, pop
 from moorage_core.round.jit import part
 from moorage_core.round.lists import is_ready, offer, withdraw
@@ -84,9 +85,27 @@ def free_quota(t: Trial, action: int) -> bool:
 
 
 @part
+def confirm_victims(t: Trial, start: int) -> None:
+    """Spares those from this entry on whom no claim turns out to need."""
+    plan, kept = t.plan, start
+    reprieve(t, start, NONE, NONE)
+    for entry in range(start, plan.victims):
+        row = plan.victim_row[entry]
+        if row != NONE:
+            touch(t, t.rows.node[row])
+            restate(t, t.rows.node[row])
+            plan.victim_row[kept] = row
+            plan.victim_leader[kept] = plan.victim_leader[entry]
+            plan.victim_claimant[kept] = plan.victim_claimant[entry]
+            kept += 1
+    plan.victims = kept
+
+
+@part
 def claim(t: Trial, action: int) -> bool:
     """Evicts only if the whole unit will then start."""
     plan, claims, victims = t.plan, t.plan.claims, t.plan.victims
+    begin_claim(t)
     if make_room(t, action) == math.inf:
         return False
     charge_claim(t, claims, 1)
@@ -94,23 +113,14 @@ def claim(t: Trial, action: int) -> bool:
         charge_claim(t, claims, -1)
         give_up_room(t, action, claims, victims)
         return False
-    reprieve(t, victims, NONE, NONE)
-    kept = victims
-    for entry in range(victims, plan.victims):
-        row = plan.victim_row[entry]
-        if row != NONE:
-            touch(t, t.rows.node[row])
-            restate(t, t.rows.node[row])
-            plan.victim_row[kept] = row
-            kept += 1
-    plan.victims = kept
+    confirm_victims(t, victims)
     for entry in range(claims, plan.claims):
         touch(t, plan.claim_node[entry])
         restate(t, plan.claim_node[entry])
     spend_tokens(t)
     withdraw(t, t.unit.row)
     t.rows.mark[t.unit.row] = CLAIMING
-    if kept == victims:
+    if plan.victims == victims:
         redeem(t, claims)
     return True
 
@@ -149,7 +159,9 @@ def redeem(t: Trial, start: int) -> None:
         is_valid &= is_allowed(t, t.lines.shape[t.rows.line[plan.claim_row[entry]]], plan.claim_node[entry])
     # Its tokens were spent with the claim.
     verdict = check_limits(t)
-    if is_valid and verdict in (UNSEEN, RATE) and (start_where_claimed(t, start) or place(t)):
+    # Until this round has made its reservations, any other free room may be theirs.
+    may_move = not t.nodes.favourite_count
+    if is_valid and verdict in (UNSEEN, RATE) and (start_where_claimed(t, start) or (may_move and place(t))):
         keep_members(t)
         status = REDEEMED
     else:

@@ -205,7 +205,7 @@ def enqueue(t: Trial) -> None:
     walk, plan = t.walk, t.plan
     walk.number += 1
     walk.search_pass += not walk.cut_short
-    walk.cut_short = walk.stopped = walk.gathered = False
+    walk.cut_short = walk.stopped = walk.gathered = walk.learned = False
     walk.line = NONE
     walk.level = NEVER
     walk.priced = plan.size = plan.victims = 0
@@ -216,5 +216,6 @@ def enqueue(t: Trial) -> None:
     read_touched_nodes(t)
     resume_claims(t)
     find_victim_classes(t)
+    walk.contested = plan.old_claims > 0
     if t.settings.sla_us:
         call_overdue(t)

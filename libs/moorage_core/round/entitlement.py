@@ -5,8 +5,11 @@ from moorage_core.round.jit import part
 from moorage_core.round.quotas import staying
 from moorage_core.round.structs import IntGrid
 from moorage_core.round.trial import NONE, PREEMPT, Trial
+from moorage_core.round.units import is_possible, take_up
 
 _HALVINGS = 50
+_LAST_RESORT = 1e6
+_MUCH_RICHER = 2.0
 # Deserved amounts are floats, found by halving.
 _SLACK = 1.0 + 1e-9
 
@@ -23,6 +26,9 @@ def entitle(t: Trial) -> None:
             tree.demand[node, resource] = tree.used[node, resource] + tree.claimed[node, resource]
     for place in range(lines.active_count):
         line = lines.active[place]
+        if not lines.possible[line]:
+            take_up(t, lines.head[line])
+            is_possible(t)
         queue, jobs = lines.queue[line], float(lines.waiting[line]) * lines.unit_size[line]
         while queue != NONE and lines.possible[line] >= 0 and not tree.closed[lines.queue[line]]:
             for resource in range(width):
@@ -81,7 +87,7 @@ def is_borrower(t: Trial, queue: int) -> bool:
 
 
 @part
-def standing(t: Trial, queue: int, amounts: IntGrid, row: int, model: int, added: int) -> int:
+def standing(t: Trial, soon: IntGrid, queue: int, amounts: IntGrid, row: int, model: int, added: int) -> int:
     """With a job of these amounts, which is `added` (1) or counted already (0).
 
     Where the queue has a promise for something that the job uses, only promises count. One test for
@@ -91,7 +97,7 @@ def standing(t: Trial, queue: int, amounts: IntGrid, row: int, model: int, added
     for place in range(t.width + (model != NONE)):
         column = place if place < t.width else model
         amount = amounts[row, place if place < t.width else GPU_COLUMN]
-        held = staying(t, queue, column) + added * amount
+        held = tree.used[queue, column] + soon[queue, column] + added * amount
         if amount and tree.promise[queue, column]:
             if held > tree.promise[queue, column] and not is_deserved(t, queue, column, held):
                 return BORROWING
@@ -112,12 +118,14 @@ def is_deserved(t: Trial, queue: int, column: int, held: int) -> bool:
 @part
 def claimant_standing(t: Trial, queue: int, model: int) -> int:
     need = t.unit.need
-    return standing(t, queue, need.reshape((1, need.size)), 0, model, 1)
+    return standing(t, t.tree.soon_before, queue, need.reshape((1, need.size)), 0, model, 1)
 
 
 @part
 def may_reclaim(t: Trial) -> bool:
     """Whether the unit's queue is owed it, on some model of GPU or none."""
+    for column in range(t.tree.used.shape[1]):
+        t.tree.soon_before[t.unit.queue, column] = t.tree.soon[t.unit.queue, column]
     for column in range(t.width - 1, t.tree.used.shape[1]):
         if claimant_standing(t, t.unit.queue, column if column >= t.width else NONE) != BORROWING:
             return True
@@ -125,36 +133,64 @@ def may_reclaim(t: Trial) -> bool:
 
 
 @part
-def may_evict(t: Trial, action: int, row: int, members: int) -> bool:
-    """Whether the unit may take the place of the job at `row`, and of so many like it."""
+def begin_claim(t: Trial) -> None:
+    for queue in range(t.tree.soon.shape[0]):
+        for column in range(t.tree.soon.shape[1]):
+            t.tree.soon_before[queue, column] = t.tree.soon[queue, column]
+
+
+@part
+def reluctance(t: Trial, action: int, row: int, members: int) -> float:
+    """How dear it is for the unit to evict the job at `row`, with so many like it. 0 if it may not.
+
+    Borrowers go first, but their jobs may lie too scattered to free a node. So as a last resort a queue
+    may lose more than it has borrowed: to a guarantee, to one large claim, or to a much poorer queue.
+    """
     tree, lines, line = t.tree, t.lines, t.rows.line[row]
     theirs, ours, shape = lines.queue[line], t.unit.queue, lines.shape[line]
-    model = t.nodes.model[t.rows.node[row]]
+    model, factor = t.nodes.model[t.rows.node[row]], 1.0
     if action == PREEMPT:
         if lines.level[line] >= lines.level[t.unit.line]:
-            return False
+            return 0.0
     elif theirs == ours or tree.pool[theirs] != tree.pool[ours]:
-        return False
+        return 0.0
     # A guarantee outranks classes, and others' guarantees as far as they are borrowed against.
     guaranteed = action != PREEMPT and claimant_standing(t, ours, model) == GUARANTEED
     if action != PREEMPT and not guaranteed and lines.level[line] > lines.level[t.unit.line]:
-        return False
+        return 0.0
+    their_branch, our_branch, must_be_richer = theirs, ours, False
     while theirs != ours:
         if tree.depth[ours] > tree.depth[theirs]:
             if action != PREEMPT and not guaranteed and claimant_standing(t, ours, model) == BORROWING:
-                return False
-            ours = tree.parent[ours]
+                return 0.0
+            our_branch, ours = ours, tree.parent[ours]
             continue
-        if (
-            action != PREEMPT
-            and not owes_model(t, theirs, model)
-            and standing(t, theirs, t.shapes.demand, shape, model, 0)
-        ):
-            return False
+        if action != PREEMPT and not owes_model(t, theirs, model):
+            stands = standing(t, tree.soon, theirs, t.shapes.demand, shape, model, 0)
+            if stands == GUARANTEED:
+                return 0.0
+            if stands == DESERVING:
+                factor = _LAST_RESORT
+                if not guaranteed and standing(t, tree.soon_before, theirs, t.shapes.demand, shape, model, 0):
+                    if tree.promised[theirs]:
+                        return 0.0
+                    must_be_richer = True
         if not guaranteed and falls_below_guarantee(t, theirs, shape, model, members):
-            return False
-        theirs = tree.parent[theirs]
-    return True
+            return 0.0
+        their_branch, theirs = theirs, tree.parent[theirs]
+    return 0.0 if must_be_richer and not stays_richer(t, their_branch, our_branch, shape, members) else factor
+
+
+@part
+def stays_richer(t: Trial, theirs: int, ours: int, shape: int, members: int) -> bool:
+    their_share, our_share = 0.0, 0.0
+    for resource in range(t.width):
+        left = staying(t, theirs, resource) - members * t.shapes.demand[shape, resource]
+        their_share = max(their_share, left * t.tree.scale[theirs, resource])
+        our_share = max(
+            our_share, (staying(t, ours, resource) + t.unit.need[resource]) * t.tree.scale[ours, resource]
+        )
+    return bool(their_share / t.tree.weight[theirs] >= _MUCH_RICHER * our_share / t.tree.weight[ours])
 
 
 @part

@@ -39,7 +39,18 @@ _PER_LINE = (
     *("level", "precedence", "evictable", "cooldown_us", "head", "tail", "waiting", "running", "active"),
     *("active_at", "possible", "served_in", "searched_in", "verdict"),
 )
-_PER_SHAPE = ("seen", "floor", "listed", "noted_in", "most", "window", "window_as_of", "barren")
+_PER_SHAPE = (
+    "seen",
+    "floor",
+    "listed",
+    "noted_in",
+    "most",
+    "window",
+    "window_as_of",
+    "barren",
+    "exhausted",
+    "dead_in",
+)
 
 
 class Indexes:

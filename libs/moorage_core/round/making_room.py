@@ -18,6 +18,8 @@ from moorage_core.round.victims import clear_node, spare_victims
 
 # Beyond one for each member, so many nodes that could do are compared; and so many domains.
 _VICTIM_BREADTH, _WAIT_BREADTH, _DOMAINS = 32, 16, 4
+# A round with very many claims compares fewer nodes for the later ones.
+_PRICINGS_PER_HALVING, _NARROWEST = 500, 2
 # Added to the price of waiting for a job without a time limit. Its age is the best guess at its rest.
 UNKNOWN_WAIT = 1e15
 # Such a guess must be this much better before a reservation moves, and wastes the room that it has gathered.
@@ -121,7 +123,8 @@ def has_room_soon(t: Trial, shape: int, node: int) -> bool:
 def enlist_more(t: Trial, action: int, shape: int, members: int) -> None:
     """Goes on through the nodes: those with the cheapest victims first, or for a wait, the emptiest."""
     nodes, heap, unit = t.nodes, t.search.nodes, t.unit
-    wanted = heap.size[0] + members + (_WAIT_BREADTH if action == BACKFILL else _VICTIM_BREADTH)
+    breadth = max(_NARROWEST, _VICTIM_BREADTH >> min(8, t.walk.priced // _PRICINGS_PER_HALVING))
+    wanted = heap.size[0] + members + (_WAIT_BREADTH if action == BACKFILL else breadth)
     while unit.scanned < nodes.key.size and heap.size[0] < wanted:
         if action == BACKFILL:
             node = (
@@ -132,6 +135,8 @@ def enlist_more(t: Trial, action: int, shape: int, members: int) -> None:
         if copies(t, shape, node, EMPTY if action == BACKFILL else EVICTING):
             unit.last_node = node
             enlist(t, action, shape, node, node)
+        elif action != BACKFILL and unit.last_node == NONE and t.plan.claims == t.walk.claims_before:
+            t.shapes.exhausted[shape] = unit.scanned + 1
         unit.scanned += 1
     heapify(heap, 0)
 
@@ -212,7 +217,8 @@ def make_room_here(t: Trial, action: int) -> float:
     for role in range(unit.roles):
         shape, size = unit.role_shape[role], unit.role_size[role]
         t.search.nodes.size[0] = 0
-        unit.scanned = 0
+        note(t, shape)
+        unit.scanned = 0 if action == BACKFILL else t.shapes.exhausted[shape]
         unit.last_node = NONE
         enlist_favourites(t, action, shape)
         enlist_more(t, action, shape, size)
@@ -220,7 +226,6 @@ def make_room_here(t: Trial, action: int) -> float:
             asked = take_node(t, action, shape, unit.role_row[role] + member, size - member)
             if asked == math.inf:
                 if action != BACKFILL and not role and unit.last_node == NONE:
-                    note(t, shape)
                     t.shapes.barren[shape] = True
                 give_up_room(t, action, claims, victims)
                 return asked
@@ -233,6 +238,7 @@ def make_room(t: Trial, action: int) -> float:
     """The members end the plan's claims. Returns the work lost or the wait, infinite if there is no way."""
     unit, ranking, claims, victims = t.unit, t.domains.ranking, t.plan.claims, t.plan.victims
     unit.level = required_level(t, unit.line)
+    t.walk.claims_before = claims
     if unit.level != ANYWHERE:
         rank_domains(t, unit.level, EMPTY if action == BACKFILL else EVICTING)
         best, lowest, compared = NONE, math.inf, 0

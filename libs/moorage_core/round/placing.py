@@ -20,6 +20,7 @@ def note(t: Trial, shape: int) -> None:
         shapes.noted_in[shape] = t.walk.number
         shapes.most[shape] = NEVER
         shapes.barren[shape] = False
+        shapes.exhausted[shape] = 0
 
 
 @part
@@ -36,6 +37,8 @@ def window(t: Trial, shape: int) -> int:
             if fits_before_reservation(t, shape, node):
                 shapes.window[shape] = max(shapes.window[shape], nodes.until[node])
                 t.holders.lasting[nodes.holder[node]] = True
+                # A gang's reservation may move once other jobs have started.
+                t.walk.contested |= t.holders.nodes[nodes.holder[node]] > 1
     return int(shapes.window[shape])
 
 

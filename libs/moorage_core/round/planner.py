@@ -46,6 +46,8 @@ class Planner:
         self.indexes: Indexes | None = None
         self.action_seconds = [0.0] * len(ACTIONS)
         self.cut_short = False
+        # The latest pass changed something that could let another pass do more.
+        self.unsettled = False
         # When time alone could next let something start.
         self.wake_us = NEVER
         self._settled_at = -1
@@ -53,7 +55,11 @@ class Planner:
     def has_work(self, now_us: int) -> bool:
         """Whether a job could start that the last round left behind."""
         state = self._state
-        if self._settled_at == state.stirrings and not self.cut_short and now_us < self.wake_us:
+        if (
+            self._settled_at == state.stirrings
+            and not (self.cut_short or self.unsettled)
+            and now_us < self.wake_us
+        ):
             return False
         # With nothing queued, a round serves only to keep the list of changed rows short.
         return bool(np.count_nonzero(state.queues.jobs[:, QUEUED])) or len(state.changed_rows or ()) > 1000
@@ -74,7 +80,11 @@ class Planner:
             seconds[timed] -= started - (started := self._stopwatch())
         self.cut_short, self.wake_us = t.walk.cut_short, t.walk.wake_us
         deltas = Deltas(leased=self._leases(self.indexes)) if t.plan.size else Deltas()
-        return self._with_claims(deltas, self.indexes, t.plan) if t.plan.claims else deltas
+        if t.plan.claims:
+            deltas = self._with_claims(deltas, self.indexes, t.plan)
+        decided = t.plan.size or deltas.claimed.job.size or deltas.unclaimed.size
+        self.unsettled = t.walk.contested and bool(decided or t.walk.learned)
+        return deltas
 
     def settle(self) -> None:
         """Call once the deltas are applied."""

@@ -7,7 +7,7 @@ import numpy as np
 from moorage_core.resources import GPU_COLUMN
 from moorage_core.round.heap import pop
 from moorage_core.round.jit import part
-from moorage_core.round.making_room import UNKNOWN_WAIT, make_room, order_by_end
+from moorage_core.round.making_room import UNKNOWN_WAIT, make_room, order_by_end, was_reserved
 from moorage_core.round.ordering import is_overdue, running_until_us
 from moorage_core.round.room import restate
 from moorage_core.round.trial import BACKFILL, NONE, RUNNING, Trial
@@ -38,6 +38,7 @@ def reserve(t: Trial) -> bool:
     if wait == math.inf and not nodes.reserved_count and not start and not t.tree.limited[unit.queue]:
         # Nothing stood in its way but the nodes themselves, so the next in line may ask.
         t.lines.possible[unit.line] = -1
+        t.walk.learned = True
         return False
     shape = t.lines.shape[unit.line]
     if wait < math.inf or nodes.reserved_count:
@@ -74,6 +75,7 @@ def set_aside(t: Trial, node: int, start_us: int) -> None:
         count_on_fewest(t, node)
     nodes.until[node] = start_us if start_us else t.walk.now_us + t.settings.horizon_us
     nodes.holder[node] = t.holders.count
+    t.walk.learned |= nodes.reserved_for[node] != t.unit.row or not was_reserved(t, node)
     nodes.reserved_for[node] = t.unit.row
     nodes.reserved_in[node] = t.walk.number
     nodes.reserved[nodes.reserved_count] = node

@@ -7,8 +7,9 @@ import numpy as np
 from moorage_core.columns import Column
 from moorage_core.overview import pool_totals, share_scale
 from moorage_core.policy.rules import Rules
+from moorage_core.quantities import MODEL_PREFIX
 from moorage_core.queues import QUOTAS, amounts_of
-from moorage_core.resources import DEFAULT_POOL, MODEL_PREFIX
+from moorage_core.resources import DEFAULT_POOL
 from moorage_core.round.trial import NONE, Tree
 from moorage_core.state import State
 from moorage_core.table import Interned

@@ -117,6 +117,10 @@ class Shapes(Struct):
     window: Ints
     window_as_of: Ints
     barren: Flags
+    # How far along Nodes.by_cheapest no eviction could make room.
+    exhausted: Ints
+    # The round in which no turn could help it any more, unless its jobs are short or may evict.
+    dead_in: Ints
     # The round in which a unit of this kind last asked for a reservation.
     kind_asked_in: IntGrid  # [constraint, wants a GPU]
 
@@ -231,6 +235,8 @@ class Tree(Struct):
     # What claims add to `used` and leaving jobs take off; the claims alone.
     soon: IntGrid
     claimed: IntGrid
+    # `soon`, as the search for the present claim began.
+    soon_before: IntGrid
     # The row for which the room under a cap is kept, or NONE.
     kept_for: IndexGrid
     demand: FloatGrid
@@ -310,6 +316,7 @@ class Plan(Struct):
     # NONE for one that was reprieved. Those with the same leader go together.
     victim_row: Indices
     victim_leader: Indices
+    victim_loss: Floats
     victim_claimant: Indices
     victims: int
 
@@ -355,10 +362,15 @@ class Walk(Struct):
     from_holders: bool
     stopped: bool
     cut_short: bool
+    # Something was held back by what this round's own decisions may have changed.
+    contested: bool
+    # Even with no decision made, the next pass would see things differently.
+    learned: bool
     lowest_victim_level: int
     has_borrowers: bool
     # Nodes priced for victims in this round. Past its budget, lines take turns, in passes.
     priced: int
+    claims_before: int
     search_pass: int
     searched: bool
     # The row that has waited longest, as the round began.

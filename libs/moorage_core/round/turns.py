@@ -1,8 +1,10 @@
 """Kernel parts for "whose turn is it?": down the queue tree by share, and then by a line's rank."""
 
+import numpy as np
+
 from moorage_core.round.claiming import is_admitted
 from moorage_core.round.entitlement import may_reclaim
-from moorage_core.round.heap import append, heapify, move, pop, sift_down
+from moorage_core.round.heap import append, heapify, pop, put, sift_down
 from moorage_core.round.jit import part
 from moorage_core.round.ordering import ends_us, line_rank
 from moorage_core.round.placing import note, window
@@ -46,14 +48,25 @@ def gather(t: Trial) -> None:
         tree.oldest[node] = t.rows.state.size
         turns.start[node] = start
         start += tree.entries[node]
-    for place in range(lines.active_count):
-        line = lines.active[place]
-        row, queue = lines.head[line], lines.queue[line]
-        tree.oldest[queue] = min(tree.oldest[queue], row)
-        if tree.closed[queue]:
-            conclude(t, line, CORDONED)
-        elif is_due(t, line):
-            append(turns, queue, lines.precedence[line], row, line)
+    # Arrays in locals stay in registers; this loop and the sweep are what a deep backlog costs a round.
+    heads, queues, oldest, closed = lines.head, lines.queue, tree.oldest, tree.closed
+    served_in, levels, starts, sizes, items = (
+        lines.served_in,
+        lines.level,
+        turns.start,
+        turns.size,
+        turns.item,
+    )
+    number, level, any_level = t.walk.number, t.walk.level, not t.settings.preempt or lines.levels == 1
+    for signed in lines.active[: lines.active_count]:
+        line = np.uint32(signed)
+        queue = np.uint32(queues[line])
+        oldest[queue] = min(oldest[queue], heads[line])
+        if closed[queue]:
+            conclude(t, signed, CORDONED)
+        elif served_in[line] != number and (any_level or levels[line] == level):
+            items[np.uint64(starts[queue] + sizes[queue])] = line
+            sizes[queue] += 1
     for node in tree.upward[:-1]:
         tree.oldest[tree.parent[node]] = min(tree.oldest[tree.parent[node]], tree.oldest[node])
     t.walk.oldest = tree.oldest[tree.parent.size - 1]
@@ -87,6 +100,8 @@ def conclude(t: Trial, line: int, verdict: int) -> None:
 def may_search(t: Trial, line: int, action: int) -> bool:
     """Whether there might be victims for the line's head. It takes that unit up if need be."""
     walk, shape = t.walk, t.lines.shape[line]
+    if t.lines.surplus[line]:
+        return False
     if action == PREEMPT:
         if not t.settings.preempt or t.lines.level[line] <= walk.lowest_victim_level:
             return False
@@ -107,6 +122,12 @@ def is_worth_a_turn(t: Trial, line: int) -> bool:
         return True
     if window(t, shape) and ends_us(t, line) <= window(t, shape):
         return True
+    if (
+        t.lines.possible[line] >= 0
+        and not t.lines.surplus[line]
+        and not (t.settings.sla_us or t.settings.responsive)
+    ):
+        t.shapes.dead_in[shape] = t.walk.number
     if t.tree.limited[t.lines.queue[line]]:
         take_up(t, t.lines.head[line])
         if check_limits(t):
@@ -118,16 +139,31 @@ def is_worth_a_turn(t: Trial, line: int) -> bool:
 
 @part
 def sweep(t: Trial, queue: int) -> None:
-    turns = t.turns
+    turns, lines, number, lowest_victim_level = t.turns, t.lines, t.walk.number, t.walk.lowest_victim_level
+    shapes, levels, limits_us, dead_in, windows = (
+        lines.shape,
+        lines.level,
+        lines.time_limit_us,
+        t.shapes.dead_in,
+        t.shapes.window,
+    )
+    served_in, verdicts = lines.served_in, lines.verdict
     kept = start = turns.start[queue]
-    for entry in range(start, start + turns.size[queue]):
-        line = turns.item[entry]
-        if is_worth_a_turn(t, line):
-            move(turns, entry, kept)
-            turns.rank[kept] = line_rank(t, line)
-            kept += 1
+    has_no_say = not t.tree.limited[queue] and not t.walk.has_borrowers
+    for signed in turns.item[start : start + turns.size[queue]]:
+        line = np.uint32(signed)
+        shape = np.uint32(shapes[line])
+        is_dead = (
+            has_no_say
+            and dead_in[shape] == number
+            and (lowest_victim_level == NEVER or levels[line] <= lowest_victim_level)
+        )
+        if (is_dead and not (windows[shape] and limits_us[line])) or not is_worth_a_turn(t, signed):
+            served_in[line] = number
+            verdicts[line] = NO_ROOM
         else:
-            conclude(t, line, NO_ROOM)
+            put(turns, kept, line_rank(t, signed), lines.head[line], signed)
+            kept += 1
     turns.size[queue] = kept - start
     t.tree.misses[queue] = 0
     heapify(turns, queue)

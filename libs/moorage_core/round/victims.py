@@ -4,7 +4,7 @@ import math
 
 from moorage_core.quantities import MILLI
 from moorage_core.resources import GPU_COLUMN
-from moorage_core.round.entitlement import may_evict
+from moorage_core.round.entitlement import reluctance
 from moorage_core.round.heap import append, heapify, pop
 from moorage_core.round.jit import part
 from moorage_core.round.lists import set_leaving
@@ -66,11 +66,10 @@ def evict(t: Trial, action: int, row: int) -> bool:
     """With its whole gang, unless it is surplus."""
     plan, rows, members = t.plan, t.rows, members_of(t, row)
     first = row - rows.member[row] if members > 1 else row
-    if (
-        rows.mark[row] != RUNNING
-        or plan.victims + members > plan.budget
-        or not may_evict(t, action, row, members)
-    ):
+    if rows.mark[row] != RUNNING or plan.victims + members > plan.budget:
+        return False
+    lost = loss(t, row) * reluctance(t, action, row, members)
+    if not lost:
         return False
     # A gang with a member that has ended could not start again, and one that is just growing is left alone.
     for member in range(first, first + members):
@@ -84,6 +83,7 @@ def evict(t: Trial, action: int, row: int) -> bool:
             mark_victim(t, member, 1)
             plan.victim_row[plan.victims] = member
             plan.victim_leader[plan.victims] = row
+            plan.victim_loss[plan.victims] = lost
             plan.victim_claimant[plan.victims] = t.unit.row
             plan.victims += 1
     return True
@@ -128,6 +128,17 @@ def over_cap(t: Trial) -> int:
 
 
 @part
+def claims_fit_caps(t: Trial, queue: int) -> bool:
+    tree = t.tree
+    while queue != NONE:
+        for column in range(tree.cap.shape[1] * tree.limited[queue]):
+            if tree.claimed[queue, column] and staying(t, queue, column) > tree.cap[queue, column]:
+                return False
+        queue = tree.parent[queue]
+    return True
+
+
+@part
 def reprieve(t: Trial, start: int, node: int, shape: int) -> float:
     """Spares, dearest first, those without whom the shape still fits the node, or with NONE, all claims do.
 
@@ -143,7 +154,7 @@ def reprieve(t: Trial, start: int, node: int, shape: int) -> float:
         if plan.victim_row[begin] != NONE and is_free:
             mark_victims(t, begin, stop, -1)
             if node == NONE:
-                needless = over_cap(t) == NONE
+                needless = claims_fit_caps(t, t.lines.queue[rows.line[leader]])
                 for entry in range(begin, stop):
                     needless = needless and is_solvent(t, rows.node[plan.victim_row[entry]])
             else:
@@ -153,7 +164,7 @@ def reprieve(t: Trial, start: int, node: int, shape: int) -> float:
                 plan.victim_row[entry] = NONE
             if not needless:
                 mark_victims(t, begin, stop, 1)
-                total += loss(t, leader)
+                total += plan.victim_loss[begin]
         stop = begin
     return total
 
@@ -184,12 +195,13 @@ def clear_node(t: Trial, action: int, shape: int, node: int) -> float:
     single, single_loss, row = NONE, math.inf, t.nodes.head[node]
     while row != NONE:
         if would_help(t, row, shape) and is_exposed(t, row):
+            lost = loss(t, row) * reluctance(t, action, row, members_of(t, row))
             # On a tie the newest goes, which in an elastic gang is the highest rank.
-            lost = loss(t, row)
-            append(heap, 0, lost, -row, row)
-            if lost < single_loss or (lost == single_loss and row > single):
+            if lost:
+                append(heap, 0, lost, -row, row)
+            if lost and (lost < single_loss or (lost == single_loss and row > single)):
                 add_to_view(t, row, 1)
-                if holds(t, shape) and may_evict(t, action, row, members_of(t, row)):
+                if holds(t, shape):
                     single, single_loss = row, lost
                 add_to_view(t, row, -1)
         row = t.rows.behind[row]

@@ -2,7 +2,7 @@
 
 import math
 
-from moorage_core.round.claiming import claim
+from moorage_core.round.claiming import claim, confirm_victims
 from moorage_core.round.enqueue import enqueue, read_all_nodes
 from moorage_core.round.entitlement import entitle
 from moorage_core.round.jit import kernel, part
@@ -10,6 +10,7 @@ from moorage_core.round.making_room import give_up_room, make_room
 from moorage_core.round.placing import keep_members, place, window
 from moorage_core.round.quotas import check_limits, check_rates, spend_tokens
 from moorage_core.round.reserving import may_reserve, reserve
+from moorage_core.round.room import restate
 from moorage_core.round.trial import (
     ALLOCATE,
     BACKFILL,
@@ -73,6 +74,14 @@ def walk_on(t: Trial, action: int) -> int:
         walk.line = NONE
         if not walk.from_holders:
             end_turn(t, line)
+    # A gang evicted for a later claim may have made an earlier victim needless.
+    confirm_victims(t, 0)
+    walk.contested |= plan.claims > 0 or (
+        t.rows.evictable_count > 0 and (t.settings.preempt or t.settings.reclaim)
+    )
+    walk.learned |= plan.old_claims > 0 and t.nodes.favourite_count > 0 and not t.nodes.reserved_count
+    for entry in range(t.nodes.touched_count if plan.claims else 0):
+        restate(t, t.nodes.touched[entry])
     return NONE
 
 
@@ -136,6 +145,7 @@ def serve(t: Trial, line: int, action: int) -> int:
         walk.searched = False
     if lines.verdict[line] == CAP and t.settings.backfill and not lines.surplus[line]:
         # Or smaller jobs could keep the queue too near its cap for ever.
+        walk.contested = True
         if t.tree.kept_for[lines.blame[line, 0], lines.blame[line, 1]] == NONE:
             t.tree.kept_for[lines.blame[line, 0], lines.blame[line, 1]] = lines.head[line]
     elif lines.verdict[line] == NO_ROOM:

@@ -13,38 +13,29 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import psutil
 
 from moorage_core import columns
-from moorage_core.decide.executors import register
-from moorage_core.draft import Draft
 from moorage_core.jobs import holds_node
 from moorage_core.leader import Leader
 from moorage_core.state import State
 from moorage_core.warmup import warm_up
 from moorage_platform.service import now_us
-from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
-from moorage_wire.commands_pb2 import Command, Reply, Report
+from moorage_wire.commands_pb2 import Command, Report
 from moorage_wire.executor_pb2 import Reports
 from ops.bench import large_cluster
 from ops.bench.figures import Sample, Target, require
 from ops.bench.large_cluster import QUEUES
 from ops.bench.options import Options
+from ops.bench.stepping import Timed, add_nodes, timed_step
 
 _QUEUED_PER_NODE = 100
 # Submitted after the fill to replace the jobs that it placed, which are fewer than this.
 _SPARE_PER_NODE = 25
 _SINGLE_STEPS = 1000
-
-
-class _Timed(NamedTuple):
-    seconds: float
-    round_seconds: float
-    placed: int
 
 
 def measure(options: Options) -> Iterator[Sample]:
@@ -77,21 +68,23 @@ def _repeat(files: list[Path], nodes: int) -> list[Sample]:
 
     def replenish() -> None:
         while _queued(state) < nodes * _QUEUED_PER_NODE:
-            _step(leader, next(submissions))
+            timed_step(leader, next(submissions))
 
-    _step(leader, *large_cluster.queue_creations())
+    timed_step(leader, *large_cluster.queue_creations())
     replenish()
-    _add_nodes(state, nodes)
+    add_nodes(state, nodes)
     fill = []
-    while leader.planner.has_work():
-        fill.append(_step(leader))
+    while leader.has_work(now_us()):
+        fill.append(timed_step(leader))
     placed = sum(step.placed for step in fill)
     replenish()
     queued = _queued(state)
 
     ends = list(itertools.islice((step for step in _end_jobs(leader) if step.placed == 1), _SINGLE_STEPS))
     require(len(ends) == _SINGLE_STEPS, "Too few ends were followed by exactly one placement.")
-    submits = [_step(leader, large_cluster.small_submission(n)) for n in range(len(QUEUES) + _SINGLE_STEPS)]
+    submits = [
+        timed_step(leader, large_cluster.small_submission(n)) for n in range(len(QUEUES) + _SINGLE_STEPS)
+    ]
     require(all(step.placed == 1 for step in submits), "A job that fits was not placed as it was admitted.")
     grown = psutil.Process().memory_info().rss - resident_before
     return [
@@ -110,15 +103,7 @@ def _queued(state: State) -> int:
     return int(state.queues.jobs[:, model.QUEUED].sum())
 
 
-def _add_nodes(state: State, nodes: int) -> None:
-    """Not through a step, whose round would begin the fill before the clock does."""
-    for hello in large_cluster.hellos(nodes):
-        draft = Draft(state, now_us())
-        register(draft, hello, is_connected=lambda _: False)
-        draft.seal()
-
-
-def _end_jobs(leader: Leader) -> Iterator[_Timed]:
+def _end_jobs(leader: Leader) -> Iterator[Timed]:
     """Each step ends one running job, chosen at random."""
     state = leader.state
     rows = np.flatnonzero(holds_node(state.jobs.state))
@@ -134,22 +119,10 @@ def _end_jobs(leader: Leader) -> Iterator[_Timed]:
             exit_code=[0],
         )
         report = Report(executor=executor.name, session=executor.session, reports=reports)
-        yield _step(leader, Command(actor=f"executor:{executor.name}", report=report))
+        yield timed_step(leader, Command(actor=f"executor:{executor.name}", report=report))
 
 
-def _step(leader: Leader, *commands: Command) -> _Timed:
-    now, started = now_us(), time.perf_counter()
-    step = leader.step(commands, now)
-    seconds = time.perf_counter() - started
-    for reply in map(Reply.FromString, step.replies):
-        require(not reply.HasField("refusal"), reply.refusal.message)
-    placed = sum(
-        columns.Leased.of(event.leased).job.size for event in log.Commit.FromString(step.commit).events
-    )
-    return _Timed(seconds, step.round_seconds or 0.0, placed)
-
-
-def _times(case: str, steps: list[_Timed]) -> Iterator[Sample]:
+def _times(case: str, steps: list[Timed]) -> Iterator[Sample]:
     for part, seconds, target in (
         ("round", [step.round_seconds for step in steps], Target("<=", 1)),
         ("step", [step.seconds for step in steps], None),

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from moorage_core import limits
 from moorage_core.errors import Conflict
 
 # Root's copies go where PostgreSQL's unprivileged account, and every other user, can reach them.
@@ -43,7 +44,7 @@ class Found:
 
 
 # Earlier servers cannot sync each write, or can lose a whole stream in a crash.
-NATS = Program("nats-server", (2, 10, 23), "MOORAGE_NATS_SERVER", ("usr/sbin", "usr/bin"))
+NATS = Program("nats-server", limits.OLDEST_NATS_SERVER, "MOORAGE_NATS_SERVER", ("usr/sbin", "usr/bin"))
 POSTGRES = Program("postgres", (14,), "MOORAGE_POSTGRES", ("usr/lib/postgresql/*/bin", "usr/pgsql-*/bin"))
 
 

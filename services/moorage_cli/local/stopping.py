@@ -24,7 +24,7 @@ def is_up(home: Home) -> bool:
 def refuse_if_jobs_run(home: Home) -> None:
     try:
         with Client(home=home.path, patience=_PATIENCE_SECONDS) as client:
-            running = sum(queue.leased + queue.running for queue in client.queues())
+            running = sum(queue.leased + queue.running for queue in client.queues() if not queue.children)
     except Unavailable as error:
         raise Conflict(
             f"Cannot tell whether jobs are running: {error} --keep-jobs stops Moorage anyway."

@@ -33,15 +33,12 @@ class Conformance(Plugin):
         rules.shields.append(self._shielded)
 
     def _shielded(self, state: "State", lines: slice) -> "Column":
-        numbers = range(state.lines.size)[lines]
-        # The others are never victims anyway, which spares decoding their lines.
-        shielded = state.lines.preemptible[lines].copy()
-        for index in shielded.nonzero()[0].tolist():
-            terms = state.lines.described(numbers[index]).terms
-            lineage = state.queues.lineage(terms.queue) if terms.queue in state.queues.saved else ()
-            shielded[index] = terms.priority_class.name in _CRITICAL_CLASSES or any(
-                queue.name in self.queues for queue in lineage
-            )
+        names, queues = state.lines.class_names.numbers, state.queues
+        shielded = state.lines.preemptible[lines] & False
+        for name in names.keys() & _CRITICAL_CLASSES:
+            shielded |= state.lines.priority_class[lines] == names[name]
+        for name in {one for top in queues.saved.keys() & self.queues for one in queues.subtree(top)}:
+            shielded |= state.lines.queue[lines] == queues.names.numbers[name]
         return shielded
 
 

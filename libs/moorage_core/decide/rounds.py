@@ -1,0 +1,31 @@
+"""Runs a round, and records what it decides."""
+
+from collections.abc import Iterator
+
+from moorage_core import limits
+from moorage_core.columns import I8, pack
+from moorage_core.decide.endings import order_stop
+from moorage_core.draft import SCHEDULER, Draft
+from moorage_core.round.planner import Deltas, Planner
+from moorage_wire import log_pb2 as log
+from moorage_wire import model_pb2 as model
+
+_PASSES = 6
+
+
+def run_passes(planner: Planner, draft: Draft) -> Iterator[Deltas]:
+    """Until another pass would change nothing, or the round's budget is spent."""
+    draft.actor, draft.traceparent = SCHEDULER, ""
+    for _ in range(_PASSES):
+        deltas = planner.plan()
+        if deltas.unclaimed.size:
+            draft.emit(log.Event(unclaimed=log.Unclaimed(job=pack(deltas.unclaimed, I8))))
+        if deltas.leased.job.size:
+            draft.emit(log.Event(leased=deltas.leased.event()))
+        order_stop(draft, deltas.victims, model.CAUSE_PREEMPTED, deltas.claimants)
+        if deltas.claimed.job.size:
+            draft.emit(log.Event(claimed=deltas.claimed.event()))
+        planner.settle()
+        yield deltas
+        if not planner.unsettled or planner.cut_short or draft.size >= limits.COMMIT_BYTES:
+            return
