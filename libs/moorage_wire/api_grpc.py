@@ -24,6 +24,10 @@ class MoorageBase(abc.ABC):
         pass
 
     @abc.abstractmethod
+    async def ChangeJobs(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.ChangeJobsRequest, moorage_wire.api_pb2.ChangeJobsResponse]') -> None:
+        pass
+
+    @abc.abstractmethod
     async def Wait(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.WaitRequest, moorage_wire.api_pb2.Progress]') -> None:
         pass
 
@@ -96,6 +100,12 @@ class MoorageBase(abc.ABC):
                 grpclib.const.Cardinality.UNARY_UNARY,
                 moorage_wire.api_pb2.CancelRequest,
                 moorage_wire.api_pb2.CancelResponse,
+            ),
+            '/moorage.v1.Moorage/ChangeJobs': grpclib.const.Handler(
+                self.ChangeJobs,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.api_pb2.ChangeJobsRequest,
+                moorage_wire.api_pb2.ChangeJobsResponse,
             ),
             '/moorage.v1.Moorage/Wait': grpclib.const.Handler(
                 self.Wait,
@@ -204,6 +214,12 @@ class MoorageStub:
             '/moorage.v1.Moorage/Cancel',
             moorage_wire.api_pb2.CancelRequest,
             moorage_wire.api_pb2.CancelResponse,
+        )
+        self.ChangeJobs = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/ChangeJobs',
+            moorage_wire.api_pb2.ChangeJobsRequest,
+            moorage_wire.api_pb2.ChangeJobsResponse,
         )
         self.Wait = grpclib.client.UnaryStreamMethod(
             channel,

@@ -45,6 +45,45 @@ class CancelResponse(_message.Message):
     already_ended: int
     def __init__(self, cancelled: _Optional[int] = ..., stopping: _Optional[int] = ..., already_ended: _Optional[int] = ...) -> None: ...
 
+class ChangeJobsRequest(_message.Message):
+    __slots__ = ("request_id", "selection", "hold", "priority", "rerun")
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    HOLD_FIELD_NUMBER: _ClassVar[int]
+    PRIORITY_FIELD_NUMBER: _ClassVar[int]
+    RERUN_FIELD_NUMBER: _ClassVar[int]
+    request_id: str
+    selection: _model_pb2.Selection
+    hold: bool
+    priority: int
+    rerun: Rerun
+    def __init__(self, request_id: _Optional[str] = ..., selection: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., hold: _Optional[bool] = ..., priority: _Optional[int] = ..., rerun: _Optional[_Union[Rerun, _Mapping]] = ...) -> None: ...
+
+class Rerun(_message.Message):
+    __slots__ = ("states", "resources", "time_limit_seconds")
+    class ResourcesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    RESOURCES_FIELD_NUMBER: _ClassVar[int]
+    TIME_LIMIT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    states: _containers.RepeatedScalarFieldContainer[_model_pb2.JobState]
+    resources: _containers.ScalarMap[str, str]
+    time_limit_seconds: float
+    def __init__(self, states: _Optional[_Iterable[_Union[_model_pb2.JobState, str]]] = ..., resources: _Optional[_Mapping[str, str]] = ..., time_limit_seconds: _Optional[float] = ...) -> None: ...
+
+class ChangeJobsResponse(_message.Message):
+    __slots__ = ("changed", "unchanged")
+    CHANGED_FIELD_NUMBER: _ClassVar[int]
+    UNCHANGED_FIELD_NUMBER: _ClassVar[int]
+    changed: int
+    unchanged: int
+    def __init__(self, changed: _Optional[int] = ..., unchanged: _Optional[int] = ...) -> None: ...
+
 class WaitRequest(_message.Message):
     __slots__ = ("selection",)
     SELECTION_FIELD_NUMBER: _ClassVar[int]

@@ -11,11 +11,15 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Command(_message.Message):
-    __slots__ = ("id", "actor", "traceparent", "submit", "cancel", "create_queue", "update_queue", "delete_queue", "register", "report", "inspect", "explain", "get_status", "list_nodes", "get_policy", "apply_policy", "cordon", "forget_executor", "explain_job", "get_report", "name_nodes", "lose_executor", "tidy", "expire", "policy_file")
+    __slots__ = ("id", "actor", "traceparent", "submit", "change_jobs", "save_application", "switch_application", "get_applications", "cancel", "create_queue", "update_queue", "delete_queue", "register", "report", "inspect", "explain", "get_status", "list_nodes", "get_policy", "apply_policy", "cordon", "forget_executor", "explain_job", "get_report", "name_nodes", "lose_executor", "tidy", "expire", "policy_file", "waits", "resume_from")
     ID_FIELD_NUMBER: _ClassVar[int]
     ACTOR_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
     SUBMIT_FIELD_NUMBER: _ClassVar[int]
+    CHANGE_JOBS_FIELD_NUMBER: _ClassVar[int]
+    SAVE_APPLICATION_FIELD_NUMBER: _ClassVar[int]
+    SWITCH_APPLICATION_FIELD_NUMBER: _ClassVar[int]
+    GET_APPLICATIONS_FIELD_NUMBER: _ClassVar[int]
     CANCEL_FIELD_NUMBER: _ClassVar[int]
     CREATE_QUEUE_FIELD_NUMBER: _ClassVar[int]
     UPDATE_QUEUE_FIELD_NUMBER: _ClassVar[int]
@@ -37,10 +41,16 @@ class Command(_message.Message):
     TIDY_FIELD_NUMBER: _ClassVar[int]
     EXPIRE_FIELD_NUMBER: _ClassVar[int]
     POLICY_FILE_FIELD_NUMBER: _ClassVar[int]
+    WAITS_FIELD_NUMBER: _ClassVar[int]
+    RESUME_FROM_FIELD_NUMBER: _ClassVar[int]
     id: bytes
     actor: str
     traceparent: str
     submit: _log_pb2.Submitted
+    change_jobs: _api_pb2.ChangeJobsRequest
+    save_application: _model_pb2.Application
+    switch_application: _model_pb2.Application
+    get_applications: _model_pb2.Application
     cancel: _model_pb2.Selection
     create_queue: _model_pb2.Queue
     update_queue: _model_pb2.Queue
@@ -62,7 +72,33 @@ class Command(_message.Message):
     tidy: Tidy
     expire: Expire
     policy_file: _api_pb2.ApplyPolicyRequest
-    def __init__(self, id: _Optional[bytes] = ..., actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., submit: _Optional[_Union[_log_pb2.Submitted, _Mapping]] = ..., cancel: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., create_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., update_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., delete_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., register: _Optional[_Union[_executor_pb2.Hello, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., inspect: _Optional[_Union[Inspect, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., get_status: _Optional[_Union[_api_pb2.GetStatusRequest, _Mapping]] = ..., list_nodes: _Optional[_Union[_api_pb2.ListNodesRequest, _Mapping]] = ..., get_policy: _Optional[_Union[_api_pb2.GetPolicyRequest, _Mapping]] = ..., apply_policy: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., cordon: _Optional[_Union[_api_pb2.CordonRequest, _Mapping]] = ..., forget_executor: _Optional[_Union[_api_pb2.ForgetExecutorRequest, _Mapping]] = ..., explain_job: _Optional[_Union[_api_pb2.ExplainJobRequest, _Mapping]] = ..., get_report: _Optional[_Union[_api_pb2.GetReportRequest, _Mapping]] = ..., name_nodes: _Optional[_Union[NameNodes, _Mapping]] = ..., lose_executor: _Optional[_Union[LoseExecutor, _Mapping]] = ..., tidy: _Optional[_Union[Tidy, _Mapping]] = ..., expire: _Optional[_Union[Expire, _Mapping]] = ..., policy_file: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ...) -> None: ...
+    waits: _containers.RepeatedCompositeFieldContainer[Waits]
+    resume_from: int
+    def __init__(self, id: _Optional[bytes] = ..., actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., submit: _Optional[_Union[_log_pb2.Submitted, _Mapping]] = ..., change_jobs: _Optional[_Union[_api_pb2.ChangeJobsRequest, _Mapping]] = ..., save_application: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., switch_application: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., get_applications: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., cancel: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., create_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., update_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., delete_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., register: _Optional[_Union[_executor_pb2.Hello, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., inspect: _Optional[_Union[Inspect, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., get_status: _Optional[_Union[_api_pb2.GetStatusRequest, _Mapping]] = ..., list_nodes: _Optional[_Union[_api_pb2.ListNodesRequest, _Mapping]] = ..., get_policy: _Optional[_Union[_api_pb2.GetPolicyRequest, _Mapping]] = ..., apply_policy: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., cordon: _Optional[_Union[_api_pb2.CordonRequest, _Mapping]] = ..., forget_executor: _Optional[_Union[_api_pb2.ForgetExecutorRequest, _Mapping]] = ..., explain_job: _Optional[_Union[_api_pb2.ExplainJobRequest, _Mapping]] = ..., get_report: _Optional[_Union[_api_pb2.GetReportRequest, _Mapping]] = ..., name_nodes: _Optional[_Union[NameNodes, _Mapping]] = ..., lose_executor: _Optional[_Union[LoseExecutor, _Mapping]] = ..., tidy: _Optional[_Union[Tidy, _Mapping]] = ..., expire: _Optional[_Union[Expire, _Mapping]] = ..., policy_file: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., waits: _Optional[_Iterable[_Union[Waits, _Mapping]]] = ..., resume_from: _Optional[int] = ...) -> None: ...
+
+class Waits(_message.Message):
+    __slots__ = ("entry", "held", "after")
+    ENTRY_FIELD_NUMBER: _ClassVar[int]
+    HELD_FIELD_NUMBER: _ClassVar[int]
+    AFTER_FIELD_NUMBER: _ClassVar[int]
+    entry: int
+    held: bool
+    after: _containers.RepeatedCompositeFieldContainer[_model_pb2.Dependency]
+    def __init__(self, entry: _Optional[int] = ..., held: _Optional[bool] = ..., after: _Optional[_Iterable[_Union[_model_pb2.Dependency, _Mapping]]] = ...) -> None: ...
+
+class Applications(_message.Message):
+    __slots__ = ("applications",)
+    APPLICATIONS_FIELD_NUMBER: _ClassVar[int]
+    applications: _containers.RepeatedCompositeFieldContainer[_model_pb2.Application]
+    def __init__(self, applications: _Optional[_Iterable[_Union[_model_pb2.Application, _Mapping]]] = ...) -> None: ...
+
+class ChangeStep(_message.Message):
+    __slots__ = ("counts", "more_from")
+    COUNTS_FIELD_NUMBER: _ClassVar[int]
+    MORE_FROM_FIELD_NUMBER: _ClassVar[int]
+    counts: _api_pb2.ChangeJobsResponse
+    more_from: int
+    def __init__(self, counts: _Optional[_Union[_api_pb2.ChangeJobsResponse, _Mapping]] = ..., more_from: _Optional[int] = ...) -> None: ...
 
 class Report(_message.Message):
     __slots__ = ("executor", "session", "reports", "cleared")
@@ -115,7 +151,7 @@ class Tidy(_message.Message):
     def __init__(self, spec_floor: _Optional[int] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("position", "refusal", "admitted", "cancel", "queue", "registered", "inspection", "explanation", "status", "node_names", "policy", "policy_applied", "nodes", "cordoned", "executor", "why", "report")
+    __slots__ = ("position", "refusal", "admitted", "cancel", "queue", "registered", "inspection", "explanation", "status", "node_names", "policy", "policy_applied", "nodes", "cordoned", "executor", "why", "report", "changed", "applications")
     POSITION_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     ADMITTED_FIELD_NUMBER: _ClassVar[int]
@@ -133,6 +169,8 @@ class Reply(_message.Message):
     EXECUTOR_FIELD_NUMBER: _ClassVar[int]
     WHY_FIELD_NUMBER: _ClassVar[int]
     REPORT_FIELD_NUMBER: _ClassVar[int]
+    CHANGED_FIELD_NUMBER: _ClassVar[int]
+    APPLICATIONS_FIELD_NUMBER: _ClassVar[int]
     position: int
     refusal: Refusal
     admitted: Admitted
@@ -150,7 +188,9 @@ class Reply(_message.Message):
     executor: _api_pb2.ExecutorStatus
     why: _api_pb2.Why
     report: _api_pb2.SchedulingReport
-    def __init__(self, position: _Optional[int] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., admitted: _Optional[_Union[Admitted, _Mapping]] = ..., cancel: _Optional[_Union[CancelStep, _Mapping]] = ..., queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., registered: _Optional[_Union[Registered, _Mapping]] = ..., inspection: _Optional[_Union[Inspection, _Mapping]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., status: _Optional[_Union[_api_pb2.Status, _Mapping]] = ..., node_names: _Optional[_Union[NodeNames, _Mapping]] = ..., policy: _Optional[_Union[_api_pb2.Policy, _Mapping]] = ..., policy_applied: _Optional[_Union[_api_pb2.ApplyPolicyResponse, _Mapping]] = ..., nodes: _Optional[_Union[_api_pb2.ListNodesResponse, _Mapping]] = ..., cordoned: _Optional[_Union[_api_pb2.CordonResponse, _Mapping]] = ..., executor: _Optional[_Union[_api_pb2.ExecutorStatus, _Mapping]] = ..., why: _Optional[_Union[_api_pb2.Why, _Mapping]] = ..., report: _Optional[_Union[_api_pb2.SchedulingReport, _Mapping]] = ...) -> None: ...
+    changed: ChangeStep
+    applications: Applications
+    def __init__(self, position: _Optional[int] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., admitted: _Optional[_Union[Admitted, _Mapping]] = ..., cancel: _Optional[_Union[CancelStep, _Mapping]] = ..., queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., registered: _Optional[_Union[Registered, _Mapping]] = ..., inspection: _Optional[_Union[Inspection, _Mapping]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., status: _Optional[_Union[_api_pb2.Status, _Mapping]] = ..., node_names: _Optional[_Union[NodeNames, _Mapping]] = ..., policy: _Optional[_Union[_api_pb2.Policy, _Mapping]] = ..., policy_applied: _Optional[_Union[_api_pb2.ApplyPolicyResponse, _Mapping]] = ..., nodes: _Optional[_Union[_api_pb2.ListNodesResponse, _Mapping]] = ..., cordoned: _Optional[_Union[_api_pb2.CordonResponse, _Mapping]] = ..., executor: _Optional[_Union[_api_pb2.ExecutorStatus, _Mapping]] = ..., why: _Optional[_Union[_api_pb2.Why, _Mapping]] = ..., report: _Optional[_Union[_api_pb2.SchedulingReport, _Mapping]] = ..., changed: _Optional[_Union[ChangeStep, _Mapping]] = ..., applications: _Optional[_Union[Applications, _Mapping]] = ...) -> None: ...
 
 class Refusal(_message.Message):
     __slots__ = ("code", "message")

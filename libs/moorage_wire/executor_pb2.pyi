@@ -48,7 +48,7 @@ class Held(_message.Message):
     def __init__(self, job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., ended: _Optional[_Iterable[bool]] = ...) -> None: ...
 
 class Reports(_message.Message):
-    __slots__ = ("batch", "job", "attempt", "started_us", "ended_us", "cause", "exit_code", "detail")
+    __slots__ = ("batch", "job", "attempt", "started_us", "ended_us", "cause", "exit_code", "detail", "cpu_us", "peak_memory", "gpu_us")
     class DetailEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -64,6 +64,9 @@ class Reports(_message.Message):
     CAUSE_FIELD_NUMBER: _ClassVar[int]
     EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
     DETAIL_FIELD_NUMBER: _ClassVar[int]
+    CPU_US_FIELD_NUMBER: _ClassVar[int]
+    PEAK_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    GPU_US_FIELD_NUMBER: _ClassVar[int]
     batch: int
     job: _containers.RepeatedScalarFieldContainer[int]
     attempt: _containers.RepeatedScalarFieldContainer[int]
@@ -72,7 +75,10 @@ class Reports(_message.Message):
     cause: _containers.RepeatedScalarFieldContainer[_model_pb2.Cause]
     exit_code: _containers.RepeatedScalarFieldContainer[int]
     detail: _containers.ScalarMap[int, str]
-    def __init__(self, batch: _Optional[int] = ..., job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., started_us: _Optional[_Iterable[int]] = ..., ended_us: _Optional[_Iterable[int]] = ..., cause: _Optional[_Iterable[_Union[_model_pb2.Cause, str]]] = ..., exit_code: _Optional[_Iterable[int]] = ..., detail: _Optional[_Mapping[int, str]] = ...) -> None: ...
+    cpu_us: _containers.RepeatedScalarFieldContainer[int]
+    peak_memory: _containers.RepeatedScalarFieldContainer[int]
+    gpu_us: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, batch: _Optional[int] = ..., job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., started_us: _Optional[_Iterable[int]] = ..., ended_us: _Optional[_Iterable[int]] = ..., cause: _Optional[_Iterable[_Union[_model_pb2.Cause, str]]] = ..., exit_code: _Optional[_Iterable[int]] = ..., detail: _Optional[_Mapping[int, str]] = ..., cpu_us: _Optional[_Iterable[int]] = ..., peak_memory: _Optional[_Iterable[int]] = ..., gpu_us: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class ToExecutor(_message.Message):
     __slots__ = ("welcome", "acknowledged", "leases", "stops", "output")
@@ -95,7 +101,7 @@ class Welcome(_message.Message):
     def __init__(self, incarnation: _Optional[str] = ...) -> None: ...
 
 class Leases(_message.Message):
-    __slots__ = ("job", "attempt", "node", "devices", "member", "spec", "specs", "rendezvous", "traceparent")
+    __slots__ = ("job", "attempt", "node", "devices", "member", "spec", "specs", "rendezvous", "traceparent", "grant", "grants", "parameters")
     class RendezvousEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -110,6 +116,13 @@ class Leases(_message.Message):
         key: int
         value: str
         def __init__(self, key: _Optional[int] = ..., value: _Optional[str] = ...) -> None: ...
+    class ParametersEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: Values
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[_Union[Values, _Mapping]] = ...) -> None: ...
     JOB_FIELD_NUMBER: _ClassVar[int]
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
@@ -119,6 +132,9 @@ class Leases(_message.Message):
     SPECS_FIELD_NUMBER: _ClassVar[int]
     RENDEZVOUS_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
+    GRANT_FIELD_NUMBER: _ClassVar[int]
+    GRANTS_FIELD_NUMBER: _ClassVar[int]
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
     job: _containers.RepeatedScalarFieldContainer[int]
     attempt: _containers.RepeatedScalarFieldContainer[int]
     node: _containers.RepeatedScalarFieldContainer[int]
@@ -128,7 +144,40 @@ class Leases(_message.Message):
     specs: _containers.RepeatedCompositeFieldContainer[_model_pb2.JobSpec]
     rendezvous: _containers.MessageMap[int, Rendezvous]
     traceparent: _containers.ScalarMap[int, str]
-    def __init__(self, job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., node: _Optional[_Iterable[int]] = ..., devices: _Optional[_Iterable[int]] = ..., member: _Optional[_Iterable[int]] = ..., spec: _Optional[_Iterable[int]] = ..., specs: _Optional[_Iterable[_Union[_model_pb2.JobSpec, _Mapping]]] = ..., rendezvous: _Optional[_Mapping[int, Rendezvous]] = ..., traceparent: _Optional[_Mapping[int, str]] = ...) -> None: ...
+    grant: _containers.RepeatedScalarFieldContainer[int]
+    grants: _containers.RepeatedCompositeFieldContainer[Grant]
+    parameters: _containers.MessageMap[int, Values]
+    def __init__(self, job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., node: _Optional[_Iterable[int]] = ..., devices: _Optional[_Iterable[int]] = ..., member: _Optional[_Iterable[int]] = ..., spec: _Optional[_Iterable[int]] = ..., specs: _Optional[_Iterable[_Union[_model_pb2.JobSpec, _Mapping]]] = ..., rendezvous: _Optional[_Mapping[int, Rendezvous]] = ..., traceparent: _Optional[_Mapping[int, str]] = ..., grant: _Optional[_Iterable[int]] = ..., grants: _Optional[_Iterable[_Union[Grant, _Mapping]]] = ..., parameters: _Optional[_Mapping[int, Values]] = ...) -> None: ...
+
+class Grant(_message.Message):
+    __slots__ = ("user", "requests", "time_limit_us")
+    class RequestsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    USER_FIELD_NUMBER: _ClassVar[int]
+    REQUESTS_FIELD_NUMBER: _ClassVar[int]
+    TIME_LIMIT_US_FIELD_NUMBER: _ClassVar[int]
+    user: str
+    requests: _containers.ScalarMap[str, int]
+    time_limit_us: int
+    def __init__(self, user: _Optional[str] = ..., requests: _Optional[_Mapping[str, int]] = ..., time_limit_us: _Optional[int] = ...) -> None: ...
+
+class Values(_message.Message):
+    __slots__ = ("values",)
+    class ValuesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    values: _containers.ScalarMap[str, str]
+    def __init__(self, values: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class Rendezvous(_message.Message):
     __slots__ = ("address", "port", "world_size")

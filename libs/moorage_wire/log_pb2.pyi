@@ -14,10 +14,19 @@ class ExecutorState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     EXECUTOR_READY: _ClassVar[ExecutorState]
     EXECUTOR_CLEARING: _ClassVar[ExecutorState]
     EXECUTOR_LOST: _ClassVar[ExecutorState]
+
+class Gate(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    GATE_UNSPECIFIED: _ClassVar[Gate]
+    GATE_HOLD: _ClassVar[Gate]
+    GATE_DEPENDENCIES: _ClassVar[Gate]
 EXECUTOR_STATE_UNSPECIFIED: ExecutorState
 EXECUTOR_READY: ExecutorState
 EXECUTOR_CLEARING: ExecutorState
 EXECUTOR_LOST: ExecutorState
+GATE_UNSPECIFIED: Gate
+GATE_HOLD: Gate
+GATE_DEPENDENCIES: Gate
 
 class Commit(_message.Message):
     __slots__ = ("format", "epoch", "time_us", "events", "receipts")
@@ -34,7 +43,7 @@ class Commit(_message.Message):
     def __init__(self, format: _Optional[int] = ..., epoch: _Optional[int] = ..., time_us: _Optional[int] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ...) -> None: ...
 
 class Event(_message.Message):
-    __slots__ = ("actor", "traceparent", "leader_elected", "queue_saved", "queue_deleted", "executor_changed", "submitted", "leased", "started", "stopping", "ended", "cancelled", "forgotten", "spec_floor_raised", "policy_applied", "claimed", "unclaimed", "cordoned")
+    __slots__ = ("actor", "traceparent", "leader_elected", "queue_saved", "queue_deleted", "executor_changed", "submitted", "leased", "started", "stopping", "ended", "cancelled", "forgotten", "spec_floor_raised", "policy_applied", "claimed", "unclaimed", "cordoned", "gated", "reopened", "amended", "application_saved")
     ACTOR_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
     LEADER_ELECTED_FIELD_NUMBER: _ClassVar[int]
@@ -53,6 +62,10 @@ class Event(_message.Message):
     CLAIMED_FIELD_NUMBER: _ClassVar[int]
     UNCLAIMED_FIELD_NUMBER: _ClassVar[int]
     CORDONED_FIELD_NUMBER: _ClassVar[int]
+    GATED_FIELD_NUMBER: _ClassVar[int]
+    REOPENED_FIELD_NUMBER: _ClassVar[int]
+    AMENDED_FIELD_NUMBER: _ClassVar[int]
+    APPLICATION_SAVED_FIELD_NUMBER: _ClassVar[int]
     actor: str
     traceparent: str
     leader_elected: LeaderElected
@@ -71,7 +84,11 @@ class Event(_message.Message):
     claimed: Claimed
     unclaimed: Unclaimed
     cordoned: Cordoned
-    def __init__(self, actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., leader_elected: _Optional[_Union[LeaderElected, _Mapping]] = ..., queue_saved: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., queue_deleted: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., executor_changed: _Optional[_Union[ExecutorChanged, _Mapping]] = ..., submitted: _Optional[_Union[Submitted, _Mapping]] = ..., leased: _Optional[_Union[Leased, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., stopping: _Optional[_Union[Stopping, _Mapping]] = ..., ended: _Optional[_Union[Ended, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ..., forgotten: _Optional[_Union[Forgotten, _Mapping]] = ..., spec_floor_raised: _Optional[_Union[SpecFloorRaised, _Mapping]] = ..., policy_applied: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claimed: _Optional[_Union[Claimed, _Mapping]] = ..., unclaimed: _Optional[_Union[Unclaimed, _Mapping]] = ..., cordoned: _Optional[_Union[Cordoned, _Mapping]] = ...) -> None: ...
+    gated: Gated
+    reopened: Reopened
+    amended: Amended
+    application_saved: _model_pb2.Application
+    def __init__(self, actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., leader_elected: _Optional[_Union[LeaderElected, _Mapping]] = ..., queue_saved: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., queue_deleted: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., executor_changed: _Optional[_Union[ExecutorChanged, _Mapping]] = ..., submitted: _Optional[_Union[Submitted, _Mapping]] = ..., leased: _Optional[_Union[Leased, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., stopping: _Optional[_Union[Stopping, _Mapping]] = ..., ended: _Optional[_Union[Ended, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ..., forgotten: _Optional[_Union[Forgotten, _Mapping]] = ..., spec_floor_raised: _Optional[_Union[SpecFloorRaised, _Mapping]] = ..., policy_applied: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claimed: _Optional[_Union[Claimed, _Mapping]] = ..., unclaimed: _Optional[_Union[Unclaimed, _Mapping]] = ..., cordoned: _Optional[_Union[Cordoned, _Mapping]] = ..., gated: _Optional[_Union[Gated, _Mapping]] = ..., reopened: _Optional[_Union[Reopened, _Mapping]] = ..., amended: _Optional[_Union[Amended, _Mapping]] = ..., application_saved: _Optional[_Union[_model_pb2.Application, _Mapping]] = ...) -> None: ...
 
 class Receipt(_message.Message):
     __slots__ = ("command_id", "reply", "time_us")
@@ -118,7 +135,7 @@ class NumberedNode(_message.Message):
     def __init__(self, number: _Optional[int] = ..., node: _Optional[_Union[_model_pb2.Node, _Mapping]] = ..., removed: _Optional[bool] = ...) -> None: ...
 
 class Shape(_message.Message):
-    __slots__ = ("requests", "selectors", "tolerations", "needs_images", "any_of", "pool")
+    __slots__ = ("requests", "selectors", "tolerations", "needs_images", "any_of", "pool", "avoided_nodes")
     class RequestsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -132,16 +149,18 @@ class Shape(_message.Message):
     NEEDS_IMAGES_FIELD_NUMBER: _ClassVar[int]
     ANY_OF_FIELD_NUMBER: _ClassVar[int]
     POOL_FIELD_NUMBER: _ClassVar[int]
+    AVOIDED_NODES_FIELD_NUMBER: _ClassVar[int]
     requests: _containers.ScalarMap[str, int]
     selectors: _containers.RepeatedCompositeFieldContainer[_model_pb2.Selector]
     tolerations: _containers.RepeatedCompositeFieldContainer[_model_pb2.Toleration]
     needs_images: bool
     any_of: _containers.RepeatedCompositeFieldContainer[_model_pb2.Affinity]
     pool: str
-    def __init__(self, requests: _Optional[_Mapping[str, int]] = ..., selectors: _Optional[_Iterable[_Union[_model_pb2.Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[_model_pb2.Toleration, _Mapping]]] = ..., needs_images: _Optional[bool] = ..., any_of: _Optional[_Iterable[_Union[_model_pb2.Affinity, _Mapping]]] = ..., pool: _Optional[str] = ...) -> None: ...
+    avoided_nodes: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, requests: _Optional[_Mapping[str, int]] = ..., selectors: _Optional[_Iterable[_Union[_model_pb2.Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[_model_pb2.Toleration, _Mapping]]] = ..., needs_images: _Optional[bool] = ..., any_of: _Optional[_Iterable[_Union[_model_pb2.Affinity, _Mapping]]] = ..., pool: _Optional[str] = ..., avoided_nodes: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Terms(_message.Message):
-    __slots__ = ("queue", "job_set", "shape", "priority", "gang_size", "time_limit_us", "priority_class", "gang_min", "same", "near", "start_timeout_us", "composition")
+    __slots__ = ("queue", "job_set", "shape", "priority", "gang_size", "time_limit_us", "priority_class", "gang_min", "same", "near", "start_timeout_us", "composition", "retry", "gang_rules", "max_running", "max_failures")
     QUEUE_FIELD_NUMBER: _ClassVar[int]
     JOB_SET_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
@@ -154,6 +173,10 @@ class Terms(_message.Message):
     NEAR_FIELD_NUMBER: _ClassVar[int]
     START_TIMEOUT_US_FIELD_NUMBER: _ClassVar[int]
     COMPOSITION_FIELD_NUMBER: _ClassVar[int]
+    RETRY_FIELD_NUMBER: _ClassVar[int]
+    GANG_RULES_FIELD_NUMBER: _ClassVar[int]
+    MAX_RUNNING_FIELD_NUMBER: _ClassVar[int]
+    MAX_FAILURES_FIELD_NUMBER: _ClassVar[int]
     queue: str
     job_set: str
     shape: Shape
@@ -166,10 +189,14 @@ class Terms(_message.Message):
     near: _containers.RepeatedScalarFieldContainer[str]
     start_timeout_us: int
     composition: int
-    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_us: _Optional[int] = ..., priority_class: _Optional[_Union[_model_pb2.PriorityClass, _Mapping]] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_us: _Optional[int] = ..., composition: _Optional[int] = ...) -> None: ...
+    retry: _model_pb2.Retry
+    gang_rules: _model_pb2.GangRules
+    max_running: int
+    max_failures: int
+    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_us: _Optional[int] = ..., priority_class: _Optional[_Union[_model_pb2.PriorityClass, _Mapping]] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_us: _Optional[int] = ..., composition: _Optional[int] = ..., retry: _Optional[_Union[_model_pb2.Retry, _Mapping]] = ..., gang_rules: _Optional[_Union[_model_pb2.GangRules, _Mapping]] = ..., max_running: _Optional[int] = ..., max_failures: _Optional[int] = ...) -> None: ...
 
 class Submitted(_message.Message):
-    __slots__ = ("first_job", "spec_block", "terms", "entry", "terms_index", "count", "name_hash", "key_low", "key_high", "joins")
+    __slots__ = ("first_job", "spec_block", "terms", "entry", "terms_index", "count", "name_hash", "key_low", "key_high", "joins", "held", "dependencies")
     FIRST_JOB_FIELD_NUMBER: _ClassVar[int]
     SPEC_BLOCK_FIELD_NUMBER: _ClassVar[int]
     TERMS_FIELD_NUMBER: _ClassVar[int]
@@ -180,6 +207,8 @@ class Submitted(_message.Message):
     KEY_LOW_FIELD_NUMBER: _ClassVar[int]
     KEY_HIGH_FIELD_NUMBER: _ClassVar[int]
     JOINS_FIELD_NUMBER: _ClassVar[int]
+    HELD_FIELD_NUMBER: _ClassVar[int]
+    DEPENDENCIES_FIELD_NUMBER: _ClassVar[int]
     first_job: int
     spec_block: int
     terms: _containers.RepeatedCompositeFieldContainer[Terms]
@@ -190,7 +219,55 @@ class Submitted(_message.Message):
     key_low: bytes
     key_high: bytes
     joins: bytes
-    def __init__(self, first_job: _Optional[int] = ..., spec_block: _Optional[int] = ..., terms: _Optional[_Iterable[_Union[Terms, _Mapping]]] = ..., entry: _Optional[bytes] = ..., terms_index: _Optional[bytes] = ..., count: _Optional[bytes] = ..., name_hash: _Optional[bytes] = ..., key_low: _Optional[bytes] = ..., key_high: _Optional[bytes] = ..., joins: _Optional[bytes] = ...) -> None: ...
+    held: Gated
+    dependencies: Dependencies
+    def __init__(self, first_job: _Optional[int] = ..., spec_block: _Optional[int] = ..., terms: _Optional[_Iterable[_Union[Terms, _Mapping]]] = ..., entry: _Optional[bytes] = ..., terms_index: _Optional[bytes] = ..., count: _Optional[bytes] = ..., name_hash: _Optional[bytes] = ..., key_low: _Optional[bytes] = ..., key_high: _Optional[bytes] = ..., joins: _Optional[bytes] = ..., held: _Optional[_Union[Gated, _Mapping]] = ..., dependencies: _Optional[_Union[Dependencies, _Mapping]] = ...) -> None: ...
+
+class Dependencies(_message.Message):
+    __slots__ = ("dependant", "first", "count", "condition")
+    DEPENDANT_FIELD_NUMBER: _ClassVar[int]
+    FIRST_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    CONDITION_FIELD_NUMBER: _ClassVar[int]
+    dependant: bytes
+    first: bytes
+    count: bytes
+    condition: bytes
+    def __init__(self, dependant: _Optional[bytes] = ..., first: _Optional[bytes] = ..., count: _Optional[bytes] = ..., condition: _Optional[bytes] = ...) -> None: ...
+
+class Gated(_message.Message):
+    __slots__ = ("first", "count", "gate", "closed")
+    FIRST_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    GATE_FIELD_NUMBER: _ClassVar[int]
+    CLOSED_FIELD_NUMBER: _ClassVar[int]
+    first: bytes
+    count: bytes
+    gate: Gate
+    closed: bool
+    def __init__(self, first: _Optional[bytes] = ..., count: _Optional[bytes] = ..., gate: _Optional[_Union[Gate, str]] = ..., closed: _Optional[bool] = ...) -> None: ...
+
+class Reopened(_message.Message):
+    __slots__ = ("first", "count", "by_request")
+    FIRST_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    BY_REQUEST_FIELD_NUMBER: _ClassVar[int]
+    first: bytes
+    count: bytes
+    by_request: bool
+    def __init__(self, first: _Optional[bytes] = ..., count: _Optional[bytes] = ..., by_request: _Optional[bool] = ...) -> None: ...
+
+class Amended(_message.Message):
+    __slots__ = ("first", "count", "terms_index", "terms")
+    FIRST_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    TERMS_INDEX_FIELD_NUMBER: _ClassVar[int]
+    TERMS_FIELD_NUMBER: _ClassVar[int]
+    first: bytes
+    count: bytes
+    terms_index: bytes
+    terms: _containers.RepeatedCompositeFieldContainer[Terms]
+    def __init__(self, first: _Optional[bytes] = ..., count: _Optional[bytes] = ..., terms_index: _Optional[bytes] = ..., terms: _Optional[_Iterable[_Union[Terms, _Mapping]]] = ...) -> None: ...
 
 class Leased(_message.Message):
     __slots__ = ("job", "attempt", "node", "devices")
@@ -280,7 +357,7 @@ class PolicyApplied(_message.Message):
     def __init__(self, revision: _Optional[int] = ..., source: _Optional[str] = ..., origin: _Optional[str] = ..., floating: _Optional[_Mapping[str, int]] = ..., half_life_us: _Optional[int] = ..., time_us: _Optional[int] = ..., actor: _Optional[str] = ..., file_digest: _Optional[bytes] = ...) -> None: ...
 
 class Ended(_message.Message):
-    __slots__ = ("job", "attempt", "state", "cause", "exit_code", "time_us", "detail", "backoff_us")
+    __slots__ = ("job", "attempt", "state", "cause", "exit_code", "time_us", "detail", "backoff_us", "cpu_us", "peak_memory", "gpu_us")
     class DetailEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -296,6 +373,9 @@ class Ended(_message.Message):
     TIME_US_FIELD_NUMBER: _ClassVar[int]
     DETAIL_FIELD_NUMBER: _ClassVar[int]
     BACKOFF_US_FIELD_NUMBER: _ClassVar[int]
+    CPU_US_FIELD_NUMBER: _ClassVar[int]
+    PEAK_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    GPU_US_FIELD_NUMBER: _ClassVar[int]
     job: bytes
     attempt: bytes
     state: bytes
@@ -304,17 +384,24 @@ class Ended(_message.Message):
     time_us: bytes
     detail: _containers.ScalarMap[int, str]
     backoff_us: bytes
-    def __init__(self, job: _Optional[bytes] = ..., attempt: _Optional[bytes] = ..., state: _Optional[bytes] = ..., cause: _Optional[bytes] = ..., exit_code: _Optional[bytes] = ..., time_us: _Optional[bytes] = ..., detail: _Optional[_Mapping[int, str]] = ..., backoff_us: _Optional[bytes] = ...) -> None: ...
+    cpu_us: bytes
+    peak_memory: bytes
+    gpu_us: bytes
+    def __init__(self, job: _Optional[bytes] = ..., attempt: _Optional[bytes] = ..., state: _Optional[bytes] = ..., cause: _Optional[bytes] = ..., exit_code: _Optional[bytes] = ..., time_us: _Optional[bytes] = ..., detail: _Optional[_Mapping[int, str]] = ..., backoff_us: _Optional[bytes] = ..., cpu_us: _Optional[bytes] = ..., peak_memory: _Optional[bytes] = ..., gpu_us: _Optional[bytes] = ...) -> None: ...
 
 class Cancelled(_message.Message):
-    __slots__ = ("first", "count", "cause")
+    __slots__ = ("first", "count", "cause", "blamed", "blamed_state")
     FIRST_FIELD_NUMBER: _ClassVar[int]
     COUNT_FIELD_NUMBER: _ClassVar[int]
     CAUSE_FIELD_NUMBER: _ClassVar[int]
+    BLAMED_FIELD_NUMBER: _ClassVar[int]
+    BLAMED_STATE_FIELD_NUMBER: _ClassVar[int]
     first: bytes
     count: bytes
     cause: _model_pb2.Cause
-    def __init__(self, first: _Optional[bytes] = ..., count: _Optional[bytes] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ...) -> None: ...
+    blamed: bytes
+    blamed_state: bytes
+    def __init__(self, first: _Optional[bytes] = ..., count: _Optional[bytes] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ..., blamed: _Optional[bytes] = ..., blamed_state: _Optional[bytes] = ...) -> None: ...
 
 class Forgotten(_message.Message):
     __slots__ = ("ended_before_us",)
@@ -357,7 +444,7 @@ class SnapshotChunk(_message.Message):
     def __init__(self, format: _Optional[int] = ..., position: _Optional[int] = ..., index: _Optional[int] = ..., count: _Optional[int] = ..., first_sequence: _Optional[int] = ..., data: _Optional[bytes] = ..., time_us: _Optional[int] = ...) -> None: ...
 
 class SnapshotHead(_message.Message):
-    __slots__ = ("position", "epoch", "leader", "time_us", "next_job", "spec_floor", "queues", "executors", "lines", "job_sets", "receipts", "job_count", "columns", "policy", "claims", "cordons", "past_usage")
+    __slots__ = ("position", "epoch", "leader", "time_us", "next_job", "spec_floor", "queues", "executors", "lines", "job_sets", "receipts", "job_count", "columns", "policy", "claims", "cordons", "past_usage", "dependencies", "applications")
     POSITION_FIELD_NUMBER: _ClassVar[int]
     EPOCH_FIELD_NUMBER: _ClassVar[int]
     LEADER_FIELD_NUMBER: _ClassVar[int]
@@ -375,6 +462,8 @@ class SnapshotHead(_message.Message):
     CLAIMS_FIELD_NUMBER: _ClassVar[int]
     CORDONS_FIELD_NUMBER: _ClassVar[int]
     PAST_USAGE_FIELD_NUMBER: _ClassVar[int]
+    DEPENDENCIES_FIELD_NUMBER: _ClassVar[int]
+    APPLICATIONS_FIELD_NUMBER: _ClassVar[int]
     position: int
     epoch: int
     leader: str
@@ -392,7 +481,9 @@ class SnapshotHead(_message.Message):
     claims: Claimed
     cordons: _containers.RepeatedCompositeFieldContainer[Cordoned]
     past_usage: _containers.RepeatedCompositeFieldContainer[PastUsage]
-    def __init__(self, position: _Optional[int] = ..., epoch: _Optional[int] = ..., leader: _Optional[str] = ..., time_us: _Optional[int] = ..., next_job: _Optional[int] = ..., spec_floor: _Optional[int] = ..., queues: _Optional[_Iterable[_Union[_model_pb2.Queue, _Mapping]]] = ..., executors: _Optional[_Iterable[_Union[ExecutorChanged, _Mapping]]] = ..., lines: _Optional[_Iterable[_Union[Line, _Mapping]]] = ..., job_sets: _Optional[_Iterable[str]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ..., job_count: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., policy: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claims: _Optional[_Union[Claimed, _Mapping]] = ..., cordons: _Optional[_Iterable[_Union[Cordoned, _Mapping]]] = ..., past_usage: _Optional[_Iterable[_Union[PastUsage, _Mapping]]] = ...) -> None: ...
+    dependencies: Dependencies
+    applications: _containers.RepeatedCompositeFieldContainer[_model_pb2.Application]
+    def __init__(self, position: _Optional[int] = ..., epoch: _Optional[int] = ..., leader: _Optional[str] = ..., time_us: _Optional[int] = ..., next_job: _Optional[int] = ..., spec_floor: _Optional[int] = ..., queues: _Optional[_Iterable[_Union[_model_pb2.Queue, _Mapping]]] = ..., executors: _Optional[_Iterable[_Union[ExecutorChanged, _Mapping]]] = ..., lines: _Optional[_Iterable[_Union[Line, _Mapping]]] = ..., job_sets: _Optional[_Iterable[str]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ..., job_count: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., policy: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claims: _Optional[_Union[Claimed, _Mapping]] = ..., cordons: _Optional[_Iterable[_Union[Cordoned, _Mapping]]] = ..., past_usage: _Optional[_Iterable[_Union[PastUsage, _Mapping]]] = ..., dependencies: _Optional[_Union[Dependencies, _Mapping]] = ..., applications: _Optional[_Iterable[_Union[_model_pb2.Application, _Mapping]]] = ...) -> None: ...
 
 class PastUsage(_message.Message):
     __slots__ = ("queue", "amounts")
@@ -410,14 +501,16 @@ class PastUsage(_message.Message):
     def __init__(self, queue: _Optional[str] = ..., amounts: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
 class Line(_message.Message):
-    __slots__ = ("terms", "user", "surplus_of")
+    __slots__ = ("terms", "user", "surplus_of", "limited_with")
     TERMS_FIELD_NUMBER: _ClassVar[int]
     USER_FIELD_NUMBER: _ClassVar[int]
     SURPLUS_OF_FIELD_NUMBER: _ClassVar[int]
+    LIMITED_WITH_FIELD_NUMBER: _ClassVar[int]
     terms: Terms
     user: str
     surplus_of: int
-    def __init__(self, terms: _Optional[_Union[Terms, _Mapping]] = ..., user: _Optional[str] = ..., surplus_of: _Optional[int] = ...) -> None: ...
+    limited_with: int
+    def __init__(self, terms: _Optional[_Union[Terms, _Mapping]] = ..., user: _Optional[str] = ..., surplus_of: _Optional[int] = ..., limited_with: _Optional[int] = ...) -> None: ...
 
 class Column(_message.Message):
     __slots__ = ("name", "type")

@@ -35,6 +35,23 @@ class Cause(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     CAUSE_DRAINED: _ClassVar[Cause]
     CAUSE_START_TIMEOUT: _ClassVar[Cause]
     CAUSE_NOT_NEEDED: _ClassVar[Cause]
+    CAUSE_OUT_OF_MEMORY: _ClassVar[Cause]
+    CAUSE_DEPENDENCY: _ClassVar[Cause]
+    CAUSE_FAILURE_LIMIT: _ClassVar[Cause]
+
+class Condition(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    AFTER_OK: _ClassVar[Condition]
+    AFTER_ANY: _ClassVar[Condition]
+    AFTER_FAILURE: _ClassVar[Condition]
+
+class GangAction(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    GANG_DEFAULT: _ClassVar[GangAction]
+    GANG_CONTINUE: _ClassVar[GangAction]
+    GANG_RESTART: _ClassVar[GangAction]
+    GANG_FAIL: _ClassVar[GangAction]
+    GANG_COMPLETE: _ClassVar[GangAction]
 
 class Cordon(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -69,6 +86,17 @@ CAUSE_PREEMPTED: Cause
 CAUSE_DRAINED: Cause
 CAUSE_START_TIMEOUT: Cause
 CAUSE_NOT_NEEDED: Cause
+CAUSE_OUT_OF_MEMORY: Cause
+CAUSE_DEPENDENCY: Cause
+CAUSE_FAILURE_LIMIT: Cause
+AFTER_OK: Condition
+AFTER_ANY: Condition
+AFTER_FAILURE: Condition
+GANG_DEFAULT: GangAction
+GANG_CONTINUE: GangAction
+GANG_RESTART: GangAction
+GANG_FAIL: GangAction
+GANG_COMPLETE: GangAction
 CORDON_NONE: Cordon
 CORDON_CLOSED: Cordon
 CORDON_DRAINING: Cordon
@@ -76,7 +104,7 @@ STDOUT: OutputStream
 STDERR: OutputStream
 
 class JobSpec(_message.Message):
-    __slots__ = ("name", "key", "command", "env", "working_directory", "image", "grace_seconds", "array", "scheduling", "joins_gang")
+    __slots__ = ("name", "key", "command", "env", "working_directory", "image", "grace_seconds", "array", "scheduling", "joins_gang", "after", "held", "application", "setup", "files", "ports")
     class EnvEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -94,6 +122,12 @@ class JobSpec(_message.Message):
     ARRAY_FIELD_NUMBER: _ClassVar[int]
     SCHEDULING_FIELD_NUMBER: _ClassVar[int]
     JOINS_GANG_FIELD_NUMBER: _ClassVar[int]
+    AFTER_FIELD_NUMBER: _ClassVar[int]
+    HELD_FIELD_NUMBER: _ClassVar[int]
+    APPLICATION_FIELD_NUMBER: _ClassVar[int]
+    SETUP_FIELD_NUMBER: _ClassVar[int]
+    FILES_FIELD_NUMBER: _ClassVar[int]
+    PORTS_FIELD_NUMBER: _ClassVar[int]
     name: str
     key: str
     command: _containers.RepeatedScalarFieldContainer[str]
@@ -104,18 +138,140 @@ class JobSpec(_message.Message):
     array: Array
     scheduling: Scheduling
     joins_gang: bool
-    def __init__(self, name: _Optional[str] = ..., key: _Optional[str] = ..., command: _Optional[_Iterable[str]] = ..., env: _Optional[_Mapping[str, str]] = ..., working_directory: _Optional[str] = ..., image: _Optional[str] = ..., grace_seconds: _Optional[float] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., scheduling: _Optional[_Union[Scheduling, _Mapping]] = ..., joins_gang: _Optional[bool] = ...) -> None: ...
+    after: _containers.RepeatedCompositeFieldContainer[Dependency]
+    held: bool
+    application: str
+    setup: str
+    files: _containers.RepeatedCompositeFieldContainer[InputFile]
+    ports: int
+    def __init__(self, name: _Optional[str] = ..., key: _Optional[str] = ..., command: _Optional[_Iterable[str]] = ..., env: _Optional[_Mapping[str, str]] = ..., working_directory: _Optional[str] = ..., image: _Optional[str] = ..., grace_seconds: _Optional[float] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., scheduling: _Optional[_Union[Scheduling, _Mapping]] = ..., joins_gang: _Optional[bool] = ..., after: _Optional[_Iterable[_Union[Dependency, _Mapping]]] = ..., held: _Optional[bool] = ..., application: _Optional[str] = ..., setup: _Optional[str] = ..., files: _Optional[_Iterable[_Union[InputFile, _Mapping]]] = ..., ports: _Optional[int] = ...) -> None: ...
 
 class Array(_message.Message):
-    __slots__ = ("start", "count")
+    __slots__ = ("start", "count", "grid", "table", "max_running", "max_failures")
     START_FIELD_NUMBER: _ClassVar[int]
     COUNT_FIELD_NUMBER: _ClassVar[int]
+    GRID_FIELD_NUMBER: _ClassVar[int]
+    TABLE_FIELD_NUMBER: _ClassVar[int]
+    MAX_RUNNING_FIELD_NUMBER: _ClassVar[int]
+    MAX_FAILURES_FIELD_NUMBER: _ClassVar[int]
     start: int
     count: int
-    def __init__(self, start: _Optional[int] = ..., count: _Optional[int] = ...) -> None: ...
+    grid: _containers.RepeatedCompositeFieldContainer[Parameter]
+    table: _containers.RepeatedCompositeFieldContainer[Parameter]
+    max_running: int
+    max_failures: int
+    def __init__(self, start: _Optional[int] = ..., count: _Optional[int] = ..., grid: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., table: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., max_running: _Optional[int] = ..., max_failures: _Optional[int] = ...) -> None: ...
+
+class Parameter(_message.Message):
+    __slots__ = ("name", "values", "first", "step", "count")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    FIRST_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    values: _containers.RepeatedScalarFieldContainer[str]
+    first: int
+    step: int
+    count: int
+    def __init__(self, name: _Optional[str] = ..., values: _Optional[_Iterable[str]] = ..., first: _Optional[int] = ..., step: _Optional[int] = ..., count: _Optional[int] = ...) -> None: ...
+
+class Dependency(_message.Message):
+    __slots__ = ("condition", "job", "spec")
+    CONDITION_FIELD_NUMBER: _ClassVar[int]
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    SPEC_FIELD_NUMBER: _ClassVar[int]
+    condition: Condition
+    job: str
+    spec: int
+    def __init__(self, condition: _Optional[_Union[Condition, str]] = ..., job: _Optional[str] = ..., spec: _Optional[int] = ...) -> None: ...
+
+class InputFile(_message.Message):
+    __slots__ = ("path", "url", "sha256", "unpack", "executable")
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    URL_FIELD_NUMBER: _ClassVar[int]
+    SHA256_FIELD_NUMBER: _ClassVar[int]
+    UNPACK_FIELD_NUMBER: _ClassVar[int]
+    EXECUTABLE_FIELD_NUMBER: _ClassVar[int]
+    path: str
+    url: str
+    sha256: str
+    unpack: bool
+    executable: bool
+    def __init__(self, path: _Optional[str] = ..., url: _Optional[str] = ..., sha256: _Optional[str] = ..., unpack: _Optional[bool] = ..., executable: _Optional[bool] = ...) -> None: ...
+
+class Retry(_message.Message):
+    __slots__ = ("retries", "causes", "exit_codes", "backoff_seconds", "memory_factor", "same_node", "lost")
+    RETRIES_FIELD_NUMBER: _ClassVar[int]
+    CAUSES_FIELD_NUMBER: _ClassVar[int]
+    EXIT_CODES_FIELD_NUMBER: _ClassVar[int]
+    BACKOFF_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_FACTOR_FIELD_NUMBER: _ClassVar[int]
+    SAME_NODE_FIELD_NUMBER: _ClassVar[int]
+    LOST_FIELD_NUMBER: _ClassVar[int]
+    retries: int
+    causes: _containers.RepeatedScalarFieldContainer[Cause]
+    exit_codes: _containers.RepeatedScalarFieldContainer[int]
+    backoff_seconds: float
+    memory_factor: float
+    same_node: bool
+    lost: int
+    def __init__(self, retries: _Optional[int] = ..., causes: _Optional[_Iterable[_Union[Cause, str]]] = ..., exit_codes: _Optional[_Iterable[int]] = ..., backoff_seconds: _Optional[float] = ..., memory_factor: _Optional[float] = ..., same_node: _Optional[bool] = ..., lost: _Optional[int] = ...) -> None: ...
+
+class GangRules(_message.Message):
+    __slots__ = ("on_failure", "on_success", "first_only")
+    ON_FAILURE_FIELD_NUMBER: _ClassVar[int]
+    ON_SUCCESS_FIELD_NUMBER: _ClassVar[int]
+    FIRST_ONLY_FIELD_NUMBER: _ClassVar[int]
+    on_failure: GangAction
+    on_success: GangAction
+    first_only: bool
+    def __init__(self, on_failure: _Optional[_Union[GangAction, str]] = ..., on_success: _Optional[_Union[GangAction, str]] = ..., first_only: _Optional[bool] = ...) -> None: ...
+
+class Application(_message.Message):
+    __slots__ = ("name", "version", "owner", "saved_us", "disabled", "image", "setup", "env", "files", "resources", "grace_seconds", "description")
+    class EnvEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class ResourcesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    OWNER_FIELD_NUMBER: _ClassVar[int]
+    SAVED_US_FIELD_NUMBER: _ClassVar[int]
+    DISABLED_FIELD_NUMBER: _ClassVar[int]
+    IMAGE_FIELD_NUMBER: _ClassVar[int]
+    SETUP_FIELD_NUMBER: _ClassVar[int]
+    ENV_FIELD_NUMBER: _ClassVar[int]
+    FILES_FIELD_NUMBER: _ClassVar[int]
+    RESOURCES_FIELD_NUMBER: _ClassVar[int]
+    GRACE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    version: int
+    owner: str
+    saved_us: int
+    disabled: bool
+    image: str
+    setup: str
+    env: _containers.ScalarMap[str, str]
+    files: _containers.RepeatedCompositeFieldContainer[InputFile]
+    resources: _containers.ScalarMap[str, str]
+    grace_seconds: float
+    description: str
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., owner: _Optional[str] = ..., saved_us: _Optional[int] = ..., disabled: _Optional[bool] = ..., image: _Optional[str] = ..., setup: _Optional[str] = ..., env: _Optional[_Mapping[str, str]] = ..., files: _Optional[_Iterable[_Union[InputFile, _Mapping]]] = ..., resources: _Optional[_Mapping[str, str]] = ..., grace_seconds: _Optional[float] = ..., description: _Optional[str] = ...) -> None: ...
 
 class Scheduling(_message.Message):
-    __slots__ = ("queue", "job_set", "resources", "selectors", "tolerations", "priority", "gang_size", "time_limit_seconds", "priority_class", "gang_min", "same", "near", "start_timeout_seconds", "host_ports", "any_of")
+    __slots__ = ("queue", "job_set", "resources", "selectors", "tolerations", "priority", "gang_size", "time_limit_seconds", "priority_class", "gang_min", "same", "near", "start_timeout_seconds", "host_ports", "any_of", "retry", "gang_rules")
     class ResourcesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -138,6 +294,8 @@ class Scheduling(_message.Message):
     START_TIMEOUT_SECONDS_FIELD_NUMBER: _ClassVar[int]
     HOST_PORTS_FIELD_NUMBER: _ClassVar[int]
     ANY_OF_FIELD_NUMBER: _ClassVar[int]
+    RETRY_FIELD_NUMBER: _ClassVar[int]
+    GANG_RULES_FIELD_NUMBER: _ClassVar[int]
     queue: str
     job_set: str
     resources: _containers.ScalarMap[str, str]
@@ -153,7 +311,9 @@ class Scheduling(_message.Message):
     start_timeout_seconds: float
     host_ports: _containers.RepeatedScalarFieldContainer[int]
     any_of: _containers.RepeatedCompositeFieldContainer[Affinity]
-    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., resources: _Optional[_Mapping[str, str]] = ..., selectors: _Optional[_Iterable[_Union[Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[Toleration, _Mapping]]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_seconds: _Optional[float] = ..., priority_class: _Optional[str] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_seconds: _Optional[float] = ..., host_ports: _Optional[_Iterable[int]] = ..., any_of: _Optional[_Iterable[_Union[Affinity, _Mapping]]] = ...) -> None: ...
+    retry: Retry
+    gang_rules: GangRules
+    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., resources: _Optional[_Mapping[str, str]] = ..., selectors: _Optional[_Iterable[_Union[Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[Toleration, _Mapping]]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_seconds: _Optional[float] = ..., priority_class: _Optional[str] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_seconds: _Optional[float] = ..., host_ports: _Optional[_Iterable[int]] = ..., any_of: _Optional[_Iterable[_Union[Affinity, _Mapping]]] = ..., retry: _Optional[_Union[Retry, _Mapping]] = ..., gang_rules: _Optional[_Union[GangRules, _Mapping]] = ...) -> None: ...
 
 class Affinity(_message.Message):
     __slots__ = ("all_of",)
