@@ -60,7 +60,7 @@ def apply_event(state: State, event: log.Event) -> None:
         case "ended":
             _end(state, columns.Ended.of(event.ended))
         case "cancelled":
-            _cancel(state, columns.cancelled_jobs(event.cancelled), event.cancelled.cause)
+            _cancel(state, columns.jobs_in(event.cancelled), event.cancelled.cause)
         case "claimed":
             claimed = columns.Claimed.of(event.claimed)
             state.claims = columns.Claimed(*map(np.concatenate, zip(state.claims, claimed, strict=True)))

@@ -47,7 +47,7 @@ def rows_of(event: log.Event, nodes: NodeNames) -> Rows | None:
         case "ended":
             return _ended(columns.Ended.of(event.ended))
         case "cancelled":
-            jobs = columns.cancelled_jobs(event.cancelled)
+            jobs = columns.jobs_in(event.cancelled)
             reason = describe_end(event.cancelled.cause, None)
             return _alike(jobs, np.zeros(jobs.size, I8), "cancelled", reason)._replace(change=-1)
         case "claimed":

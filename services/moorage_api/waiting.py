@@ -79,7 +79,7 @@ def _count(progress: api.Progress, event: log.Event, first: Column, count: Colum
             progress, ended.job[own], ended.state[own], ended.cause[own], ended.exit_code[own], detail
         )
     elif event.HasField("cancelled"):
-        jobs = columns.cancelled_jobs(event.cancelled)
+        jobs = columns.jobs_in(event.cancelled)
         jobs = jobs[in_ranges(jobs, first, count)]
         state, cause, exit_code = (
             np.full(jobs.size, value) for value in (model.CANCELLED, event.cancelled.cause, NO_EXIT_CODE)

@@ -97,7 +97,7 @@ class JobFlow:
                 self._microseconds[self._run_time].append((ended.time_us - jobs.since_us[rows])[had_started])
                 self._tally(rows, ended.state)
             case "cancelled":
-                self._tally(jobs.rows_of(columns.cancelled_jobs(event.cancelled)), model.CANCELLED)
+                self._tally(jobs.rows_of(columns.jobs_in(event.cancelled)), model.CANCELLED)
         apply_event(self.state, event)
         if event.HasField("submitted"):
             self._tally(slice(known, None), _SUBMITTED)
