@@ -87,6 +87,10 @@ class MoorageBase(abc.ABC):
     async def GetReport(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.GetReportRequest, moorage_wire.api_pb2.SchedulingReport]') -> None:
         pass
 
+    @abc.abstractmethod
+    async def GetUsage(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.GetUsageRequest, moorage_wire.api_pb2.UsageReport]') -> None:
+        pass
+
     def __mapping__(self) -> typing.Dict[str, grpclib.const.Handler]:
         return {
             '/moorage.v1.Moorage/Submit': grpclib.const.Handler(
@@ -196,6 +200,12 @@ class MoorageBase(abc.ABC):
                 grpclib.const.Cardinality.UNARY_UNARY,
                 moorage_wire.api_pb2.GetReportRequest,
                 moorage_wire.api_pb2.SchedulingReport,
+            ),
+            '/moorage.v1.Moorage/GetUsage': grpclib.const.Handler(
+                self.GetUsage,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.api_pb2.GetUsageRequest,
+                moorage_wire.api_pb2.UsageReport,
             ),
         }
 
@@ -310,4 +320,10 @@ class MoorageStub:
             '/moorage.v1.Moorage/GetReport',
             moorage_wire.api_pb2.GetReportRequest,
             moorage_wire.api_pb2.SchedulingReport,
+        )
+        self.GetUsage = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/GetUsage',
+            moorage_wire.api_pb2.GetUsageRequest,
+            moorage_wire.api_pb2.UsageReport,
         )

@@ -149,7 +149,21 @@ class ListJobsResponse(_message.Message):
     def __init__(self, jobs: _Optional[_Iterable[_Union[Job, _Mapping]]] = ..., next_before: _Optional[int] = ...) -> None: ...
 
 class Job(_message.Message):
-    __slots__ = ("id", "name", "state", "queue", "job_set", "user", "reason", "exit_code", "attempt", "node", "submitted_us", "started_us", "ended_us", "group_first", "group_size", "command", "spec", "attempts", "cause")
+    __slots__ = ("id", "name", "state", "queue", "job_set", "user", "reason", "exit_code", "attempt", "node", "submitted_us", "started_us", "ended_us", "group_first", "group_size", "command", "spec", "attempts", "cause", "requests", "priority", "time_limit_us", "priority_class", "held", "parameters", "used")
+    class RequestsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    class ParametersEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
@@ -169,6 +183,13 @@ class Job(_message.Message):
     SPEC_FIELD_NUMBER: _ClassVar[int]
     ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
     CAUSE_FIELD_NUMBER: _ClassVar[int]
+    REQUESTS_FIELD_NUMBER: _ClassVar[int]
+    PRIORITY_FIELD_NUMBER: _ClassVar[int]
+    TIME_LIMIT_US_FIELD_NUMBER: _ClassVar[int]
+    PRIORITY_CLASS_FIELD_NUMBER: _ClassVar[int]
+    HELD_FIELD_NUMBER: _ClassVar[int]
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    USED_FIELD_NUMBER: _ClassVar[int]
     id: int
     name: str
     state: _model_pb2.JobState
@@ -188,10 +209,24 @@ class Job(_message.Message):
     spec: _model_pb2.JobSpec
     attempts: _containers.RepeatedCompositeFieldContainer[Attempt]
     cause: _model_pb2.Cause
-    def __init__(self, id: _Optional[int] = ..., name: _Optional[str] = ..., state: _Optional[_Union[_model_pb2.JobState, str]] = ..., queue: _Optional[str] = ..., job_set: _Optional[str] = ..., user: _Optional[str] = ..., reason: _Optional[str] = ..., exit_code: _Optional[int] = ..., attempt: _Optional[int] = ..., node: _Optional[str] = ..., submitted_us: _Optional[int] = ..., started_us: _Optional[int] = ..., ended_us: _Optional[int] = ..., group_first: _Optional[int] = ..., group_size: _Optional[int] = ..., command: _Optional[str] = ..., spec: _Optional[_Union[_model_pb2.JobSpec, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ...) -> None: ...
+    requests: _containers.ScalarMap[str, int]
+    priority: int
+    time_limit_us: int
+    priority_class: str
+    held: bool
+    parameters: _containers.ScalarMap[str, str]
+    used: Used
+    def __init__(self, id: _Optional[int] = ..., name: _Optional[str] = ..., state: _Optional[_Union[_model_pb2.JobState, str]] = ..., queue: _Optional[str] = ..., job_set: _Optional[str] = ..., user: _Optional[str] = ..., reason: _Optional[str] = ..., exit_code: _Optional[int] = ..., attempt: _Optional[int] = ..., node: _Optional[str] = ..., submitted_us: _Optional[int] = ..., started_us: _Optional[int] = ..., ended_us: _Optional[int] = ..., group_first: _Optional[int] = ..., group_size: _Optional[int] = ..., command: _Optional[str] = ..., spec: _Optional[_Union[_model_pb2.JobSpec, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ..., requests: _Optional[_Mapping[str, int]] = ..., priority: _Optional[int] = ..., time_limit_us: _Optional[int] = ..., priority_class: _Optional[str] = ..., held: _Optional[bool] = ..., parameters: _Optional[_Mapping[str, str]] = ..., used: _Optional[_Union[Used, _Mapping]] = ...) -> None: ...
 
 class Attempt(_message.Message):
-    __slots__ = ("number", "executor", "node", "gpus", "leased_us", "started_us", "ended_us", "cause", "exit_code", "reason")
+    __slots__ = ("number", "executor", "node", "gpus", "leased_us", "started_us", "ended_us", "cause", "exit_code", "reason", "requests", "time_limit_us", "used")
+    class RequestsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     EXECUTOR_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
@@ -202,6 +237,9 @@ class Attempt(_message.Message):
     CAUSE_FIELD_NUMBER: _ClassVar[int]
     EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
+    REQUESTS_FIELD_NUMBER: _ClassVar[int]
+    TIME_LIMIT_US_FIELD_NUMBER: _ClassVar[int]
+    USED_FIELD_NUMBER: _ClassVar[int]
     number: int
     executor: str
     node: str
@@ -212,7 +250,70 @@ class Attempt(_message.Message):
     cause: _model_pb2.Cause
     exit_code: int
     reason: str
-    def __init__(self, number: _Optional[int] = ..., executor: _Optional[str] = ..., node: _Optional[str] = ..., gpus: _Optional[_Iterable[int]] = ..., leased_us: _Optional[int] = ..., started_us: _Optional[int] = ..., ended_us: _Optional[int] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ..., exit_code: _Optional[int] = ..., reason: _Optional[str] = ...) -> None: ...
+    requests: _containers.ScalarMap[str, int]
+    time_limit_us: int
+    used: Used
+    def __init__(self, number: _Optional[int] = ..., executor: _Optional[str] = ..., node: _Optional[str] = ..., gpus: _Optional[_Iterable[int]] = ..., leased_us: _Optional[int] = ..., started_us: _Optional[int] = ..., ended_us: _Optional[int] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ..., exit_code: _Optional[int] = ..., reason: _Optional[str] = ..., requests: _Optional[_Mapping[str, int]] = ..., time_limit_us: _Optional[int] = ..., used: _Optional[_Union[Used, _Mapping]] = ...) -> None: ...
+
+class Used(_message.Message):
+    __slots__ = ("cpu_us", "peak_memory", "gpu_us")
+    CPU_US_FIELD_NUMBER: _ClassVar[int]
+    PEAK_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    GPU_US_FIELD_NUMBER: _ClassVar[int]
+    cpu_us: int
+    peak_memory: int
+    gpu_us: int
+    def __init__(self, cpu_us: _Optional[int] = ..., peak_memory: _Optional[int] = ..., gpu_us: _Optional[int] = ...) -> None: ...
+
+class GetUsageRequest(_message.Message):
+    __slots__ = ("by", "since_us", "until_us", "cuts_us", "queue", "user")
+    BY_FIELD_NUMBER: _ClassVar[int]
+    SINCE_US_FIELD_NUMBER: _ClassVar[int]
+    UNTIL_US_FIELD_NUMBER: _ClassVar[int]
+    CUTS_US_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    by: _containers.RepeatedScalarFieldContainer[str]
+    since_us: int
+    until_us: int
+    cuts_us: _containers.RepeatedScalarFieldContainer[int]
+    queue: str
+    user: str
+    def __init__(self, by: _Optional[_Iterable[str]] = ..., since_us: _Optional[int] = ..., until_us: _Optional[int] = ..., cuts_us: _Optional[_Iterable[int]] = ..., queue: _Optional[str] = ..., user: _Optional[str] = ...) -> None: ...
+
+class UsageReport(_message.Message):
+    __slots__ = ("rows",)
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    rows: _containers.RepeatedCompositeFieldContainer[UsageRow]
+    def __init__(self, rows: _Optional[_Iterable[_Union[UsageRow, _Mapping]]] = ...) -> None: ...
+
+class UsageRow(_message.Message):
+    __slots__ = ("keys", "period", "jobs", "attempts", "cpu", "gpu", "memory")
+    KEYS_FIELD_NUMBER: _ClassVar[int]
+    PERIOD_FIELD_NUMBER: _ClassVar[int]
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
+    CPU_FIELD_NUMBER: _ClassVar[int]
+    GPU_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_FIELD_NUMBER: _ClassVar[int]
+    keys: _containers.RepeatedScalarFieldContainer[str]
+    period: int
+    jobs: int
+    attempts: int
+    cpu: Hours
+    gpu: Hours
+    memory: Hours
+    def __init__(self, keys: _Optional[_Iterable[str]] = ..., period: _Optional[int] = ..., jobs: _Optional[int] = ..., attempts: _Optional[int] = ..., cpu: _Optional[_Union[Hours, _Mapping]] = ..., gpu: _Optional[_Union[Hours, _Mapping]] = ..., memory: _Optional[_Union[Hours, _Mapping]] = ...) -> None: ...
+
+class Hours(_message.Message):
+    __slots__ = ("requested", "measured", "used")
+    REQUESTED_FIELD_NUMBER: _ClassVar[int]
+    MEASURED_FIELD_NUMBER: _ClassVar[int]
+    USED_FIELD_NUMBER: _ClassVar[int]
+    requested: float
+    measured: float
+    used: float
+    def __init__(self, requested: _Optional[float] = ..., measured: _Optional[float] = ..., used: _Optional[float] = ...) -> None: ...
 
 class ReadOutputRequest(_message.Message):
     __slots__ = ("job", "rank", "attempt", "stream", "offset", "follow", "later_attempts")
