@@ -14,6 +14,7 @@ import anyio
 from moorage_core.lifecycle import NO_EXIT_CODE
 from moorage_core.quantities import CPU, GPU, MEMORY, MILLI
 from moorage_executor.lease_stream import LeaseStream
+from moorage_executor.leased import command_with, parameters_at
 from moorage_executor.ledger import Key, Ledger, Report
 from moorage_executor.nodes_file import ListedNode
 from moorage_executor.offers import Offer
@@ -25,7 +26,6 @@ from moorage_wire.model_pb2 import (
     CAUSE_TIME_LIMIT,
     CAUSE_UNSPECIFIED,
     Cause,
-    JobSpec,
 )
 
 _DEFAULT_CAPACITY = {CPU: 32 * MILLI, MEMORY: 256 << 30, GPU: 8 * MILLI}
@@ -65,12 +65,19 @@ class SimulatedRunner:
         self._timer: asyncio.TimerHandle | None = None
 
     def start(self, leases: Leases, fresh: Iterable[tuple[Key, int]]) -> None:
-        fates, spec_of = [_fate(spec) for spec in leases.specs], list(leases.spec)
+        fates = [_pretend(*spec.command[:]) for spec in leases.specs]
+        time_limits = [grant.time_limit_us / 1e6 for grant in leases.grants]
+        spec_of, grant_of, swept = leases.spec[:], leases.grant[:], set(leases.parameters)
         now, clock = now_us(), time.monotonic()
         starts: list[Report] = []
         ends: list[Report] = []
         for key, entry in fresh:
-            seconds, cause, exit_code = fates[spec_of[entry]]
+            cause, (seconds, exit_code) = CAUSE_EXITED, fates[spec_of[entry]]
+            if entry in swept:
+                command = command_with(leases.specs[spec_of[entry]], parameters_at(leases, entry))
+                seconds, exit_code = _pretend(*command)
+            if 0 < (limit := time_limits[grant_of[entry]]) < seconds:
+                seconds, cause, exit_code = limit, CAUSE_TIME_LIMIT, _TERMINATED
             if seconds:
                 self._started_us[key] = now
                 heapq.heappush(self._endings, (clock + seconds / self._speed, key, cause, exit_code))
@@ -128,16 +135,9 @@ class SimulatedRunner:
             self._timer = asyncio.get_running_loop().call_later(delay, self._end_due)
 
 
-def _fate(spec: JobSpec) -> tuple[float, Cause, int]:
-    """How long the job would run, and how it would end."""
-    seconds, exit_code = _pretend(*spec.command[:])
-    if seconds and 0 < (limit := spec.scheduling.time_limit_seconds) < seconds:
-        return limit, CAUSE_TIME_LIMIT, _TERMINATED
-    return seconds, CAUSE_EXITED, exit_code
-
-
 @lru_cache(maxsize=256)
 def _pretend(program: str, *arguments: str) -> tuple[float, int]:
+    """How long the command would run, and its exit code."""
     program = program.rpartition("/")[2]
     if program != "sleep":
         return 0.0, int(program == "false")

@@ -1,5 +1,6 @@
 """Builds lease messages from the replica's job DB and the spec blocks."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +8,12 @@ import numpy as np
 from moorage_core import limits
 from moorage_core.columns import Column
 from moorage_core.state import State
+from moorage_core.sweeps import parameters_of
 from moorage_platform.service import now_us
 from moorage_platform.specs import SpecStore
 from moorage_platform.tracing import TRACED_JOBS_PER_REQUEST, Tracing
 from moorage_wire import executor_pb2 as protocol
+from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
 # Below Linux's ephemeral ports, and Kubernetes' node ports.
@@ -28,6 +31,9 @@ class Due(NamedTuple):
     spec_block: Column
     spec_entry: Column
     leased_us: Column
+    # Index into `grants`, which are in the order of their first use.
+    grant: list[int]
+    grants: list[protocol.Grant]
     # By entry.
     rendezvous: dict[int, protocol.Rendezvous]
 
@@ -48,6 +54,8 @@ def still_due(state: State, job: Column, attempt: Column, node_places: Column) -
             port=_RENDEZVOUS_PORTS[turn % len(_RENDEZVOUS_PORTS)],
             world_size=jobs.group_size[first],
         )
+    lines: dict[int, int] = {}
+    grant = [lines.setdefault(line, len(lines)) for line in jobs.line[rows].tolist()]
     return Due(
         jobs.number[rows],
         jobs.attempt[rows],
@@ -57,6 +65,8 @@ def still_due(state: State, job: Column, attempt: Column, node_places: Column) -
         jobs.spec_block[rows],
         jobs.spec_entry[rows],
         jobs.since_us[rows],
+        grant,
+        [_grant(state.lines.encoded.keys[line]) for line in lines],
         rendezvous,
     )
 
@@ -66,20 +76,31 @@ async def fill_leases(leases: protocol.Leases, due: Due, specs: SpecStore, traci
     sources = list(zip(due.spec_block.tolist(), due.spec_entry.tolist(), strict=True))
     await specs.prefetch({number for number, _ in sources})
     places: dict[tuple[int, int], int] = {}
+    sweeps: dict[tuple[int, int], model.Array] = {}
     spec_of: list[int] = []
     size, block_number = 0, 0
-    for source in sources:
+    for entry, source in enumerate(sources):
         if source[0] != block_number:
             block_number = source[0]
             block = await specs.read(block_number)
             block_specs, traceparent = block.specs, block.traceparent
+        spec = values = None
         if source not in places:
             spec = block_specs[source[1]]
-            if (size := size + spec.ByteSize()) > limits.RESPONSE_BYTES:
-                break
+            if spec.array.grid or spec.array.table:
+                sweeps[source], spec = spec.array, _without_parameters(spec)
+            size += spec.ByteSize()
+        if source in sweeps:
+            values = protocol.Values(values=parameters_of(sweeps[source], int(due.member[entry])))
+            size += values.ByteSize()
+        if size > limits.RESPONSE_BYTES and entry:
+            break
+        if spec is not None:
             places[source] = len(places)
             leases.specs.append(spec)
-        if traceparent and source[1] + due.member[entry := len(spec_of)] < TRACED_JOBS_PER_REQUEST:
+        if values is not None:
+            leases.parameters[entry].CopyFrom(values)
+        if traceparent and source[1] + due.member[entry] < TRACED_JOBS_PER_REQUEST:
             attributes = {"moorage.job": int(due.job[entry]), "moorage.attempt": int(due.attempt[entry])}
             leased_us = int(due.leased_us[entry])
             leases.traceparent[entry] = tracing.record("lease", traceparent, leased_us, now_us(), attributes)
@@ -87,9 +108,27 @@ async def fill_leases(leases: protocol.Leases, due: Due, specs: SpecStore, traci
 
     count = len(spec_of)
     leases.spec.extend(spec_of)
+    leases.grant.extend(due.grant[:count])
+    leases.grants.extend(due.grants[: max(due.grant[:count]) + 1])
     for name in ("job", "attempt", "node", "devices", "member"):
         getattr(leases, name).extend(getattr(due, name)[:count].tolist())
     for entry, rendezvous in due.rendezvous.items():
         if entry < count:
             leases.rendezvous[entry].CopyFrom(rendezvous)
     return count
+
+
+@lru_cache(maxsize=4096)
+def _grant(encoded_line: bytes) -> protocol.Grant:
+    """From the line and not the spec, which knows nothing of amended or grown requests."""
+    line = log.Line.FromString(encoded_line)
+    return protocol.Grant(
+        user=line.user, requests=line.terms.shape.requests, time_limit_us=line.terms.time_limit_us
+    )
+
+
+def _without_parameters(spec: model.JobSpec) -> model.JobSpec:
+    """Built field by field, because copying a table would cost megabytes with every message."""
+    fields = {field.name: value for field, value in spec.ListFields()}
+    fields["array"] = model.Array(start=spec.array.start, count=spec.array.count)
+    return model.JobSpec(**fields)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import pwd
 import secrets
 import signal
 import socket
@@ -21,10 +22,11 @@ from moorage_core.errors import MoorageError
 from moorage_platform.auth import Tokens
 from moorage_platform.rpc_server import serve_grpc
 from moorage_wire.executor_grpc import ExecutorsBase
-from moorage_wire.executor_pb2 import Leases, OutputReply, OutputRequest, Stops, ToExecutor, Welcome
+from moorage_wire.executor_pb2 import Grant, Leases, OutputReply, OutputRequest, Stops, ToExecutor, Welcome
 from moorage_wire.model_pb2 import JobSpec
 
 PATIENCE_SECONDS = 30
+ME = pwd.getpwuid(os.getuid()).pw_name
 
 
 class End(NamedTuple):
@@ -76,7 +78,7 @@ class ControlPlane(ExecutorsBase):
         self.until(lambda: self._stream and self.credit)
         self._portal.call(self._send, ToExecutor(**fields))
 
-    def leases(self, spec: JobSpec, jobs: int = 1, devices: int = 0, **columns) -> Leases:
+    def leases(self, spec: JobSpec, jobs: int = 1, devices: int = 0, grant=None, **columns) -> Leases:
         return Leases(
             job=[next(self._numbers) for _ in range(jobs)],
             attempt=[1] * jobs,
@@ -85,12 +87,16 @@ class ControlPlane(ExecutorsBase):
             member=range(jobs),
             spec=[0] * jobs,
             specs=[spec],
+            grant=[0] * jobs,
+            grants=[Grant(**{"user": ME, **(grant or {})})],
             **columns,
         )
 
-    def lease(self, *command: str, devices: int = 0, time_limit: float = 0, **spec) -> int:
-        scheduling = {"time_limit_seconds": time_limit}
-        leases = self.leases(JobSpec(command=command, scheduling=scheduling, **spec), devices=devices)
+    def lease(
+        self, *command: str, devices: int = 0, time_limit: float = 0, user=ME, requests=None, **spec
+    ) -> int:
+        grant = {"user": user, "requests": requests, "time_limit_us": round(time_limit * 1e6)}
+        leases = self.leases(JobSpec(command=command, **spec), devices=devices, grant=grant)
         self.send(leases=leases)
         return leases.job[0]
 

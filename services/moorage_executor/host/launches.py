@@ -1,10 +1,13 @@
 """Turns leases into what the keeper launches: above all, each job's environment."""
 
 import os
+import shlex
+import shutil
 from collections.abc import Iterable, Sequence
 
 from moorage_core import limits
 from moorage_executor.keeper.messages import Launch
+from moorage_executor.leased import command_with, parameters_at, variables_with
 from moorage_executor.ledger import Key
 from moorage_wire.executor_pb2 import Leases
 
@@ -13,6 +16,18 @@ _INHERITED = frozenset(
     b"PATH HOME USER LOGNAME SHELL LANG LANGUAGE TZ TMPDIR LD_LIBRARY_PATH VIRTUAL_ENV CONDA_PREFIX "
     b"CUDA_HOME CUDA_PATH JAVA_HOME SSL_CERT_FILE SSL_CERT_DIR".split()
 )
+# Set-ups often say `source` or `module load`, which a plain sh lacks.
+_SHELL = shutil.which("bash", path=os.defpath) or "/bin/sh"
+# A function has arguments of its own, so nothing in the set-up can change the command's.
+_SETUP_SCRIPT = """\
+trap 'status=$?; echo "moorage: The set-up failed, so the command did not run." >&2
+exit $((status ? status : 1))' EXIT
+moorage_setup() {{ eval {setup}; }}
+set -e
+moorage_setup
+trap - EXIT
+exec "$@"
+"""
 
 
 def inherited_environment() -> list[tuple[bytes, bytes]]:
@@ -25,7 +40,10 @@ def launches_for(leases: Leases, fresh: Iterable[tuple[Key, int]], gpu_ids: Sequ
 
 def _launch(leases: Leases, key: Key, entry: int, gpu_ids: Sequence[str]) -> Launch:
     spec = leases.specs[leases.spec[entry]]
-    environment = dict(spec.env)
+    grant, parameters = leases.grants[leases.grant[entry]], parameters_at(leases, entry)
+    command, environment = command_with(spec, parameters), variables_with(spec, parameters)
+    if spec.setup and command:
+        command = [_SHELL, "-c", _SETUP_SCRIPT.format(setup=shlex.quote(spec.setup)), "set-up", *command]
     environment["MOORAGE_JOB_ID"], environment["MOORAGE_ATTEMPT"] = map(str, key)
     if spec.HasField("array"):
         environment["MOORAGE_ARRAY_INDEX"] = str(spec.array.start + leases.member[entry])
@@ -46,10 +64,10 @@ def _launch(leases: Leases, key: Key, entry: int, gpu_ids: Sequence[str]) -> Lau
         environment["TRACEPARENT"] = traceparent
     return Launch(
         key,
-        spec.command[:],
+        command,
         environment,
         spec.working_directory,
-        spec.scheduling.time_limit_seconds,
+        grant.time_limit_us / 1e6,
         spec.grace_seconds if spec.HasField("grace_seconds") else limits.DEFAULT_GRACE_SECONDS,
         traceparent,
     )

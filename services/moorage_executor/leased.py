@@ -1,0 +1,20 @@
+"""What one entry of a lease message asks for, as every kind of executor reads it."""
+
+from collections.abc import Mapping
+
+from moorage_core.sweeps import substitute
+from moorage_wire.executor_pb2 import Leases
+from moorage_wire.model_pb2 import JobSpec
+
+
+def parameters_at(leases: Leases, entry: int) -> Mapping[str, str]:
+    return dict(leases.parameters[entry].values) if entry in leases.parameters else {}
+
+
+def command_with(spec: JobSpec, parameters: Mapping[str, str]) -> list[str]:
+    return [substitute(word, parameters) for word in spec.command] if parameters else spec.command[:]
+
+
+def variables_with(spec: JobSpec, parameters: Mapping[str, str]) -> dict[str, str]:
+    variables = {name: substitute(value, parameters) for name, value in spec.env.items()}
+    return variables | {f"MOORAGE_PARAM_{name.upper()}": value for name, value in parameters.items()}
