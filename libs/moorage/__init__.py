@@ -28,6 +28,7 @@ from moorage.cluster_records import (
     Status,
     Why,
 )
+from moorage.input_files import InputFile
 from moorage.queue_settings import QueueSettings
 from moorage.records import (
     Attempt,
@@ -67,6 +68,7 @@ __all__ = [
     "ExecutorStatus",
     "Gang",
     "Holder",
+    "InputFile",
     "InvalidInput",
     "Job",
     "JobGroup",

@@ -34,6 +34,7 @@ DURATION_SECONDS = 10 * 365 * 86_400
 JOBS_PER_PAGE = 10_000
 REFERENCES_PER_SELECTION = 100_000
 UNSUCCESSFUL_LISTED = 100
+USAGE_ROWS = 20_000
 
 # One installation
 QUEUES = 100_000
@@ -68,6 +69,24 @@ REPORTS_PER_BATCH = 20_000
 DETAIL_LENGTH = 500
 RANGES_PER_REPLY = 150_000
 
+# Files
+# Before compression, and the number of files and folders in an uploaded directory.
+UPLOAD_BYTES = 512 * MIB
+UPLOAD_ENTRIES = 100_000
+UPLOAD_PART_BYTES = 2 * MIB
+# Of all uploads, which share a disk with the log.
+UPLOAD_STORE_BYTES = 20 * 1024 * MIB
+# How long an upload is kept without any job or application that refers to it.
+UNUSED_UPLOAD_SECONDS = 86_400
+# Of one attempt's input files together, once unpacked.
+INPUT_BYTES = 100 * 1024 * MIB
+INPUT_ENTRIES = 1_000_000
+INPUT_SECONDS = 3_600
+INPUT_SILENCE_SECONDS = 60
+INPUT_CACHE_BYTES = 20 * 1024 * MIB
+FOLDER_DEPTH = 100
+PATH_BYTES = 4_096
+
 # Messages to clients and executors
 RESPONSE_BYTES = 3 * MIB
 OUTPUT_PIECE_BYTES = 512 * KIB
@@ -83,6 +102,7 @@ LEADER_LEASE_SECONDS = 2.0
 # How long a service waits for a leader or the read model, and a client for a service.
 SERVICE_PATIENCE_SECONDS = 15.0
 CLIENT_PATIENCE_SECONDS = 60.0
+REPORT_SECONDS = 40.0
 RECEIPT_SECONDS = 300.0
 QUEUE_CLEANUP_SECONDS = 60
 FINISHED_JOB_SECONDS = 7 * 86_400

@@ -9,6 +9,7 @@ import grpclib.client
 if typing.TYPE_CHECKING:
     import grpclib.server
 
+import moorage_wire.files_pb2
 import moorage_wire.model_pb2
 import moorage_wire.api_pb2
 
@@ -37,6 +38,34 @@ class MoorageBase(abc.ABC):
 
     @abc.abstractmethod
     async def ReadOutput(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.ReadOutputRequest, moorage_wire.api_pb2.OutputPiece]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def ListFiles(self, stream: 'grpclib.server.Stream[moorage_wire.files_pb2.ListFilesRequest, moorage_wire.files_pb2.FileListing]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def ReadFile(self, stream: 'grpclib.server.Stream[moorage_wire.files_pb2.ReadFileRequest, moorage_wire.files_pb2.FilePiece]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def PutUploadPart(self, stream: 'grpclib.server.Stream[moorage_wire.files_pb2.UploadPart, moorage_wire.files_pb2.Upload]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def KeepUpload(self, stream: 'grpclib.server.Stream[moorage_wire.files_pb2.Upload, moorage_wire.files_pb2.Upload]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def SaveApplication(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.ApplicationRequest, moorage_wire.model_pb2.Application]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def SwitchApplication(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.ApplicationRequest, moorage_wire.model_pb2.Application]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def ListApplications(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.ListApplicationsRequest, moorage_wire.api_pb2.ListApplicationsResponse]') -> None:
         pass
 
     @abc.abstractmethod
@@ -128,6 +157,48 @@ class MoorageBase(abc.ABC):
                 grpclib.const.Cardinality.UNARY_STREAM,
                 moorage_wire.api_pb2.ReadOutputRequest,
                 moorage_wire.api_pb2.OutputPiece,
+            ),
+            '/moorage.v1.Moorage/ListFiles': grpclib.const.Handler(
+                self.ListFiles,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.files_pb2.ListFilesRequest,
+                moorage_wire.files_pb2.FileListing,
+            ),
+            '/moorage.v1.Moorage/ReadFile': grpclib.const.Handler(
+                self.ReadFile,
+                grpclib.const.Cardinality.UNARY_STREAM,
+                moorage_wire.files_pb2.ReadFileRequest,
+                moorage_wire.files_pb2.FilePiece,
+            ),
+            '/moorage.v1.Moorage/PutUploadPart': grpclib.const.Handler(
+                self.PutUploadPart,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.files_pb2.UploadPart,
+                moorage_wire.files_pb2.Upload,
+            ),
+            '/moorage.v1.Moorage/KeepUpload': grpclib.const.Handler(
+                self.KeepUpload,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.files_pb2.Upload,
+                moorage_wire.files_pb2.Upload,
+            ),
+            '/moorage.v1.Moorage/SaveApplication': grpclib.const.Handler(
+                self.SaveApplication,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.api_pb2.ApplicationRequest,
+                moorage_wire.model_pb2.Application,
+            ),
+            '/moorage.v1.Moorage/SwitchApplication': grpclib.const.Handler(
+                self.SwitchApplication,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.api_pb2.ApplicationRequest,
+                moorage_wire.model_pb2.Application,
+            ),
+            '/moorage.v1.Moorage/ListApplications': grpclib.const.Handler(
+                self.ListApplications,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.api_pb2.ListApplicationsRequest,
+                moorage_wire.api_pb2.ListApplicationsResponse,
             ),
             '/moorage.v1.Moorage/WatchEvents': grpclib.const.Handler(
                 self.WatchEvents,
@@ -248,6 +319,48 @@ class MoorageStub:
             '/moorage.v1.Moorage/ReadOutput',
             moorage_wire.api_pb2.ReadOutputRequest,
             moorage_wire.api_pb2.OutputPiece,
+        )
+        self.ListFiles = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/ListFiles',
+            moorage_wire.files_pb2.ListFilesRequest,
+            moorage_wire.files_pb2.FileListing,
+        )
+        self.ReadFile = grpclib.client.UnaryStreamMethod(
+            channel,
+            '/moorage.v1.Moorage/ReadFile',
+            moorage_wire.files_pb2.ReadFileRequest,
+            moorage_wire.files_pb2.FilePiece,
+        )
+        self.PutUploadPart = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/PutUploadPart',
+            moorage_wire.files_pb2.UploadPart,
+            moorage_wire.files_pb2.Upload,
+        )
+        self.KeepUpload = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/KeepUpload',
+            moorage_wire.files_pb2.Upload,
+            moorage_wire.files_pb2.Upload,
+        )
+        self.SaveApplication = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/SaveApplication',
+            moorage_wire.api_pb2.ApplicationRequest,
+            moorage_wire.model_pb2.Application,
+        )
+        self.SwitchApplication = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/SwitchApplication',
+            moorage_wire.api_pb2.ApplicationRequest,
+            moorage_wire.model_pb2.Application,
+        )
+        self.ListApplications = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/ListApplications',
+            moorage_wire.api_pb2.ListApplicationsRequest,
+            moorage_wire.api_pb2.ListApplicationsResponse,
         )
         self.WatchEvents = grpclib.client.UnaryStreamMethod(
             channel,

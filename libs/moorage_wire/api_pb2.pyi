@@ -1,3 +1,4 @@
+from moorage_wire import files_pb2 as _files_pb2
 from moorage_wire import model_pb2 as _model_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
@@ -342,6 +343,26 @@ class OutputPiece(_message.Message):
     offset: int
     data: bytes
     def __init__(self, attempt: _Optional[int] = ..., offset: _Optional[int] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class ApplicationRequest(_message.Message):
+    __slots__ = ("request_id", "application")
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    APPLICATION_FIELD_NUMBER: _ClassVar[int]
+    request_id: str
+    application: _model_pb2.Application
+    def __init__(self, request_id: _Optional[str] = ..., application: _Optional[_Union[_model_pb2.Application, _Mapping]] = ...) -> None: ...
+
+class ListApplicationsRequest(_message.Message):
+    __slots__ = ("reference",)
+    REFERENCE_FIELD_NUMBER: _ClassVar[int]
+    reference: str
+    def __init__(self, reference: _Optional[str] = ...) -> None: ...
+
+class ListApplicationsResponse(_message.Message):
+    __slots__ = ("applications",)
+    APPLICATIONS_FIELD_NUMBER: _ClassVar[int]
+    applications: _containers.RepeatedCompositeFieldContainer[_model_pb2.Application]
+    def __init__(self, applications: _Optional[_Iterable[_Union[_model_pb2.Application, _Mapping]]] = ...) -> None: ...
 
 class WatchEventsRequest(_message.Message):
     __slots__ = ("selection", "start", "follow", "until_idle")

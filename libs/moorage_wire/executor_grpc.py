@@ -9,6 +9,7 @@ import grpclib.client
 if typing.TYPE_CHECKING:
     import grpclib.server
 
+import moorage_wire.files_pb2
 import moorage_wire.model_pb2
 import moorage_wire.executor_pb2
 
@@ -19,6 +20,10 @@ class ExecutorsBase(abc.ABC):
     async def Connect(self, stream: 'grpclib.server.Stream[moorage_wire.executor_pb2.FromExecutor, moorage_wire.executor_pb2.ToExecutor]') -> None:
         pass
 
+    @abc.abstractmethod
+    async def ReadUpload(self, stream: 'grpclib.server.Stream[moorage_wire.files_pb2.UploadPart, moorage_wire.files_pb2.UploadPart]') -> None:
+        pass
+
     def __mapping__(self) -> typing.Dict[str, grpclib.const.Handler]:
         return {
             '/moorage.v1.Executors/Connect': grpclib.const.Handler(
@@ -26,6 +31,12 @@ class ExecutorsBase(abc.ABC):
                 grpclib.const.Cardinality.STREAM_STREAM,
                 moorage_wire.executor_pb2.FromExecutor,
                 moorage_wire.executor_pb2.ToExecutor,
+            ),
+            '/moorage.v1.Executors/ReadUpload': grpclib.const.Handler(
+                self.ReadUpload,
+                grpclib.const.Cardinality.UNARY_STREAM,
+                moorage_wire.files_pb2.UploadPart,
+                moorage_wire.files_pb2.UploadPart,
             ),
         }
 
@@ -38,4 +49,10 @@ class ExecutorsStub:
             '/moorage.v1.Executors/Connect',
             moorage_wire.executor_pb2.FromExecutor,
             moorage_wire.executor_pb2.ToExecutor,
+        )
+        self.ReadUpload = grpclib.client.UnaryStreamMethod(
+            channel,
+            '/moorage.v1.Executors/ReadUpload',
+            moorage_wire.files_pb2.UploadPart,
+            moorage_wire.files_pb2.UploadPart,
         )

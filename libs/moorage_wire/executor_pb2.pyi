@@ -1,3 +1,4 @@
+from moorage_wire import files_pb2 as _files_pb2
 from moorage_wire import model_pb2 as _model_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
@@ -198,7 +199,7 @@ class Stops(_message.Message):
     def __init__(self, job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class OutputRequest(_message.Message):
-    __slots__ = ("id", "job", "attempt", "stream", "offset", "max_bytes", "wait_seconds")
+    __slots__ = ("id", "job", "attempt", "stream", "offset", "max_bytes", "wait_seconds", "file")
     ID_FIELD_NUMBER: _ClassVar[int]
     JOB_FIELD_NUMBER: _ClassVar[int]
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
@@ -206,6 +207,7 @@ class OutputRequest(_message.Message):
     OFFSET_FIELD_NUMBER: _ClassVar[int]
     MAX_BYTES_FIELD_NUMBER: _ClassVar[int]
     WAIT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    FILE_FIELD_NUMBER: _ClassVar[int]
     id: int
     job: int
     attempt: int
@@ -213,18 +215,27 @@ class OutputRequest(_message.Message):
     offset: int
     max_bytes: int
     wait_seconds: float
-    def __init__(self, id: _Optional[int] = ..., job: _Optional[int] = ..., attempt: _Optional[int] = ..., stream: _Optional[_Union[_model_pb2.OutputStream, str]] = ..., offset: _Optional[int] = ..., max_bytes: _Optional[int] = ..., wait_seconds: _Optional[float] = ...) -> None: ...
+    file: _files_pb2.FileQuery
+    def __init__(self, id: _Optional[int] = ..., job: _Optional[int] = ..., attempt: _Optional[int] = ..., stream: _Optional[_Union[_model_pb2.OutputStream, str]] = ..., offset: _Optional[int] = ..., max_bytes: _Optional[int] = ..., wait_seconds: _Optional[float] = ..., file: _Optional[_Union[_files_pb2.FileQuery, _Mapping]] = ...) -> None: ...
 
 class OutputReply(_message.Message):
-    __slots__ = ("id", "data", "complete", "unknown", "error")
+    __slots__ = ("id", "data", "complete", "unknown", "error", "size", "found", "entries", "more_entries")
     ID_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     COMPLETE_FIELD_NUMBER: _ClassVar[int]
     UNKNOWN_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    FOUND_FIELD_NUMBER: _ClassVar[int]
+    ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    MORE_ENTRIES_FIELD_NUMBER: _ClassVar[int]
     id: int
     data: bytes
     complete: bool
     unknown: bool
     error: str
-    def __init__(self, id: _Optional[int] = ..., data: _Optional[bytes] = ..., complete: _Optional[bool] = ..., unknown: _Optional[bool] = ..., error: _Optional[str] = ...) -> None: ...
+    size: int
+    found: _files_pb2.FoundFile
+    entries: _containers.RepeatedCompositeFieldContainer[_files_pb2.FileEntry]
+    more_entries: bool
+    def __init__(self, id: _Optional[int] = ..., data: _Optional[bytes] = ..., complete: _Optional[bool] = ..., unknown: _Optional[bool] = ..., error: _Optional[str] = ..., size: _Optional[int] = ..., found: _Optional[_Union[_files_pb2.FoundFile, _Mapping]] = ..., entries: _Optional[_Iterable[_Union[_files_pb2.FileEntry, _Mapping]]] = ..., more_entries: _Optional[bool] = ...) -> None: ...
