@@ -19,12 +19,14 @@ from moorage_api.read_model import ReadModel
 from moorage_api.scheduler import Scheduler
 from moorage_api.submitting import Submitter
 from moorage_api.tail import Tail
+from moorage_api.usage import report_usage
 from moorage_api.waiting import wait
 from moorage_core.errors import InvalidInput
 from moorage_platform.auth import Tokens
 from moorage_platform.bus import Bus, connect
 from moorage_platform.http_server import HEALTH, serve_http
 from moorage_platform.rpc_server import caller, serve_grpc
+from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.specs import SpecStore
 from moorage_wire import api_pb2 as api
@@ -142,6 +144,11 @@ class Api(MoorageBase):
     async def GetReport(self, stream: Stream[api.GetReportRequest, api.SchedulingReport]) -> None:
         reply = await self._scheduler.ask(Command(get_report=await _request(stream)))
         await stream.send_message(reply.report)
+
+    async def GetUsage(self, stream: Stream[api.GetUsageRequest, api.UsageReport]) -> None:
+        request, read_model = await _request(stream), self._lookup.read_model
+        await read_model.reach(await self._bus.log_end())
+        await stream.send_message(await report_usage(read_model, request, now_us()))
 
     async def _edit_queue(self, stream: Stream[Any, model.Queue], command: Command, request_id: str) -> None:
         await stream.send_message((await self._scheduler.order(command, request_id)).queue)
