@@ -1,6 +1,8 @@
 """What the ingester, which writes the read model, and the api, which queries it, must agree on."""
 
 import hashlib
+import shlex
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -19,6 +21,9 @@ Connection: TypeAlias = "asyncpg.Connection[asyncpg.Record] | PoolConnectionProx
 SCHEMA_VERSION = 1
 # In `jobs.node`: the row holds no attempt.
 NO_NODE = -1
+# In the columns of what an attempt used.
+NOT_MEASURED = -1
+_COMMAND_LENGTH = 200
 
 REBUILD_REMEDY = (
     "To rebuild the read model from the log, run `DROP SCHEMA moorage CASCADE` in its database "
@@ -81,10 +86,23 @@ def storable(text: str) -> str:
     return text.replace("\0", "\ufffd")
 
 
+def command_line(words: Iterable[str]) -> str:
+    """The start of a command, shell-quoted, for lists."""
+    line = ""
+    for word in words:
+        line += (line and " ") + shlex.quote(word)
+        if len(line) > _COMMAND_LENGTH:
+            return line[: _COMMAND_LENGTH - 3] + "..."
+    return line
+
+
+def bytes_key(data: bytes) -> int:
+    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest(), "big", signed=True)
+
+
 def text_key(text: str) -> int:
-    """Stands for a queue or a job set in the fixed-width table `jobs`. 0 for no text."""
-    digest = hashlib.blake2b(text.encode(), digest_size=8).digest()
-    return int.from_bytes(digest, "big", signed=True) if text else 0
+    """Stands for a queue, a job set or a user in the fixed-width table `jobs`. 0 for no text."""
+    return bytes_key(text.encode()) if text else 0
 
 
 class Bookmark(NamedTuple):

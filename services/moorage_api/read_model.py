@@ -1,20 +1,21 @@
 """Queries on the history that the ingester keeps in PostgreSQL."""
 
+import math
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager
-from itertools import accumulate, islice
+from itertools import islice
 from typing import Self
 
 import anyio
 import asyncpg
 from asyncpg import Record
 
-from moorage_api.records import for_claimant
+from moorage_api import stored_sweeps
+from moorage_api.job_rows import attempt_of, job_of, outcome_of
 from moorage_core import limits
-from moorage_core.columns import device_list
 from moorage_core.errors import InvalidInput, NotFound, Unavailable
-from moorage_core.lifecycle import FINAL_STATES, NO_EXIT_CODE, STATE_NAMES, describe_end
+from moorage_core.lifecycle import FINAL_STATES, STATE_NAMES
 from moorage_platform import database
 from moorage_platform.database import NO_NODE, Connection, text_key
 from moorage_wire import api_pb2 as api
@@ -39,6 +40,9 @@ class ReadModel:
     def __init__(self, pool: "asyncpg.Pool[Record]", incarnation: str) -> None:
         self._pool = pool
         self._incarnation = incarnation
+        self._sweeps = stored_sweeps.StoredSweeps()
+        # Leaves connections for look-ups, however many reports are asked for.
+        self._scans = anyio.Semaphore(_CONNECTIONS // 4)
 
     @classmethod
     @asynccontextmanager
@@ -87,11 +91,14 @@ class ReadModel:
             # One job more than the page holds tells whether another page follows.
             rows = await _page_rows(connection, request, ranges, limit + 1)
             numbered = list(islice(_each_job(rows), limit + 1))
-            jobs: Iterable[api.Job]
+            page = _affordable(numbered[:limit], request.details)
+            sizes = {row["first_job"]: row["sweep_bytes"] for _, row in page if row["sweep_bytes"]}
+            sweeps = await self._sweeps.read(connection, sizes)
+            jobs: Iterable[api.Job] = (
+                job_of(number, row, sweeps.get(row["first_job"])) for number, row in page
+            )
             if request.details:
-                jobs = await _jobs_in_detail(connection, numbered[:limit])
-            else:
-                jobs = (_job(number, row) for number, row in numbered[:limit])
+                jobs = await _in_detail(connection, page, jobs)
         response = api.ListJobsResponse()
         size = 0
         for job in jobs:
@@ -106,7 +113,7 @@ class ReadModel:
     async def newest_named(self, name: str) -> tuple[int, int] | None:
         """The first job and the size of the newest submission with this name."""
         async with self._connection() as connection:
-            row = await connection.fetchrow(_sql("newest_named"), database.storable(name))
+            row = await connection.fetchrow(sql("newest_named"), database.storable(name))
         return (row["group_first"], row["group_size"]) if row else None
 
     async def progress(self, ranges: Ranges) -> api.Progress:
@@ -116,10 +123,10 @@ class ReadModel:
         async with self._snapshot() as connection:
             counts = {
                 row[0]: row[1]
-                for row in await connection.fetch(_sql("count_states"), lows, highs, model.CAUSE_NOT_NEEDED)
+                for row in await connection.fetch(sql("count_states"), lows, highs, model.CAUSE_NOT_NEEDED)
             }
             unsuccessful = await connection.fetch(
-                _sql("unsuccessful"),
+                sql("unsuccessful"),
                 lows,
                 highs,
                 unsuccessful_states,
@@ -139,8 +146,14 @@ class ReadModel:
             cancelled=counts.get(model.CANCELLED),
             preempted=counts.get(model.PREEMPTED),
             not_needed=counts.get(model.JOB_STATE_UNSPECIFIED),
-            unsuccessful=map(_outcome, unsuccessful),
+            unsuccessful=map(outcome_of, unsuccessful),
         )
+
+    async def scan(self, statement: str, *arguments: object) -> list[Record]:
+        """For a report, which may take long: the caller sets the time limit."""
+        async with self._scans, self._snapshot(math.inf) as connection:
+            await connection.execute(sql("allow_scans"))
+            return await connection.fetch(statement, *arguments)
 
     async def _position(self) -> int | None:
         """None until the ingester has migrated the database."""
@@ -152,9 +165,9 @@ class ReadModel:
         return bookmark.position if bookmark.schema_version == database.SCHEMA_VERSION else None
 
     @asynccontextmanager
-    async def _connection(self) -> AsyncIterator[Connection]:
+    async def _connection(self, seconds: float | None = None) -> AsyncIterator[Connection]:
         try:
-            with anyio.fail_after(limits.SERVICE_PATIENCE_SECONDS):
+            with anyio.fail_after(seconds or limits.SERVICE_PATIENCE_SECONDS):
                 async with self._pool.acquire() as connection:
                     try:
                         yield connection
@@ -169,9 +182,9 @@ class ReadModel:
             ) from None
 
     @asynccontextmanager
-    async def _snapshot(self) -> AsyncIterator[Connection]:
+    async def _snapshot(self, seconds: float | None = None) -> AsyncIterator[Connection]:
         """A connection on which all statements see the same log position."""
-        async with self._connection() as connection:
+        async with self._connection(seconds) as connection:
             await connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             yield connection
             # After an error, the pool rolls back.
@@ -182,7 +195,7 @@ async def _keep(connection: object) -> None:
     """No query changes its session, so the pool need not spend a round trip on resetting it."""
 
 
-def _sql(name: str) -> str:
+def sql(name: str) -> str:
     return database.load_sql("moorage_api", name)
 
 
@@ -223,7 +236,7 @@ async def _page_rows(
     else:
         lows, highs = _bounds([(1, highest)] if ranges is None else ranges, highest)
         page, arguments = "page_of_ranges", (lows[::-1], highs[::-1], states)
-    return await connection.fetch(_sql("describe_page").format(page=_sql(page)), *arguments, *keys, limit)
+    return await connection.fetch(sql("describe_page").format(page=sql(page)), *arguments, *keys, limit)
 
 
 def _each_job(rows: Iterable[Record]) -> Iterator[tuple[int, Record]]:
@@ -232,84 +245,35 @@ def _each_job(rows: Iterable[Record]) -> Iterator[tuple[int, Record]]:
             yield number, row
 
 
-async def _jobs_in_detail(connection: Connection, numbered: list[tuple[int, Record]]) -> Iterator[api.Job]:
-    # Specs are large: fetch only those that could fit the response.
-    sizes = accumulate((row["spec_bytes"] for _, row in numbered), initial=0)
-    numbered = [job for job, before in zip(numbered, sizes, strict=False) if before <= limits.RESPONSE_BYTES]
-    submissions = list({row["first_job"] for _, row in numbered})
-    specs = {row["first_job"]: row["spec"] for row in await connection.fetch(_sql("specs"), submissions)}
+def _affordable(numbered: list[tuple[int, Record]], details: bool) -> list[tuple[int, Record]]:
+    """Specs and sweeps are large: the first jobs, up to those whose specs could not fit the response."""
+    spec_bytes = sweep_bytes = last_submission = 0
+    for index, (_, row) in enumerate(numbered):
+        if spec_bytes > limits.RESPONSE_BYTES or sweep_bytes > stored_sweeps.CACHE_BYTES:
+            return numbered[:index]
+        if details:
+            spec_bytes += row["spec_bytes"]
+        if row["first_job"] != last_submission:
+            last_submission = row["first_job"]
+            sweep_bytes += row["sweep_bytes"]
+    return numbered
+
+
+async def _in_detail(
+    connection: Connection, page: list[tuple[int, Record]], jobs: Iterable[api.Job]
+) -> Iterator[api.Job]:
+    submissions = list({row["first_job"] for _, row in page})
+    specs = {row["first_job"]: row["spec"] for row in await connection.fetch(sql("specs"), submissions)}
     earlier = defaultdict(list)
-    for attempt in await connection.fetch(_sql("earlier_attempts"), [number for number, _ in numbered]):
+    for attempt in await connection.fetch(sql("earlier_attempts"), [number for number, _ in page]):
         earlier[attempt["id"]].append(attempt)
 
-    def in_detail(number: int, row: Record) -> api.Job:
-        job = _job(number, row)
+    def completed(job: api.Job, row: Record) -> api.Job:
         job.spec.ParseFromString(specs[row["first_job"]])
         if priority_class := row["priority_class"]:
             job.spec.scheduling.priority_class = priority_class
         latest = [row] if row["node"] != NO_NODE else []
-        job.attempts.extend(map(_attempt, earlier[number] + latest))
+        job.attempts.extend(map(attempt_of, earlier[job.id] + latest))
         return job
 
-    return (in_detail(number, row) for number, row in numbered)
-
-
-def _job(number: int, row: Record) -> api.Job:
-    return api.Job(
-        id=number,
-        name=row["name"],
-        state=row["state"],
-        queue=row["queue"],
-        job_set=row["job_set"],
-        user=row["submitter"],
-        reason=_reason(row, ended=row["state"] in FINAL_STATES),
-        exit_code=_exit_code(row),
-        attempt=row["attempt"],
-        node=row["node_name"],
-        submitted_us=row["submitted_us"],
-        started_us=row["started_us"],
-        ended_us=row["ended_us"],
-        group_first=row["group_first"],
-        group_size=row["group_size"],
-        command=row["command"],
-        cause=row["cause"],
-    )
-
-
-def _attempt(row: Record) -> api.Attempt:
-    return api.Attempt(
-        number=row["attempt"],
-        executor=row["executor"],
-        node=row["node_name"],
-        gpus=device_list(row["devices"] % (1 << 64)),  # PostgreSQL has no unsigned integers.
-        leased_us=row["leased_us"],
-        started_us=row["started_us"],
-        ended_us=row["ended_us"],
-        cause=row["cause"],
-        exit_code=_exit_code(row),
-        reason=_reason(row, ended=row.get("state") not in (model.LEASED, model.RUNNING)),
-    )
-
-
-def _outcome(row: Record) -> api.Outcome:
-    return api.Outcome(
-        job=row["job"],
-        state=row["state"],
-        exit_code=_exit_code(row),
-        reason=_reason(row, ended=True),
-        cause=row["cause"],
-    )
-
-
-def _exit_code(row: Record) -> int | None:
-    code: int = row["exit_code"]
-    return None if code == NO_EXIT_CODE else code
-
-
-def _reason(row: Record, ended: bool) -> str:
-    # A job that was queued again keeps its attempt's number, but that attempt's detail is not its own.
-    detail = row["detail"] if row["node"] != NO_NODE else ""
-    words = describe_end(
-        row["cause"], _exit_code(row), for_claimant(row["claimant"]) if row["claimant"] else detail
-    )
-    return words if ended or not words else f"being stopped: {words}"
+    return map(completed, jobs, (row for _, row in page))

@@ -6,11 +6,15 @@ from typing import Any, Self
 
 import anyio
 
+from moorage_core.quantities import CPU, GPU, MEMORY
 from moorage_ingester.changes import Changes, Rows
 from moorage_ingester.rows import JOB, as_copy, from_records
 from moorage_ingester.schema import migrate, sql
 from moorage_platform import database
 from moorage_platform.database import Connection
+from moorage_wire import log_pb2 as log
+
+_REMEMBERED_TERMS = 100_000
 
 
 class Overtaken(Exception):
@@ -24,6 +28,8 @@ class Projection:
         self._incarnation = incarnation
         self._turn = anyio.Lock(fast_acquire=True)
         self._closed = anyio.Event()
+        # Spares most batches a statement.
+        self._stored_terms: set[int] = set()
         connection.add_termination_listener(lambda _: self._closed.set())
 
     @classmethod
@@ -59,6 +65,7 @@ class Projection:
         taken = await self._connection.fetchval(sql("take_jobs"), lows, highs) if lows else b""
         await self.insert(changes.fold(from_records(taken, JOB)))
         await self.save_nodes(changes.nodes)
+        await self.save_terms(changes.terms)
 
     async def insert(self, rows: Rows) -> None:
         for table, array in (("jobs", rows.jobs), ("earlier_attempts", rows.earlier_attempts)):
@@ -77,6 +84,16 @@ class Projection:
                 [database.storable(name) for name in column] for column in zip(*nodes.values(), strict=True)
             )
             await self._connection.execute(sql("save_nodes"), list(nodes), *names)
+
+    async def save_terms(self, terms: Mapping[int, bytes]) -> None:
+        if keys := [key for key in terms if key not in self._stored_terms]:
+            encoded = [terms[key] for key in keys]
+            requests = [log.Terms.FromString(data).shape.requests for data in encoded]
+            amounts = ([request.get(name, 0) for request in requests] for name in (CPU, GPU, MEMORY))
+            await self._connection.execute(sql("save_terms"), keys, *amounts, encoded)
+            if len(self._stored_terms) > _REMEMBERED_TERMS:
+                self._stored_terms.clear()
+            self._stored_terms.update(keys)
 
     async def durable_position(self) -> int:
         """A position that no crash of PostgreSQL can take back."""

@@ -8,27 +8,27 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from moorage_core.columns import I4, I8, Column
+from moorage_core.columns import BOOL, I4, I8, Column
 from moorage_core.lifecycle import NO_EXIT_CODE
-from moorage_platform.database import NO_NODE
+from moorage_platform.database import NO_NODE, NOT_MEASURED
 
 Layout: TypeAlias = np.dtype[Any]
 
+USED = ("cpu_us", "peak_memory", "gpu_us")
+
+_KEYS = ("first_job", "queue_key", "set_key", "user_key", "name_key", "terms_key")
+_TIMES = ("previous_end_us", "leased_us", "started_us", "ended_us")
 _ATTEMPT_FIELDS = [
-    ("devices", I8),
-    ("leased_us", I8),
-    ("started_us", I8),
-    ("ended_us", I8),
-    ("claimant", I8),
+    *((name, I8) for name in (*_KEYS, *_TIMES, "devices", "blamed", *USED)),
     ("attempt", I4),
     ("node", I4),
     ("exit_code", I4),
     ("cause", "<i2"),
 ]
-_GROUP_FIELDS = [("last_id", I8), ("first_job", I8), ("queue_key", I8), ("set_key", I8)]
+_JOB_FIELDS = [("state", "<i2"), ("blamed_state", "<i2"), ("held", BOOL)]
 
 # Every column of `jobs` and of `earlier_attempts`, in the tables' order.
-JOB: Layout = np.dtype([("id", I8), *_GROUP_FIELDS, *_ATTEMPT_FIELDS, ("state", "<i2")])
+JOB: Layout = np.dtype([("id", I8), ("last_id", I8), *_ATTEMPT_FIELDS, *_JOB_FIELDS])
 ATTEMPT: Layout = np.dtype([("id", I8), *_ATTEMPT_FIELDS])
 
 # A row without an attempt. It keeps the number of its last one.
@@ -37,10 +37,12 @@ NO_ATTEMPT = {
     "leased_us": 0,
     "started_us": 0,
     "ended_us": 0,
-    "claimant": 0,
+    "blamed": 0,
+    "blamed_state": 0,
     "node": NO_NODE,
     "exit_code": NO_EXIT_CODE,
     "cause": 0,
+    **dict.fromkeys(USED, NOT_MEASURED),
 }
 
 _COPY_HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)

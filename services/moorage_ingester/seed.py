@@ -5,13 +5,15 @@ from itertools import pairwise
 import numpy as np
 
 from moorage_core.columns import I8, Column
-from moorage_core.jobs import is_final
+from moorage_core.jobs import holds_node, is_final
+from moorage_core.lifecycle import NO_EXIT_CODE
 from moorage_core.state import State
-from moorage_ingester.changes import Rows, Submission, describe_spec
+from moorage_ingester.changes import Rows
 from moorage_ingester.projection import Projection
-from moorage_ingester.rows import ATTEMPT, JOB, NO_ATTEMPT, recast
+from moorage_ingester.rows import ATTEMPT, JOB, NO_ATTEMPT, USED, recast
 from moorage_ingester.specs import HELD_SPEC_BYTES, SpecFeed
-from moorage_platform.database import storable, text_key
+from moorage_ingester.submissions import SpecColumns, Submission, TermsRows, describe_spec
+from moorage_platform.database import NOT_MEASURED, storable, text_key
 from moorage_platform.specs import SpecStore
 from moorage_wire import model_pb2 as model
 
@@ -30,17 +32,24 @@ async def seed(projection: Projection, state: State, store: SpecStore) -> None:
                 for number, node in enumerate(nodes.described)
             }
         )
+        terms = TermsRows()
+        terms_keys = np.array(
+            [terms.key_of(state.lines.described(line).terms) for line in range(state.lines.size)], I8
+        )
+        await projection.save_terms(terms)
         submissions: list[Submission] = []
         written = spec_bytes = 0
         for start, end in pairwise([*starts.tolist(), jobs.size]):
             specs = await feed.next_block()
             first_rows = start + np.flatnonzero(_begins_spec(state, slice(start, end)))
             for row, after in pairwise([*first_rows.tolist(), end]):
-                name, command, spec = describe_spec(specs, int(jobs.spec_entry[row]))
-                submissions.append(_submission(state, row, after - row, name, command, spec))
-                spec_bytes += len(spec)
+                spec = describe_spec(specs, int(jobs.spec_entry[row]))
+                submissions.append(_submission(state, row, after - row, spec))
+                spec_bytes += len(spec[2]) + len(spec[3])
             if end == jobs.size or end - written > _JOBS_PER_WRITE or spec_bytes > HELD_SPEC_BYTES:
-                await projection.insert(Rows(submissions, *_job_rows(state, slice(written, end)), ()))
+                await projection.insert(
+                    Rows(submissions, *_job_rows(state, slice(written, end), terms_keys), ())
+                )
                 submissions, written, spec_bytes = [], end, 0
 
 
@@ -51,7 +60,7 @@ def _begins_spec(state: State, span: slice) -> Column:
     return begins
 
 
-def _submission(state: State, row: int, size: int, name: str, command: str, spec: bytes) -> Submission:
+def _submission(state: State, row: int, size: int, spec: SpecColumns) -> Submission:
     jobs, lines = state.jobs, state.lines
     line, first = jobs.line[row], int(jobs.number[row])
     # Exact while any of its jobs has never left the queue, and otherwise the earliest time that is known.
@@ -61,15 +70,15 @@ def _submission(state: State, row: int, size: int, name: str, command: str, spec
     user = storable(state.users.keys[lines.user[line]])
     priority_class = storable(lines.described(line).terms.priority_class.name)
     group = first - int(jobs.member[row]), int(jobs.group_size[row])
-    return first, submitted_us, size, name, queue, job_set, user, command, spec, priority_class, *group
+    return first, submitted_us, size, queue, job_set, user, priority_class, *group, *spec
 
 
-def _job_rows(state: State, span: slice) -> tuple[Column, Column]:
+def _job_rows(state: State, span: slice, terms_keys: Column) -> tuple[Column, Column]:
     """Rows for `jobs` and `earlier_attempts`. A snapshot has only a job's latest attempt and time."""
     jobs = state.jobs
     begins_spec = _begins_spec(state, span)
     continues_row = ~begins_spec & (jobs.attempt[span] == 0)
-    for column in (jobs.attempt, jobs.state, jobs.cause, jobs.since_us):
+    for column in (jobs.attempt, jobs.state, jobs.cause, jobs.since_us, jobs.line):
         continues_row[1:] &= column[span][1:] == column[span][:-1]
     chosen = span.start + np.flatnonzero(~continues_row)
 
@@ -79,13 +88,19 @@ def _job_rows(state: State, span: slice) -> tuple[Column, Column]:
     rows["first_job"] = np.maximum.accumulate(jobs.number[span] * begins_spec)[~continues_row]
     rows["queue_key"] = _keys(state.queues.names.keys, state.queue_of(chosen))
     rows["set_key"] = _keys(state.job_sets.keys, jobs.job_set[chosen])
+    rows["user_key"] = _keys(state.users.keys, state.lines.user[jobs.line[chosen]])
+    rows["name_key"], rows["terms_key"] = jobs.name_hash[chosen].view(I8), terms_keys[jobs.line[chosen]]
+    for name in USED:
+        rows[name] = NOT_MEASURED
     for name in ("state", "attempt", "cause", "exit_code", "node", "devices"):
         rows[name] = getattr(jobs, name)[chosen]
     rows["node"][rows["attempt"] == 0] = NO_ATTEMPT["node"]
 
     states, since_us = rows["state"], jobs.since_us[chosen]
     requeued = (states == model.QUEUED) & (rows["attempt"] > 0)
-    rows["leased_us"] = since_us * (states == model.LEASED)
+    # Any other job may have waited in the queue since its attempt, which would be counted as usage.
+    timed = holds_node(states) | (is_final(states) & (rows["exit_code"] != NO_EXIT_CODE))
+    rows["leased_us"] = jobs.leased_us[chosen] * timed
     rows["started_us"] = since_us * (states == model.RUNNING)
     rows["ended_us"] = since_us * (is_final(states) | requeued)
     earlier_attempts = recast(rows[requeued], ATTEMPT, ATTEMPT)

@@ -18,13 +18,17 @@ from moorage_wire import model_pb2 as model
 # Jobs are tallied by the state that they enter. New jobs get a slot apart from requeued ones.
 _SUBMITTED = model.JOB_STATE_UNSPECIFIED
 _PREEMPTIONS = max(STATE_NAMES) + 1
-_SLOTS = _PREEMPTIONS + 1
+_REOPENED = _PREEMPTIONS + 1
+_OUT_OF_MEMORY = _REOPENED + 1
+_SLOTS = _OUT_OF_MEMORY + 1
 
 _COUNTERS = (
     (_SUBMITTED, "moorage_jobs_submitted_total", "Jobs admitted."),
     (model.LEASED, "moorage_jobs_leased_total", "Attempts placed on a node."),
     (model.QUEUED, "moorage_jobs_requeued_total", "Attempts after which the job was queued again."),
     (_PREEMPTIONS, "moorage_preemptions_total", "Attempts ordered to make room, by their own queue."),
+    (_REOPENED, "moorage_jobs_reopened_total", "Jobs that had ended, and were queued again."),
+    (_OUT_OF_MEMORY, "moorage_out_of_memory_total", "Attempts that ran out of memory."),
 )
 
 
@@ -96,8 +100,12 @@ class JobFlow:
                 had_started = jobs.state[rows] == model.RUNNING
                 self._microseconds[self._run_time].append((ended.time_us - jobs.since_us[rows])[had_started])
                 self._tally(rows, ended.state)
+                if model.CAUSE_OUT_OF_MEMORY in event.ended.cause:
+                    self._tally(rows[ended.cause == model.CAUSE_OUT_OF_MEMORY], _OUT_OF_MEMORY)
             case "cancelled":
                 self._tally(jobs.rows_of(columns.jobs_in(event.cancelled)), model.CANCELLED)
+            case "reopened":
+                self._tally(jobs.rows_of(columns.jobs_in(event.reopened)), _REOPENED)
         apply_event(self.state, event)
         if event.HasField("submitted"):
             self._tally(slice(known, None), _SUBMITTED)

@@ -1,6 +1,7 @@
 -- Adds the text to a page of `jobs`. One of the page_of_*.sql files goes between the braces.
 SELECT page.*, submitted_us, group_first, group_size, submissions.name, queue, job_set, submitter, command,
-    priority_class, octet_length(spec) AS spec_bytes, coalesce(executor, '') AS executor,
+    priority_class, octet_length(spec) AS spec_bytes, octet_length(sweep) AS sweep_bytes,
+    (SELECT encoded FROM terms WHERE key = page.terms_key) AS terms, coalesce(executor, '') AS executor,
     coalesce(nodes.name, '') AS node_name,
     coalesce((SELECT detail FROM details WHERE (id, attempt) = (page.id, page.attempt)), '') AS detail
 FROM ({page}) AS page

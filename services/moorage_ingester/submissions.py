@@ -1,0 +1,42 @@
+"""The rows of the tables `submissions` and `terms`, which never change once they are written."""
+
+from collections.abc import Sequence
+
+from moorage_core.sweeps import task_count
+from moorage_platform.database import bytes_key, command_line, storable
+from moorage_wire import log_pb2 as log
+from moorage_wire import model_pb2 as model
+
+# Its name, command, spec and sweep.
+SpecColumns = tuple[str, str, bytes, bytes]
+Submission = tuple[int, int, int, str, str, str, str, int, int, str, str, bytes, bytes]
+
+
+def describe_spec(specs: Sequence[model.JobSpec], entry: int) -> SpecColumns:
+    """`specs` is empty for a block that is gone."""
+    if not specs:
+        return "", "", b"", b""
+    spec, sweep = specs[entry], b""
+    if spec.HasField("array") and (spec.array.grid or spec.array.table):
+        sweep = model.JobSpec(command=spec.command, array=spec.array).SerializeToString()
+        spec = _without_parameters(spec)
+    return storable(spec.name), storable(command_line(spec.command)), spec.SerializeToString(), sweep
+
+
+def _without_parameters(spec: model.JobSpec) -> model.JobSpec:
+    lean = model.JobSpec()
+    lean.CopyFrom(spec)
+    lean.array.count = task_count(spec.array)
+    del lean.array.grid[:], lean.array.table[:]
+    return lean
+
+
+class TermsRows(dict[int, bytes]):
+    """By key, the part of jobs' terms that may change between their attempts."""
+
+    def key_of(self, terms: log.Terms) -> int:
+        kept = log.Terms(priority=terms.priority, time_limit_us=terms.time_limit_us)
+        kept.shape.requests.MergeFrom(terms.shape.requests)
+        encoded = kept.SerializeToString(deterministic=True)
+        self[key := bytes_key(encoded)] = encoded
+        return key
