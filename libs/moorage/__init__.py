@@ -41,10 +41,12 @@ from moorage.records import (
     Request,
     State,
     Submission,
+    Used,
     WaitTimeout,
 )
 from moorage.selection import JobReference
 from moorage.specs import Gang, JobSpec
+from moorage.usage import Usage
 from moorage_core.errors import (
     AlreadyExists,
     Conflict,
@@ -98,6 +100,8 @@ __all__ = [
     "Submission",
     "Unauthenticated",
     "Unavailable",
+    "Usage",
+    "Used",
     "WaitTimeout",
     "Why",
 ]

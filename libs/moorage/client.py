@@ -131,6 +131,7 @@ class Client:
     events = _flattened(event_pages, like=AsyncClient.events)
     status = _blocking(AsyncClient.status)
     report = _blocking(AsyncClient.report)
+    usage = _blocking(AsyncClient.usage)
     policy = _blocking(AsyncClient.policy)
     apply_policy = _blocking(AsyncClient.apply_policy)
     queues = _blocking(AsyncClient.queues)

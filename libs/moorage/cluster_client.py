@@ -18,6 +18,7 @@ from moorage.cluster_records import (
 )
 from moorage.connection import Connection, new_request_id
 from moorage.queue_settings import QueueSettings, encode_queue
+from moorage.usage import Moment, Usage, UsageQuery, Window
 from moorage_core.errors import InvalidInput
 from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
@@ -34,6 +35,19 @@ class ClusterClient:
         """The latest scheduling round, and how one queue or each stands."""
         request = api.GetReportRequest(queue=fields.text("queue", queue))
         return decoding.report(await self._connection.call(lambda stub: stub.GetReport, request))
+
+    async def usage(
+        self,
+        *,
+        by: str | Sequence[str] = "queue",
+        since: Moment | None = None,
+        until: Moment | None = None,
+        queue: str = "",
+        user: str = "",
+    ) -> list[Usage]:
+        """Hours requested and used, by any of queue, user, set, name and day. By default of 30 days."""
+        query = UsageQuery(by, Window(since, until), queue, user)
+        return query.rows(await self._connection.call(lambda stub: stub.GetUsage, query.request))
 
     async def policy(self) -> Policy:
         """The one in force."""

@@ -6,20 +6,11 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import asdict
 
 from moorage import cluster_records as records
-from moorage.decoding import STATES, moment
+from moorage.decoding import STATES, amounts, moment, scale_of
 from moorage_core.lifecycle import queue_state_name
-from moorage_core.quantities import CPU, GPU, MILLI, parse_exact, unit_of
+from moorage_core.quantities import parse_exact, unit_of
 from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
-
-
-def scale_of(name: str) -> int:
-    """How many of the api's units make one of the records'."""
-    return MILLI if unit_of(name) in (CPU, GPU) else 1
-
-
-def _amounts(amounts: Mapping[str, float]) -> dict[str, float]:
-    return {name: amounts[name] / MILLI if scale_of(name) > 1 else amounts[name] for name in sorted(amounts)}
 
 
 def _quotas(quantities: Mapping[str, str]) -> dict[str, records.Quota]:
@@ -69,7 +60,7 @@ def _queue_tree(messages: Sequence[api.QueueStatus]) -> list[records.QueueStatus
             queued=sum(member.queued for member in members),
             leased=sum(member.leased for member in members),
             running=sum(member.running for member in members),
-            allocated=_amounts(allocated),
+            allocated=amounts(allocated),
             dominant_share=top.dominant_share,
         )
 
@@ -89,8 +80,8 @@ def executor(message: api.ExecutorStatus) -> records.ExecutorStatus:
         cordon=_cordon(message),
         nodes=message.nodes,
         jobs=message.jobs,
-        capacity=_amounts(message.capacity),
-        allocated=_amounts(message.allocated),
+        capacity=amounts(message.capacity),
+        allocated=amounts(message.allocated),
     )
 
 
@@ -102,8 +93,8 @@ def node(message: api.NodeStatus) -> records.NodeStatus:
         state=message.state,
         cordon=_cordon(message),
         jobs=message.jobs,
-        capacity=_amounts(message.node.capacity),
-        allocated=_amounts({**message.allocated, **limited_jobs}),
+        capacity=amounts(message.node.capacity),
+        allocated=amounts({**message.allocated, **limited_jobs}),
         labels=dict(sorted(message.node.labels.items())),
         taints=dict(sorted(message.node.taints.items())),
         address=message.node.address,
@@ -119,8 +110,8 @@ def status(message: api.Status) -> records.Status:
         position=message.position,
         policy_revision=message.policy_revision,
         policy_error=message.policy_error,
-        capacity=_amounts(message.capacity),
-        allocated=_amounts(message.allocated),
+        capacity=amounts(message.capacity),
+        allocated=amounts(message.allocated),
         queues=tuple(_queue_tree(message.queues)),
         executors=tuple(map(executor, message.executors)),
         alerts=tuple(message.alerts),
@@ -161,7 +152,7 @@ def why(message: api.Why) -> records.Why:
         place_in_queue=message.place_in_queue or None,
         queue_length=message.queue_length or None,
         holders=tuple(
-            records.Holder(one.queue, one.user, one.jobs, _amounts(one.allocated)) for one in message.holders
+            records.Holder(one.queue, one.user, one.jobs, amounts(one.allocated)) for one in message.holders
         ),
         estimated_start=moment(message.estimated_start_us),
         estimate_basis=message.estimate_basis,
@@ -199,11 +190,11 @@ def _queue_report(message: api.QueueReport) -> records.QueueReport:
         state=message.state,
         queued=message.queued,
         running=message.running,
-        used=_amounts(message.used),
-        demand=_amounts(message.demand),
-        guarantee=_amounts(message.guarantee),
-        deserved=_amounts(message.deserved),
-        cap=_amounts(message.cap),
+        used=amounts(message.used),
+        demand=amounts(message.demand),
+        guarantee=amounts(message.guarantee),
+        deserved=amounts(message.deserved),
+        cap=amounts(message.cap),
         share=message.share,
         past_share=message.past_share,
         held_by=dict(sorted(message.held_by.items())),

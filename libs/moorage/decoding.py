@@ -1,10 +1,12 @@
 """The api's messages about jobs, as records."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import cast
 
 from moorage import records
 from moorage_core.lifecycle import STATE_NAMES
+from moorage_core.quantities import CPU, GPU, MILLI, unit_of
 from moorage_core.references import format_range
 from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
@@ -19,6 +21,26 @@ _CAUSES: dict[int, str] = {
 
 def moment(microseconds: int) -> datetime | None:
     return datetime.fromtimestamp(microseconds / 1e6, UTC) if microseconds else None
+
+
+def scale_of(name: str) -> int:
+    """How many of the api's units make one of the records'."""
+    return MILLI if unit_of(name) in (CPU, GPU) else 1
+
+
+def amounts(exact: Mapping[str, float]) -> dict[str, float]:
+    return {name: exact[name] / MILLI if scale_of(name) > 1 else exact[name] for name in sorted(exact)}
+
+
+def _used(message: api.Job | api.Attempt) -> records.Used | None:
+    if not message.HasField("used"):
+        return None
+    used = message.used
+    return records.Used(
+        cpu_s=used.cpu_us / 1e6 if used.HasField("cpu_us") else None,
+        peak_memory=used.peak_memory if used.HasField("peak_memory") else None,
+        gpu_s=used.gpu_us / 1e6 if used.HasField("gpu_us") else None,
+    )
 
 
 def _exit_code(message: api.Job | api.Attempt | api.Outcome | api.EventRecord) -> int | None:
@@ -74,6 +96,13 @@ def job(message: api.Job) -> records.Job:
         rank=message.id - message.group_first,
         spec=_request(message.spec) if message.HasField("spec") else None,
         attempts=tuple(_attempt(message.id, attempt) for attempt in message.attempts),
+        requests=amounts(message.requests),
+        priority=message.priority,
+        priority_class=message.priority_class,
+        time_limit_s=message.time_limit_us / 1e6 or None,
+        held=message.held,
+        parameters=dict(sorted(message.parameters.items())) if message.parameters else {},
+        used=_used(message),
     )
 
 
@@ -90,6 +119,9 @@ def _attempt(job: int, message: api.Attempt) -> records.Attempt:
         exit_code=_exit_code(message),
         reason=message.reason,
         cause=_CAUSES.get(message.cause, ""),
+        requests=amounts(message.requests),
+        time_limit_s=message.time_limit_us / 1e6 or None,
+        used=_used(message),
     )
 
 

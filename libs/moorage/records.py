@@ -106,6 +106,16 @@ class Request(Struct, frozen=True):
     key: str
 
 
+class Used(Struct, frozen=True):
+    """What an attempt that has ended used. None: its executor did not measure that."""
+
+    cpu_s: float | None
+    peak_memory: int | None
+    """In bytes."""
+    gpu_s: float | None
+    """The time for which its GPUs were busy, summed over them."""
+
+
 class Attempt(Struct, frozen=True):
     job: int
     number: int
@@ -118,6 +128,10 @@ class Attempt(Struct, frozen=True):
     exit_code: int | None
     reason: str
     cause: str
+    requests: dict[str, float]
+    """In CPUs, GPUs, and bytes or units of everything else."""
+    time_limit_s: float | None
+    used: Used | None
 
 
 class Job(Struct, frozen=True):
@@ -146,6 +160,16 @@ class Job(Struct, frozen=True):
     spec: Request | None
     """Filled by `job`, not by `jobs`; so is `attempts`."""
     attempts: tuple[Attempt, ...]
+    requests: dict[str, float]
+    """As they are now, whereas `spec` is as submitted. So are `priority` and `time_limit_s`."""
+    priority: int
+    priority_class: str
+    time_limit_s: float | None
+    held: bool
+    parameters: dict[str, str]
+    """Of a sweep's task. They are filled in in `command`, but not in `spec`."""
+    used: Used | None
+    """By its latest attempt."""
 
 
 class JobGroup(Struct, frozen=True):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from moorage import InvalidInput
-from moorage.cluster_decoding import scale_of
+from moorage.decoding import scale_of
 from moorage_core.errors import quoted
 from moorage_core.quantities import format_amount, unit_of
 

@@ -35,7 +35,7 @@ def list_nodes(executor: str, as_json: bool) -> None:
                 (
                     one.name,
                     one.executor,
-                    _state(one),
+                    describe_state(one),
                     one.jobs,
                     describe_use(one.allocated, one.capacity),
                     _pairs(one.taints),
@@ -141,13 +141,13 @@ def print_executors(executors: Iterable[ExecutorStatus]) -> None:
     print_table(
         ("EXECUTOR", "STATE", "NODES", "JOBS", "IN USE"),
         (
-            (one.name, _state(one), one.nodes, one.jobs, describe_use(one.allocated, one.capacity))
+            (one.name, describe_state(one), one.nodes, one.jobs, describe_use(one.allocated, one.capacity))
             for one in executors
         ),
     )
 
 
-def _state(one: ExecutorStatus | NodeStatus) -> str:
+def describe_state(one: ExecutorStatus | NodeStatus) -> str:
     if one.state == "ready":
         return one.cordon or one.state
     return f"{one.state}, {one.cordon}" if one.cordon else one.state

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 import click
 import msgspec
 
-from moorage import Attempt, Job, JobGroup, Request
+from moorage import Attempt, Job, JobGroup, Request, Used
+from moorage_cli.amounts import describe_amount, describe_amounts
 from moorage_cli.connecting import connect
 from moorage_cli.progress_display import describe_counts
 from moorage_cli.terminal import (
@@ -19,7 +20,8 @@ from moorage_cli.terminal import (
     say,
     write,
 )
-from moorage_core.quantities import format_duration
+from moorage_core.quantities import CPU, MEMORY, format_duration
+from moorage_core.sweeps import substitute
 
 _TABLE_ROWS = 50
 _NAME_WIDTH = 32
@@ -106,7 +108,7 @@ def _print_jobs(listed: Iterable[Job]) -> None:
                 job.exit_code,
                 job.queue,
                 job.job_set,
-                _elapsed(job.submitted_at, None),
+                elapsed(job.submitted_at, None),
                 _run_time(job),
                 job.command,
             )
@@ -121,15 +123,20 @@ def _print_job(job: Job) -> None:
             ("Job", job.id),
             ("Part of", "" if job.group == str(job.id) else f"{job.group}, at position {job.rank}"),
             *_common_fields(job),
+            ("Parameters", _parameters(job)),
+            ("Used", _used(job.used)),
             ("Submitted", local_time(job.submitted_at)),
             ("Started", local_time(job.started_at)),
             ("Ended", local_time(job.ended_at)),
         ]
     )
     if job.attempts:
+        # What the fields above have said is not repeated.
+        lone = len(job.attempts) == 1 and job.used is not None
+        changed = any(attempt.requests != job.requests for attempt in job.attempts)
         click.echo()
         print_table(
-            ("ATTEMPT", "NODE", "GPUS", "STARTED", "RAN", "EXIT", "REASON"),
+            ("ATTEMPT", "NODE", "GPUS", "STARTED", "RAN", "REQUESTED", "USED", "EXIT", "REASON"),
             (
                 (
                     attempt.number,
@@ -137,6 +144,8 @@ def _print_job(job: Job) -> None:
                     ",".join(map(str, attempt.gpus)),
                     local_time(attempt.started_at),
                     _run_time(attempt),
+                    describe_amounts(attempt.requests) if changed else "",
+                    "" if lone else _used(attempt.used),
                     attempt.exit_code,
                     attempt.reason,
                 )
@@ -148,11 +157,11 @@ def _print_job(job: Job) -> None:
 def _print_group(group: JobGroup) -> None:
     counts = describe_counts(dict([*group.counts.items(), ("not needed", group.not_needed)]))
     print_fields([("Jobs", f"{group.id} ({counts})"), *_common_fields(group)])
-    requests = [_resources(job.spec) if job.spec else "" for job in group.members]
+    requests = [describe_amounts(job.requests) for job in group.members]
     mixed = len(set(requests)) > 1
     click.echo()
     print_table(
-        ("ID", "RANK", "STATE", "EXIT", "NODE", "RAN", "RESOURCES", "REASON"),
+        ("ID", "RANK", "STATE", "EXIT", "NODE", "RAN", "RESOURCES", "PARAMETERS", "REASON"),
         (
             (
                 job.id,
@@ -162,6 +171,7 @@ def _print_group(group: JobGroup) -> None:
                 job.node,
                 _run_time(job),
                 request if mixed else "",
+                _parameters(job),
                 job.reason,
             )
             for job, request in zip(group.members, requests, strict=True)
@@ -182,8 +192,39 @@ def _common_fields(job: Job | JobGroup) -> list[tuple[str, object]]:
         ("Queue", job.queue),
         ("Set", job.job_set),
         ("User", job.user),
-        *(_spec_fields(job.spec) if job.spec else []),
+        *(_spec_fields(_as_it_runs(job, job.spec)) if job.spec else []),
     ]
+
+
+def _as_it_runs(job: Job | JobGroup, spec: Request) -> Request:
+    """The spec with later changes, and for one task with its parameters."""
+    now, values = (job, job.parameters) if isinstance(job, Job) else (job.members[0], {})
+    return msgspec.structs.replace(
+        spec,
+        command=tuple(substitute(word, values) for word in spec.command),
+        resources={
+            name: describe_amount(name, now.requests.get(name, 0))
+            for name in dict.fromkeys([CPU, *now.requests])
+            if not name.startswith("port/")
+        },
+        priority=now.priority,
+        time_limit_s=now.time_limit_s,
+    )
+
+
+def _parameters(job: Job) -> str:
+    return " ".join(f"{name}={shlex.quote(value)}" for name, value in job.parameters.items())
+
+
+def _used(used: Used | None) -> str:
+    if used is None:
+        return ""
+    parts = (
+        "" if used.cpu_s is None else f"cpu {format_duration(round(used.cpu_s, 3))}",
+        "" if used.gpu_s is None else f"gpu {format_duration(round(used.gpu_s, 3))}",
+        "" if used.peak_memory is None else f"peak memory {describe_amount(MEMORY, used.peak_memory)}",
+    )
+    return ", ".join(filter(None, parts))
 
 
 def _spec_fields(spec: Request) -> list[tuple[str, object]]:
@@ -211,14 +252,14 @@ def _spec_fields(spec: Request) -> list[tuple[str, object]]:
 
 
 def _resources(spec: Request) -> str:
-    return ", ".join(f"{name} {amount}" for name, amount in ({"cpu": "1"} | spec.resources).items())
+    return ", ".join(f"{name} {amount}" for name, amount in spec.resources.items())
 
 
 def _run_time(run: Job | Attempt) -> str:
-    return _elapsed(run.started_at, run.ended_at)
+    return elapsed(run.started_at, run.ended_at)
 
 
-def _elapsed(start: datetime | None, end: datetime | None) -> str:
+def elapsed(start: datetime | None, end: datetime | None) -> str:
     if start is None:
         return ""
     # Clocks of different hosts may disagree.

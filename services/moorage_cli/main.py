@@ -33,10 +33,14 @@ COMMANDS = {
     "events": "stream_commands:events",
     "queue": "queue_commands:queue",
     "node": "fleet_commands:node",
+    "nodes": "fleet_commands:list_nodes",
+    "top": "top_command:top",
+    "usage": "usage_command:usage",
     "report": "explain_commands:report",
     "policy": "policy_commands:policy",
     "simulate": "simulate_command:simulate",
     "token": "status_commands:token",
+    "completion": "completion:completion",
     "serve": "installation_commands:serve",
     "executor": "executor_commands:executor",
 }
@@ -52,6 +56,8 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = pkgutil.resolve_name(f"moorage_cli.{COMMANDS[cmd_name]}")
+        if ctx.resilient_parsing:  # A shell is asking for completions.
+            pkgutil.resolve_name("moorage_cli.completion:offer_values")(command)
         return command
 
     def resolve_command(

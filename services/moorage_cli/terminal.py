@@ -11,7 +11,7 @@ import msgspec
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
-_COLOURS = {
+COLOURS = {
     "leased": "cyan",
     "running": "cyan",
     "succeeded": "green",
@@ -94,7 +94,7 @@ def print_fields(fields: Iterable[tuple[str, object]]) -> None:
 
 def coloured(state: str) -> str:
     """For click.echo, which drops the colour again unless it writes to a terminal."""
-    return click.style(state, fg=_COLOURS[state]) if state in _COLOURS else state
+    return click.style(state, fg=COLOURS[state]) if state in COLOURS else state
 
 
 def local_time(moment: datetime | None) -> str:
