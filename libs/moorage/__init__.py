@@ -7,6 +7,8 @@ with Client() as client:
     print(job.state, job.exit_code)
 """
 
+from typing import TYPE_CHECKING
+
 from moorage.async_client import AsyncClient
 from moorage.client import Client
 from moorage.cluster_records import (
@@ -28,11 +30,14 @@ from moorage.cluster_records import (
     Status,
     Why,
 )
+from moorage.functions.errors import JobFailed, RemoteTraceback
 from moorage.input_files import InputFile
+from moorage.parameter_files import read_parameters
 from moorage.queue_settings import QueueSettings
 from moorage.records import (
     Attempt,
     Cancellation,
+    Change,
     Event,
     Job,
     JobGroup,
@@ -58,21 +63,37 @@ from moorage_core.errors import (
     Unavailable,
 )
 
+if TYPE_CHECKING:
+    from moorage.functions.executor import Executor
+else:
+
+    def __getattr__(name: str) -> object:
+        """Commands start sooner without cloudpickle."""
+        if name != "Executor":
+            raise AttributeError(f"module 'moorage' has no attribute {name!r}")
+        from moorage.functions.executor import Executor
+
+        return Executor
+
+
 __all__ = [
     "AlreadyExists",
     "AsyncClient",
     "Attempt",
     "Cancellation",
+    "Change",
     "Client",
     "Conflict",
     "CordonChange",
     "Event",
+    "Executor",
     "ExecutorStatus",
     "Gang",
     "Holder",
     "InputFile",
     "InvalidInput",
     "Job",
+    "JobFailed",
     "JobGroup",
     "JobReference",
     "JobSpec",
@@ -90,6 +111,7 @@ __all__ = [
     "QueueSettings",
     "QueueStatus",
     "Quota",
+    "RemoteTraceback",
     "Report",
     "Request",
     "Reservation",
@@ -104,4 +126,5 @@ __all__ = [
     "Used",
     "WaitTimeout",
     "Why",
+    "read_parameters",
 ]

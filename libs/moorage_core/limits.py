@@ -35,6 +35,8 @@ JOBS_PER_PAGE = 10_000
 REFERENCES_PER_SELECTION = 100_000
 UNSUCCESSFUL_LISTED = 100
 USAGE_ROWS = 20_000
+# Of a Python function when pickled, and again of its arguments.
+CALL_BYTES = 64 * MIB
 
 # One installation
 QUEUES = 100_000
