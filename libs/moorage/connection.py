@@ -10,14 +10,14 @@ from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from grpclib.client import Channel, UnaryStreamMethod, UnaryUnaryMethod
+from grpclib.client import UnaryStreamMethod, UnaryUnaryMethod
 from grpclib.const import Status
 from grpclib.encoding.proto import ProtoCodec
 from grpclib.exceptions import GRPCError
 
 from moorage_core.errors import MoorageError, Unavailable
 from moorage_platform.home import Target
-from moorage_platform.rpc_client import CALL_FAILURES, KEEPALIVE, as_error, credentials
+from moorage_platform.rpc_client import CALL_FAILURES, KEEPALIVE, LargeFrameChannel, as_error, credentials
 from moorage_wire.api_grpc import MoorageStub
 
 Sent = TypeVar("Sent")
@@ -35,7 +35,7 @@ _CONFIGURATION = dataclasses.replace(KEEPALIVE, http2_connection_window_size=1 <
 _FAILURES = (*CALL_FAILURES, AssertionError)
 
 
-class _Channel(Channel):
+class _Channel(LargeFrameChannel):
     def __init__(self, target: Target) -> None:
         # Naming the codec spares the import of Google's error details.
         super().__init__(target.host, target.port, config=_CONFIGURATION, codec=ProtoCodec())

@@ -11,6 +11,8 @@ REQUEST_BYTES = 4 * MIB
 SPECS_PER_REQUEST = 10_000
 JOBS_PER_REQUEST = 1_000_000
 SPEC_BYTES = 256 * KIB
+# A request's specs, once their applications' settings are added.
+SPEC_BLOCK_BYTES = 7 * MIB
 # Linux refuses to run a program with a longer argument or variable (MAX_ARG_STRLEN).
 ARGUMENT_BYTES = 128 * KIB - 1
 NAME_LENGTH = 128

@@ -1,10 +1,14 @@
 """The dialling side of gRPC, for the SDK and executors."""
 
+from asyncio import BaseTransport
+
 from grpclib.client import Channel
 from grpclib.config import Configuration
 from grpclib.const import Status
 from grpclib.exceptions import GRPCError, ProtocolError, StreamTerminatedError
+from grpclib.protocol import H2Protocol
 from h2.exceptions import H2Error
+from h2.settings import SettingCodes
 
 from moorage_core.errors import MoorageError, Unavailable, error_for
 from moorage_platform.home import Target
@@ -17,12 +21,35 @@ KEEPALIVE = Configuration(
     _http2_min_sent_ping_interval_without_data=10.0,
 )
 
+_FRAME_BYTES = 1 << 20
+
 # Everything that a call can raise; `as_error` translates it.
 CALL_FAILURES = (GRPCError, StreamTerminatedError, ProtocolError, H2Error, OSError)
 
 
+class LargeFrames(H2Protocol):
+    """Invites the peer to send large frames. At the default of 16 KiB, framing costs more than all else."""
+
+    def connection_made(self, transport: BaseTransport) -> None:
+        super().connection_made(transport)
+        http2 = self.connection._connection
+        # At once, since h2 would refuse a large frame that arrives together with the acknowledgement.
+        http2.max_inbound_frame_size = _FRAME_BYTES
+        http2.update_settings({SettingCodes.MAX_FRAME_SIZE: _FRAME_BYTES})
+        self.connection.flush()
+
+    @classmethod
+    def like(cls, plain: H2Protocol) -> H2Protocol:
+        return cls(plain.handler, plain.config, plain.h2_config)
+
+
+class LargeFrameChannel(Channel):
+    def _protocol_factory(self) -> H2Protocol:
+        return LargeFrames.like(super()._protocol_factory())
+
+
 def open_channel(target: Target) -> Channel:
-    return Channel(target.host, target.port, config=KEEPALIVE)
+    return LargeFrameChannel(target.host, target.port, config=KEEPALIVE)
 
 
 def credentials(target: Target) -> dict[str, str]:

@@ -13,13 +13,14 @@ from grpclib.const import Status
 from grpclib.events import RecvRequest, listen
 from grpclib.exceptions import GRPCError, StreamTerminatedError
 from grpclib.health.service import Health
+from grpclib.protocol import H2Protocol
 from grpclib.reflection.service import ServerReflection
 from grpclib.server import Server, Stream
 
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded, MoorageError
 from moorage_platform.auth import Tokens
-from moorage_platform.rpc_client import KEEPALIVE
+from moorage_platform.rpc_client import KEEPALIVE, LargeFrames
 from moorage_platform.service import listening_socket, sole_error
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ async def serve_grpc(service: "IServable", address: str, tokens: Tokens) -> Asyn
 
         event.method_func = guarded
 
-    server = Server(ServerReflection.extend([service, Health({service: []})]), config=KEEPALIVE)
+    server = _LargeFrameServer(ServerReflection.extend([service, Health({service: []})]), config=KEEPALIVE)
     listen(server, RecvRequest, guard)
     await server.start(sock=listening_socket(address))
     try:
@@ -63,6 +64,11 @@ async def serve_grpc(service: "IServable", address: str, tokens: Tokens) -> Asyn
         server.close()
         with anyio.move_on_after(1, shield=True), suppress(StreamTerminatedError):
             await server.wait_closed()
+
+
+class _LargeFrameServer(Server):
+    def _protocol_factory(self) -> H2Protocol:
+        return LargeFrames.like(super()._protocol_factory())
 
 
 class _BoundedFrames:

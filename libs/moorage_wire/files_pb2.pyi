@@ -59,16 +59,14 @@ class FileAddress(_message.Message):
     def __init__(self, job: _Optional[str] = ..., rank: _Optional[int] = ..., attempt: _Optional[int] = ..., path: _Optional[bytes] = ..., in_sandbox: _Optional[bool] = ...) -> None: ...
 
 class ListFilesRequest(_message.Message):
-    __slots__ = ("address", "recursive", "after", "no_entries")
+    __slots__ = ("address", "recursive", "after")
     ADDRESS_FIELD_NUMBER: _ClassVar[int]
     RECURSIVE_FIELD_NUMBER: _ClassVar[int]
     AFTER_FIELD_NUMBER: _ClassVar[int]
-    NO_ENTRIES_FIELD_NUMBER: _ClassVar[int]
     address: FileAddress
     recursive: bool
     after: bytes
-    no_entries: bool
-    def __init__(self, address: _Optional[_Union[FileAddress, _Mapping]] = ..., recursive: _Optional[bool] = ..., after: _Optional[bytes] = ..., no_entries: _Optional[bool] = ...) -> None: ...
+    def __init__(self, address: _Optional[_Union[FileAddress, _Mapping]] = ..., recursive: _Optional[bool] = ..., after: _Optional[bytes] = ...) -> None: ...
 
 class FileListing(_message.Message):
     __slots__ = ("job", "attempt", "found", "entries", "more")

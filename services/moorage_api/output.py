@@ -2,26 +2,25 @@
 
 import math
 from collections.abc import AsyncGenerator
+from contextlib import aclosing, closing
 
 import anyio
-import nats.errors
 
 from moorage_api.lookup import Lookup
+from moorage_api.relay import RECONNECT_SECONDS, Relay
 from moorage_api.tail import Tail, Watch
 from moorage_core import limits
 from moorage_core.decide.selection import unknown_job
 from moorage_core.errors import Conflict, InvalidInput, NotFound, Unavailable
 from moorage_core.lifecycle import FINAL_STATES
 from moorage_platform.bus import Bus
-from moorage_platform.commands import output_subject
 from moorage_wire import api_pb2 as api
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import executor_pb2 as protocol
 from moorage_wire import model_pb2 as model
+from moorage_wire.files_pb2 import FileAddress
 
-_HOLD_SECONDS = 5.0
-# How long an executor may take to reconnect before its output counts as out of reach.
-_RECONNECT_SECONDS = 4.0
+HOLD_SECONDS = 5.0
 _RETRY_SECONDS = 0.25
 
 
@@ -29,7 +28,7 @@ async def read_output(
     bus: Bus, lookup: Lookup, tail: Tail, request: api.ReadOutputRequest
 ) -> AsyncGenerator[api.OutputPiece]:
     with tail.watch() as watch:
-        job = _Followed(lookup, watch)
+        job = Followed(lookup, watch)
         await job.choose(request)
         moving_on = request.follow and (not request.attempt or request.later_attempts)
         waiting_for_next = request.follow and job.where.state == model.QUEUED
@@ -37,8 +36,7 @@ async def read_output(
         while True:
             while attempt > job.where.attempt:
                 if request.attempt and not moving_on and (job.ended or not request.follow):
-                    had = f"{job.where.attempt} attempt{'' if job.where.attempt == 1 else 's'}"
-                    raise NotFound(f"Job {job.where.job} has had {had}, so none is {attempt}.")
+                    raise job.no_such_attempt(attempt)
                 if job.ended or not request.follow:
                     return
                 await job.next_change()
@@ -48,17 +46,19 @@ async def read_output(
                 stream=request.stream,
                 offset=offset,
                 max_bytes=limits.OUTPUT_PIECE_BYTES,
-                wait_seconds=_HOLD_SECONDS if request.follow else 0,
+                wait_seconds=HOLD_SECONDS if request.follow else 0,
             )
-            async for data in _read_attempt(bus, job, ask, moving_on):
-                yield api.OutputPiece(attempt=attempt, offset=ask.offset, data=data)
-                ask.offset += len(data)
+            async with aclosing(read_attempt(bus, job, ask, moving_on)) as replies:
+                async for reply in replies:
+                    if data := reply.data:
+                        yield api.OutputPiece(attempt=attempt, offset=ask.offset, data=data)
+                        ask.offset += len(data)
             if not moving_on:
                 return
             attempt, offset = attempt + 1, 0
 
 
-class _Followed:
+class Followed:
     """One job's whereabouts, asked for again only when the log says that something happened."""
 
     def __init__(self, lookup: Lookup, watch: Watch) -> None:
@@ -73,7 +73,11 @@ class _Followed:
     def is_live(self, attempt: int) -> bool:
         return self.where.attempt == attempt and self.where.state in (model.LEASED, model.RUNNING)
 
-    async def choose(self, request: api.ReadOutputRequest) -> None:
+    def no_such_attempt(self, attempt: int) -> NotFound:
+        had = f"{self.where.attempt} attempt{'' if self.where.attempt == 1 else 's'}"
+        return NotFound(f"Job {self.where.job} has had {had}, so none is {attempt}.")
+
+    async def choose(self, request: api.ReadOutputRequest | FileAddress) -> None:
         await self._locate(request.job)
         if request.HasField("rank"):
             if request.rank >= self.where.group_size:
@@ -91,14 +95,14 @@ class _Followed:
             await self._locate(str(self.where.job))
 
     async def record(self, attempt: int) -> api.Attempt:
-        attempts = (await self._stored(self.where.job)).attempts
+        attempts = (await self.stored(self.where.job)).attempts
         return next((record for record in attempts if record.number == attempt), api.Attempt())
 
     async def _locate(self, reference: str) -> None:
         found = await self._lookup.find(model.Selection(jobs=[reference]))
         self._position, self.where = found.position, found.inspection.first
         if not self.where.job:
-            job = await self._stored(found.forgotten[0][0])
+            job = await self.stored(found.forgotten[0][0])
             self.where = commands.Whereabouts(
                 job=job.id,
                 state=job.state,
@@ -107,7 +111,7 @@ class _Followed:
                 group_size=job.group_size,
             )
 
-    async def _stored(self, number: int) -> api.Job:
+    async def stored(self, number: int) -> api.Job:
         await self._lookup.read_model.reach(self._position)
         listed = await self._lookup.read_model.list_jobs(api.ListJobsRequest(details=True), [(number, 1)])
         if not listed.jobs:
@@ -115,51 +119,45 @@ class _Followed:
         return listed.jobs[0]
 
 
-async def _read_attempt(
-    bus: Bus, job: _Followed, ask: protocol.OutputRequest, moving_on: bool
-) -> AsyncGenerator[bytes]:
-    """The caller advances `ask.offset`."""
+async def read_attempt(
+    bus: Bus, job: Followed, ask: protocol.OutputRequest, moving_on: bool, end: int | None = None
+) -> AsyncGenerator[protocol.OutputReply]:
+    """The executor's replies about an attempt that it knows. The caller advances `ask.offset`."""
     latest = job.where.executor if job.where.attempt == ask.attempt else ""
     executor = latest or (await job.record(ask.attempt)).executor
     following, give_up_at = bool(ask.wait_seconds), math.inf
-    while True:
-        live = job.is_live(ask.attempt)
-        reply = await _ask_executor(bus, executor, ask)
-        if reply is not None:
-            give_up_at = math.inf
-            if reply.error:
-                raise Conflict(
-                    f"Executor {executor!r} cannot read the output of job {ask.job}: {reply.error}"
-                )
-            if reply.data:
-                yield reply.data
-            if reply.complete or (not following and not reply.unknown and len(reply.data) < ask.max_bytes):
-                return
-            if not reply.unknown:
-                continue
-            if not live and (await job.record(ask.attempt)).started_us and not (moving_on and not job.ended):
-                raise NotFound(f"Executor {executor!r} no longer has the output of job {ask.job}.")
-            if not (live and following):
-                return
-        elif not (live and following):
-            if moving_on and (job.where.attempt > ask.attempt or not job.ended):
-                return  # Its node was lost, and the job goes on elsewhere.
-            # Counted from the first failure, since a request that a restart swallowed takes long to fail.
-            give_up_at = min(give_up_at, anyio.current_time() + _RECONNECT_SECONDS)
-            if anyio.current_time() > give_up_at:
-                if not bus.client.is_connected:
-                    raise Unavailable("NATS does not answer, so output cannot be read. Check that it runs.")
-                raise Conflict(
-                    f"The output of job {ask.job} is on executor {executor!r}, which is not connected."
-                )
-        await job.next_change(_RETRY_SECONDS)
-
-
-async def _ask_executor(bus: Bus, executor: str, ask: protocol.OutputRequest) -> protocol.OutputReply | None:
-    try:
-        answer = await bus.client.request(
-            output_subject(bus, executor), ask.SerializeToString(), ask.wait_seconds + _RECONNECT_SECONDS
-        )
-    except nats.errors.Error:
-        return None
-    return protocol.OutputReply.FromString(answer.data) if answer.data else None
+    wanted = f"the {'files' if ask.HasField('file') else 'output'} of job {ask.job}"
+    with closing(Relay(bus, executor)) as relay:
+        while True:
+            live = job.is_live(ask.attempt)
+            reply = await relay.ask(ask, end)
+            if reply is not None:
+                give_up_at = math.inf
+                if reply.error:
+                    raise Conflict(f"Executor {executor!r} cannot read {wanted}: {reply.error}")
+                if not reply.unknown:
+                    last = reply.complete or (not following and reply.size <= ask.offset + ask.max_bytes)
+                    yield reply
+                    if last:
+                        return
+                    continue
+                started = not live and (await job.record(ask.attempt)).started_us
+                if started and not (moving_on and not job.ended):
+                    raise NotFound(
+                        f"Executor {executor!r} no longer has {wanted}. An attempt's output and files are "
+                        "removed when their retention is over."
+                    )
+                if not (live and following):
+                    return
+            elif not (live and following):
+                if moving_on and (job.where.attempt > ask.attempt or not job.ended):
+                    return  # Its node was lost, and the job goes on elsewhere.
+                # Counted from the first failure, since a request that a restart swallowed takes long to fail.
+                give_up_at = min(give_up_at, anyio.current_time() + RECONNECT_SECONDS)
+                if anyio.current_time() > give_up_at:
+                    if not bus.client.is_connected:
+                        raise Unavailable(
+                            f"NATS does not answer, so {wanted} cannot be read. Check that it runs."
+                        )
+                    raise Conflict(f"Executor {executor!r}, which has {wanted}, is not connected.")
+            await job.next_change(_RETRY_SECONDS)

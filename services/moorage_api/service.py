@@ -10,8 +10,10 @@ import anyio
 from grpclib.server import Stream
 from starlette.applications import Starlette
 
+from moorage_api.applications import Applications
 from moorage_api.events import Events
 from moorage_api.explaining import explain_job
+from moorage_api.files import Files
 from moorage_api.listing import list_jobs
 from moorage_api.lookup import Lookup
 from moorage_api.output import read_output
@@ -19,6 +21,7 @@ from moorage_api.read_model import ReadModel
 from moorage_api.scheduler import Scheduler
 from moorage_api.submitting import Submitter
 from moorage_api.tail import Tail
+from moorage_api.uploads import Uploads
 from moorage_api.usage import report_usage
 from moorage_api.waiting import wait
 from moorage_core.errors import InvalidInput
@@ -30,6 +33,7 @@ from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.specs import SpecStore
 from moorage_wire import api_pb2 as api
+from moorage_wire import files_pb2 as files
 from moorage_wire import model_pb2 as model
 from moorage_wire.api_grpc import MoorageBase
 from moorage_wire.commands_pb2 import Command
@@ -57,7 +61,9 @@ class Api(MoorageBase):
     def __init__(self, bus: Bus, tail: Tail, read_model: ReadModel) -> None:
         self._bus, self._tail, self._scheduler = bus, tail, Scheduler(bus)
         self._lookup = Lookup(self._scheduler, read_model)
-        self._submitter = Submitter(self._scheduler, SpecStore(bus))
+        self._files, self._uploads = Files(bus, self._lookup, tail), Uploads(bus)
+        self._applications = Applications(self._scheduler, self._uploads)
+        self._submitter = Submitter(self._scheduler, SpecStore(bus), self._applications, self._uploads)
         self._events = Events(bus, self._lookup)
 
     async def Submit(self, stream: Stream[api.SubmitRequest, api.SubmitResponse]) -> None:
@@ -88,6 +94,30 @@ class Api(MoorageBase):
 
     async def ReadOutput(self, stream: Stream[api.ReadOutputRequest, api.OutputPiece]) -> None:
         await _send_all(stream, read_output(self._bus, self._lookup, self._tail, await _request(stream)))
+
+    async def ListFiles(self, stream: Stream[files.ListFilesRequest, files.FileListing]) -> None:
+        await stream.send_message(await self._files.list(await _request(stream)))
+
+    async def ReadFile(self, stream: Stream[files.ReadFileRequest, files.FilePiece]) -> None:
+        await _send_all(stream, self._files.read(await _request(stream)))
+
+    async def PutUploadPart(self, stream: Stream[files.UploadPart, files.Upload]) -> None:
+        await stream.send_message(await self._uploads.put(await _request(stream)))
+
+    async def KeepUpload(self, stream: Stream[files.Upload, files.Upload]) -> None:
+        await stream.send_message(await self._uploads.keep(await _request(stream)))
+
+    async def SaveApplication(self, stream: Stream[api.ApplicationRequest, model.Application]) -> None:
+        await stream.send_message(await self._applications.save(await _request(stream)))
+
+    async def SwitchApplication(self, stream: Stream[api.ApplicationRequest, model.Application]) -> None:
+        await stream.send_message(await self._applications.switch(await _request(stream)))
+
+    async def ListApplications(
+        self, stream: Stream[api.ListApplicationsRequest, api.ListApplicationsResponse]
+    ) -> None:
+        found = await self._applications.find((await _request(stream)).reference)
+        await stream.send_message(api.ListApplicationsResponse(applications=found))
 
     async def WatchEvents(self, stream: Stream[api.WatchEventsRequest, api.EventRecords]) -> None:
         await _send_all(stream, self._events.watch(await _request(stream)))

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from moorage_api.applications import Applications
 from moorage_api.gangs import inherit_from_first
 from moorage_api.scheduler import Scheduler
+from moorage_api.uploads import Uploads
 from moorage_core.admission import prepare, spec_field
 from moorage_core.columns import U4, unpack
 from moorage_core.decide.queues import unknown_queue
@@ -17,12 +19,17 @@ from moorage_wire import log_pb2 as log
 
 
 class Submitter:
-    def __init__(self, scheduler: Scheduler, specs: SpecStore) -> None:
+    def __init__(
+        self, scheduler: Scheduler, specs: SpecStore, applications: Applications, uploads: Uploads
+    ) -> None:
+        self._applications, self._uploads = applications, uploads
         self._scheduler, self._specs, self._tracing = scheduler, specs, Tracing("api")
         # Lets a request for an unknown queue be refused before its specs are stored. The scheduler decides.
         self._queues = {DEFAULT_QUEUE}
 
     async def submit(self, request: api.SubmitRequest, parent: str) -> api.SubmitResponse:
+        # A repeat is known by what was sent, since its application may have a newer version by now.
+        sent, request = request, await self._applications.added_to(request)
         order = prepare(request.specs)
         await self._check_queues(order, request.dry_run)
         if request.dry_run:
@@ -31,10 +38,11 @@ class Submitter:
         with self._tracing.span("submit", parent, {"moorage.specs": len(request.specs)}) as traceparent:
             order.spec_block = await self._specs.write(request.specs, traceparent)
             try:
+                await self._uploads.hold_for_specs(request.specs, order.spec_block)
                 reply = await self._scheduler.order(
                     commands.Command(submit=order, traceparent=traceparent),
                     request.request_id,
-                    request=request,
+                    request=sent,
                 )
             # These are final. After Unavailable, the jobs may have been admitted.
             except (NotFound, InvalidInput, LimitExceeded, Conflict):

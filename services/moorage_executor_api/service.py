@@ -8,12 +8,14 @@ from contextlib import suppress
 import anyio
 import nats.errors
 import numpy as np
+from grpclib.server import Stream
 
 from moorage_core import limits
 from moorage_core.columns import U4, Column, attempts_of, unpack
 from moorage_core.errors import InvalidInput
 from moorage_core.liveness import heartbeat_seconds
 from moorage_executor_api.session import LeaseStream, Session, actor
+from moorage_executor_api.uploads import keep_trimming_uploads
 from moorage_platform.auth import Tokens
 from moorage_platform.bus import Bus, connect
 from moorage_platform.commands import HEARTBEATS, CommandSender
@@ -23,10 +25,12 @@ from moorage_platform.settings import Settings
 from moorage_platform.snapshots import load_state
 from moorage_platform.specs import SpecStore
 from moorage_platform.tracing import Tracing
+from moorage_platform.uploads import UploadStore
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import executor_pb2 as protocol
 from moorage_wire import log_pb2 as log
 from moorage_wire.executor_grpc import ExecutorsBase
+from moorage_wire.files_pb2 import UploadPart
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +44,7 @@ async def serve(settings: Settings) -> None:
         tasks.start_soon(replica.follow, executors.route, executors.drop_all)
         # Executors' silence counts from the first heartbeat, and none can register before this.
         await replica.reach(await bus.log_end())
+        tasks.start_soon(keep_trimming_uploads, bus, replica)
         async with serve_grpc(executors, settings.executor_listen, tokens):
             await executors.send_heartbeats(heartbeat_seconds(settings.executor_loss_seconds))
 
@@ -78,6 +83,11 @@ class Executors(ExecutorsBase):
                 del self._sessions[session.name]
                 logger.info("Executor %s disconnected", session.name)
                 await self._publish(commands.Heartbeat(departed=[session.name]))
+
+    async def ReadUpload(self, stream: Stream[UploadPart, UploadPart]) -> None:
+        wanted = await stream.recv_message() or UploadPart()
+        async for data in UploadStore(self._bus).read(wanted.sha256, wanted.index):
+            await stream.send_message(UploadPart(data=data))
 
     def route(self, commit: log.Commit) -> None:
         jobs = self._replica.state.jobs

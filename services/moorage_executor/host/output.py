@@ -46,10 +46,11 @@ class OutputReader:
                 piece = await anyio.to_thread.run_sync(_read_piece, path, request.offset, size)
                 if piece is None and not live and key not in self._ledger:
                     return OutputReply(unknown=True)
-                data, at_end = piece or (b"", True)
+                data, length = piece or (b"", 0)
                 patience = deadline - anyio.current_time()
                 if data or not live or patience <= 0:
-                    return OutputReply(data=data, complete=at_end and not live)
+                    at_end = request.offset + len(data) >= length
+                    return OutputReply(data=data, size=length, complete=at_end and not live)
                 with anyio.move_on_after(patience if watched else min(patience, _LOOK_AGAIN_SECONDS)):
                     await changed.wait()
 
@@ -72,8 +73,8 @@ class OutputReader:
                 changed.set()
 
 
-def _read_piece(path: str, offset: int, size: int) -> tuple[bytes, bool] | None:
-    """The bytes and whether they reach the end of the file, or None if there is no file."""
+def _read_piece(path: str, offset: int, size: int) -> tuple[bytes, int] | None:
+    """The bytes and the file's length, or None if there is no file."""
     try:
         # A job could have put a link or a pipe in its place.
         file = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
@@ -86,4 +87,4 @@ def _read_piece(path: str, offset: int, size: int) -> tuple[bytes, bool] | None:
         return None
     except OSError as error:
         raise MoorageError(f"The executor cannot read {path!r}: {error.strerror}.") from None
-    return data, offset + len(data) >= length
+    return data, length
