@@ -8,12 +8,17 @@ from moorage_core.jobs import is_final
 from moorage_core.lifecycle import MOVES, NO_EXIT_CODE
 from moorage_core.queues import STATE_COUNT
 from moorage_core.state import State
+from moorage_core.table import add_rows
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
+_ONE = columns.pack(1, columns.U4)
 _MAY_MOVE = np.zeros((STATE_COUNT, STATE_COUNT), bool)
 for _before, _afters in MOVES.items():
     _MAY_MOVE[_before, list(_afters)] = True
+# By move, numbered as the cells of _MAY_MOVE: what a move adds to its queue's count of each state.
+_COUNTED = np.eye(STATE_COUNT, dtype=np.int64)
+_RECOUNT = (_COUNTED[None, :] - _COUNTED[:, None]).reshape(-1, STATE_COUNT)
 _IS_SETBACK = np.zeros(max(model.Cause.values()) + 1, np.uint8)
 _IS_SETBACK[[model.CAUSE_NODE_LOST, model.CAUSE_GANG_RESTART, model.CAUSE_START_TIMEOUT]] = 1
 
@@ -35,7 +40,7 @@ def begin_commit(state: State, commit: log.Commit) -> None:
 
 def end_commit(state: State, commit: log.Commit) -> None:
     receipts = state.receipts
-    for receipt in commit.receipts:
+    for receipt in commit.receipts[:]:
         receipts[receipt.command_id] = (commit.time_us, receipt.reply)
     expired_us = commit.time_us - limits.RECEIPT_SECONDS * 1e6
     while receipts and next(iter(receipts.values()))[0] < expired_us:
@@ -107,36 +112,46 @@ def _adopt(state: State, policy: log.PolicyApplied) -> None:
 
 def _move(state: State, rows: Column, after: Column | int, since_us: Column | int) -> None:
     jobs = state.jobs
-    legal = _MAY_MOVE[jobs.state[rows], after]
-    assert legal.all(), (
+    move = jobs.state[rows].astype(np.int64) * STATE_COUNT + after
+    legal = _MAY_MOVE.take(move)
+    assert np.count_nonzero(legal) == rows.size, (
         f"commit {state.position} moves jobs {jobs.number[rows][~legal]} against the lifecycle"
     )
-    state.count(rows, -1)
     jobs.state[rows], jobs.since_us[rows] = after, since_us
-    state.count(rows, 1)
+    add_rows(state.queues.jobs, state.queue_of(rows), _RECOUNT.take(move, axis=0))
 
 
 def _admit(state: State, event: log.Submitted, user: str) -> None:
     specs = columns.Submitted.of(event)
     lines = np.array([state.line_for(terms, user) for terms in event.terms])
     job_sets = np.array([state.job_sets.intern(terms.job_set) for terms in event.terms])
-    spec = np.repeat(np.arange(specs.size.size), specs.size)
-
-    jobs = state.jobs
-    rows = jobs.extend(spec.size)
-    state.next_job = event.first_job + spec.size
+    jobs, start = state.jobs, state.jobs.size
+    # For each job, the row of its spec. Most specs make one job, which spares the gathering.
+    are_lone = event.count == _ONE * specs.size.size and b"\1" not in event.joins
+    spec = slice(None) if are_lone else np.repeat(np.arange(specs.size.size), specs.size)
+    terms_index = specs.terms_index[spec]
+    rows = jobs.extend(terms_index.size)
+    state.next_job = event.first_job + terms_index.size
     jobs.number[rows] = np.arange(event.first_job, state.next_job)
-    jobs.line[rows] = lines[specs.terms_index][spec]
-    jobs.job_set[rows] = job_sets[specs.terms_index][spec]
+    jobs.line[rows], jobs.job_set[rows] = lines.take(terms_index), job_sets.take(terms_index)
     jobs.state[rows], jobs.since_us[rows] = model.QUEUED, state.time_us
     jobs.exit_code[rows], jobs.position[rows] = NO_EXIT_CODE, state.position
     jobs.spec_block[rows], jobs.spec_entry[rows] = event.spec_block, specs.entry[spec]
-    # The specs of one gang make one group.
+    jobs.key_low[rows], jobs.key_high[rows] = specs.key_low[spec], specs.key_high[spec]
+    if isinstance(spec, slice):
+        jobs.group_size[rows], jobs.name_hash[rows] = 1, specs.name_hash
+    else:
+        _form_groups(state, event, user, start, spec)
+    state.count(rows, 1)
+
+
+def _form_groups(state: State, event: log.Submitted, user: str, first_row: int, spec: Column) -> None:
+    """The specs of one gang make one group, whose surplus members wait in lines of their own."""
+    jobs, specs, rows = state.jobs, columns.Submitted.of(event), slice(first_row, None)
     head, start = specs.heads(), specs.size.cumsum(dtype=np.int64) - specs.size
     jobs.member[rows] = np.arange(spec.size) - start[head][spec]
     jobs.group_size[rows] = np.bincount(head, specs.size)[head][spec]
     jobs.name_hash[rows] = specs.name_hash[head][spec]
-    jobs.key_low[rows], jobs.key_high[rows] = specs.key_low[spec], specs.key_high[spec]
     elastic = np.array([terms.gang_min < terms.gang_size for terms in event.terms])
     for index in elastic[specs.terms_index].nonzero()[0].tolist():
         terms, first = event.terms[specs.terms_index[index]], int(start[head[index]])
@@ -145,7 +160,6 @@ def _admit(state: State, event: log.Submitted, user: str) -> None:
         ]
         if surplus.size:
             surplus[:] = state.line_for(terms, user, surplus_of=event.first_job + first)
-    state.count(rows, 1)
 
 
 def _lease(state: State, leased: columns.Leased) -> None:
@@ -168,7 +182,7 @@ def _end(state: State, ended: columns.Ended) -> None:
         state, rows, ended.state, state.time_us + ended.backoff_us if ended.backoff_us.size else state.time_us
     )
     jobs.cause[rows], jobs.exit_code[rows] = ended.cause, ended.exit_code
-    jobs.setbacks[rows] += _IS_SETBACK[ended.cause]
+    jobs.setbacks[rows] += _IS_SETBACK.take(ended.cause)
     state.book(rows, -1)
     _note(state, rows)
 

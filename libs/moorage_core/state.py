@@ -94,14 +94,14 @@ class State:
             self._rebook()
 
     def queue_of(self, rows: Column | slice) -> Column:
-        queues: Column = self.lines.queue[self.jobs.line[rows]]
-        return queues
+        # `take` is several times quicker than indexing, when the indices are few and not int64.
+        return self.lines.queue.take(self.jobs.line[rows])
 
     def requests_of(self, rows: Column) -> Column:
-        return self.shapes.request.take(self.lines.shape[self.jobs.line[rows]], axis=0)
+        return self.shapes.request.take(self.lines.shape.take(self.jobs.line[rows]), axis=0)
 
     def in_gang(self, rows: Column) -> Column:
-        ganged: Column = self.lines.gang_size[self.jobs.line[rows]] > 1
+        ganged: Column = self.lines.gang_size.take(self.jobs.line[rows]) > 1
         return ganged
 
     def is_essential(self, rows: Column) -> Column:

@@ -18,36 +18,37 @@ class Table:
     MATRICES: ClassVar[dict[str, tuple[str, int]]] = {}
 
     def __init__(self) -> None:
-        self.size = 0
-        self._stores: dict[str, Column] = {name: np.zeros(0, kind) for name, kind in self.COLUMNS.items()}
-        self._stores |= {name: np.zeros((0, width), kind) for name, (kind, width) in self.MATRICES.items()}
+        self.size = self._capacity = 0
+        # The arrays with their spare rows. They are replaced only when the table outgrows them.
+        self.stores: dict[str, Column] = {name: np.zeros(0, kind) for name, kind in self.COLUMNS.items()}
+        self.stores |= {name: np.zeros((0, width), kind) for name, (kind, width) in self.MATRICES.items()}
         self.extend(0)
 
     def extend(self, count: int) -> slice:
         """Adds rows and returns where they are. Arrays taken from the table before are stale afterwards."""
         start = self.size
         self.size = size = start + count
-        for name, store in self._stores.items():
-            if size > len(store):
-                grown = np.zeros((size + size // 4 + 16, *store.shape[1:]), store.dtype)
-                grown[:start] = store[:start]
-                self._stores[name] = store = grown
-            setattr(self, name, store[:size])
+        if size > self._capacity:
+            self._capacity = size + size // 4 + 16
+            for name, store in self.stores.items():
+                self.stores[name] = np.zeros((self._capacity, *store.shape[1:]), store.dtype)
+                self.stores[name][:start] = store[:start]
+        vars(self).update({name: store[:size] for name, store in self.stores.items()})
         return slice(start, size)
 
     def widen(self, name: str, width: int) -> None:
-        self.set_width(name, max(width, self._stores[name].shape[1]))
+        self.set_width(name, max(width, self.stores[name].shape[1]))
 
     def set_width(self, name: str, width: int) -> None:
-        store = self._stores[name]
+        store = self.stores[name]
         if width != store.shape[1]:
             kept = np.ascontiguousarray(store[:, :width])
-            self._stores[name] = np.pad(kept, ((0, 0), (0, width - kept.shape[1])))
+            self.stores[name] = np.pad(kept, ((0, 0), (0, width - kept.shape[1])))
             self.extend(0)
 
     def keep(self, rows: Column) -> None:
-        self._stores = {name: getattr(self, name)[rows] for name in self._stores}
-        self.size = len(rows)
+        self.stores = {name: getattr(self, name)[rows] for name in self.stores}
+        self.size = self._capacity = len(rows)
         self.extend(0)
 
 
@@ -71,6 +72,9 @@ class Interned(Generic[K]):
 
 def add_rows(matrix: Column, rows: Column, amounts: Column) -> None:
     """matrix[rows] += amounts, counting repeated rows. Flat, because NumPy's fast path is 1-D only."""
+    if rows.size == 1:
+        matrix[rows.item()] += amounts[0]
+        return
     width = matrix.shape[1]
     cells = rows.astype(np.int64)[:, None] * width + np.arange(width)
     np.add.at(matrix.reshape(-1), cells.reshape(-1), amounts.reshape(-1))

@@ -32,9 +32,11 @@ def check_format(version: int, what: str) -> None:
         )
 
 
-async def read_commits(bus: Bus, after: int) -> AsyncGenerator[list[tuple[int, log.Commit]]]:
+async def read_commits(
+    bus: Bus, after: int, pausing: bool = False
+) -> AsyncGenerator[list[tuple[int, log.Commit]]]:
     """Follows the log for ever, in batches of (position, commit). Raises LogGap past its trimmed start."""
-    async with aclosing(read_stream(bus, EVENTS, after)) as batches:
+    async with aclosing(read_stream(bus, EVENTS, after, pausing)) as batches:
         async for batch in batches:
             commits = [(position, log.Commit.FromString(data)) for position, data in batch]
             check_format(max(commit.format for _, commit in commits), "The log")

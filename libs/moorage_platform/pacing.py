@@ -19,7 +19,7 @@ async def read_commits_lazily(
     Meanwhile the next batch grows, and the CPU is left to the services that are starting the job.
     A backlog is old already, and is read at full speed.
     """
-    async with aclosing(read_commits(bus, after)) as batches:
+    async with aclosing(read_commits(bus, after, pausing=True)) as batches:
         async for batch in batches:
             age_seconds = max(0.0, (now_us() - batch[-1][1].time_us) / 1e6)
             await anyio.sleep(max(0.0, delay_seconds - age_seconds))

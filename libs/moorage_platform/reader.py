@@ -23,13 +23,19 @@ _PULL_SECONDS = 4.0
 _CONSUMER_IDLE_SECONDS = 30.0
 
 
-async def read_stream(bus: Bus, stream: str, after: int) -> AsyncGenerator[list[tuple[int, bytes]]]:
-    """Yields all that has arrived since the last batch, as (sequence, data), for ever."""
+async def read_stream(
+    bus: Bus, stream: str, after: int, pausing: bool = False
+) -> AsyncGenerator[list[tuple[int, bytes]]]:
+    """Yields all that has arrived since the last batch, as (sequence, data), for ever.
+
+    For a caller that is `pausing` between batches, nothing is sent meanwhile. It is then woken once a
+    batch, and not once a message.
+    """
     while True:
         consumer = _Consumer(bus, stream)
         try:
             await consumer.open(after)
-            while batch := await consumer.receive():
+            while batch := await (consumer.gather() if pausing else consumer.receive(_PULL_MESSAGES)):
                 # What precedes a hole is delivered first: the caller may want nothing beyond it.
                 if unbroken := _unbroken_start(batch, after):
                     after = unbroken[-1][0]
@@ -93,27 +99,38 @@ class _Consumer:
         await self._bus.jetstream.add_consumer(self._stream, config)
         self._bus.on_reconnect.add(self._break)
 
-    async def receive(self) -> list[tuple[int, bytes]]:
-        """Empty when the consumer is no longer to be trusted."""
+    async def receive(self, pull: int) -> list[tuple[int, bytes]]:
+        """Waits for messages. Empty when the consumer is no longer to be trusted."""
         while not self._broken:
             if self._outstanding <= 0:
-                await self._pull()
-            await self._wake.wait()
-            self._wake.clear()
-            arrived, self._arrived = self._arrived, []
-            batch = []
-            for message in arrived:
-                if message.reply:
-                    batch.append((message.metadata.sequence.stream, message.data))
-                    self._outstanding -= 1
-                elif (message.headers or {}).get("Status") not in ("408", "409"):
-                    self._broken = True
-                # A full pull's "completed" may come after the next has begun. Counted, it would open two.
-                elif message.subject == self._pull_inbox():
-                    self._outstanding = 0
-            if batch:
+                await self._pull(pull, {"expires": int(_PULL_SECONDS * 1e9)})
+            if batch := await self._next_arrivals():
                 return batch
         return []
+
+    async def gather(self) -> list[tuple[int, bytes]]:
+        """All that is there, or else the next message. It leaves no pull open."""
+        await self._pull(_PULL_MESSAGES, {"no_wait": True})
+        batch = []
+        while self._outstanding > 0 and not self._broken:
+            batch += await self._next_arrivals()
+        return batch or await self.receive(1)
+
+    async def _next_arrivals(self) -> list[tuple[int, bytes]]:
+        await self._wake.wait()
+        self._wake.clear()
+        arrived, self._arrived = self._arrived, []
+        batch = []
+        for message in arrived:
+            if message.reply:
+                batch.append((message.metadata.sequence.stream, message.data))
+                self._outstanding -= 1
+            elif (message.headers or {}).get("Status") not in ("404", "408", "409"):
+                self._broken = True
+            # A full pull's "completed" may come after the next has begun. Counted, it would open two.
+            elif message.subject == self._pull_inbox():
+                self._outstanding = 0
+        return batch
 
     async def close(self) -> None:
         self._bus.on_reconnect.discard(self._break)
@@ -124,12 +141,12 @@ class _Consumer:
                 await self._subscription.unsubscribe()
                 await self._bus.client.publish(f"$JS.API.CONSUMER.DELETE.{self._stream}.{self._name}")
 
-    async def _pull(self) -> None:
-        request = {"batch": _PULL_MESSAGES, "max_bytes": _PULL_BYTES, "expires": int(_PULL_SECONDS * 1e9)}
+    async def _pull(self, messages: int, ending: dict[str, int]) -> None:
+        request = {"batch": messages, "max_bytes": _PULL_BYTES, **ending}
         subject = f"$JS.API.CONSUMER.MSG.NEXT.{self._stream}.{self._name}"
         self._pulls += 1
         await self._bus.client.publish(subject, json.dumps(request).encode(), reply=self._pull_inbox())
-        self._outstanding = _PULL_MESSAGES
+        self._outstanding = messages
         # The server ends every pull by its expiry, so silence past that means that it is gone.
         if self._watchdog:
             self._watchdog.cancel()

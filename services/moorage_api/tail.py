@@ -4,18 +4,25 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import aclosing, contextmanager
 
+import anyio
+
 from moorage_core.columns import I8, unpack
 from moorage_core.errors import LogGap, Unavailable
 from moorage_platform.bus import Bus
 from moorage_platform.log import read_commits
 from moorage_wire import log_pb2 as log
 
+# While every caller waits for more jobs than this, the log is read in larger and cheaper batches.
+_FEW_JOBS = 64
+_ALL_JOBS = 1 << 63
+_PAUSE_SECONDS = 0.025
+
 
 class Watch:
     """Collects the events that lease, start or end a job between `lowest` and `highest`."""
 
     def __init__(self) -> None:
-        self.lowest, self.highest = 0, 1 << 63
+        self.lowest, self.highest = 0, _ALL_JOBS
         self.events: list[tuple[int, log.Event]] = []
         self.arrived = asyncio.Event()
         self.broken = False
@@ -36,12 +43,14 @@ class Tail:
     def __init__(self, bus: Bus, position: int) -> None:
         self._bus, self._position = bus, position
         self._watches: set[Watch] = set()
+        self._watch_began = asyncio.Event()
 
     @contextmanager
     def watch(self) -> Iterator[Watch]:
         """Start this before asking the scheduler, so that nothing falls between its answer and the events."""
         watch = Watch()
         self._watches.add(watch)
+        self._watch_began.set()
         try:
             yield watch
         finally:
@@ -50,16 +59,23 @@ class Tail:
     async def follow(self) -> None:
         while True:
             try:
-                async with aclosing(read_commits(self._bus, self._position)) as batches:
+                async with aclosing(read_commits(self._bus, self._position, pausing=True)) as batches:
                     async for batch in batches:
                         for position, commit in batch if self._watches else ():
                             for event in commit.events:
                                 self._offer(position, event)
+                        await self._pause()
             except LogGap:
                 self._position = await self._bus.log_end()
                 for watch in self._watches:
                     watch.broken = True
                     watch.arrived.set()
+
+    async def _pause(self) -> None:
+        if all(_FEW_JOBS < watch.highest - watch.lowest < _ALL_JOBS for watch in self._watches):
+            self._watch_began.clear()
+            with anyio.move_on_after(_PAUSE_SECONDS):
+                await self._watch_began.wait()
 
     def _offer(self, position: int, event: log.Event) -> None:
         match fact := event.WhichOneof("fact"):

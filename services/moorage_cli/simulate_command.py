@@ -1,5 +1,6 @@
 """moorage simulate: from flags to a workload and the policies to try on it."""
 
+import gc
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -91,6 +92,8 @@ def simulate(context: click.Context, /, **flags: Any) -> None:
     # Only now, so that `moorage --help` does not wait for Numba.
     from moorage_cli.simulation.experiment import Experiment
 
+    # Collections need not walk Numba and the workload again and again.
+    gc.freeze()
     policies = policies or ([source.policy] if source.policy else _policies(["default"]))
     seeds = range(flags["seed"], flags["seed"] + flags["runs"])
     experiment = Experiment(source, policies, seeds, flags["as_json"], flags["plot"])

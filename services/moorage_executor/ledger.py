@@ -17,6 +17,9 @@ Key = tuple[int, int]
 Report = tuple[Key, int, int, Cause, int, str]
 
 _DETAIL_BYTES_PER_BATCH = limits.REQUEST_BYTES // 4
+_SHORT_JOB_US = 20_000
+_END_DELAY_SECONDS = 0.005
+_ENDS_PER_BATCH = 4
 
 
 class Ledger:
@@ -29,6 +32,8 @@ class Ledger:
         self._in_flight: deque[tuple[int, list[Report]]] = deque()
         self._last_batch = 0
         self._start_timer: asyncio.TimerHandle | None = None
+        self._end_timer: asyncio.TimerHandle | None = None
+        self._ends_waiting = 0
         self._watchers: dict[Key, list[asyncio.Event]] = {}
 
     def __len__(self) -> int:
@@ -57,9 +62,17 @@ class Ledger:
             self._start_timer = asyncio.get_running_loop().call_later(delay, self._release_starts)
 
     def report_ends(self, ends: Sequence[Report]) -> None:
-        if ends:
-            self._note(ends)
+        """At once, unless very short jobs are ending in a stream: a commit costs more than such a job."""
+        if not ends:
+            return
+        self._note(ends)
+        _, started_us, ended_us, *_ = ends[-1]
+        self._ends_waiting += len(ends)
+        is_last = not any(map(self.is_live, reversed(self._held)))
+        if ended_us - started_us > _SHORT_JOB_US or is_last or self._ends_waiting >= _ENDS_PER_BATCH:
             self.send_now.set()
+        elif self._end_timer is None:
+            self._end_timer = asyncio.get_running_loop().call_later(_END_DELAY_SECONDS, self.send_now.set)
 
     @contextmanager
     def watching(self, key: Key, changed: asyncio.Event) -> Iterator[None]:
@@ -86,6 +99,9 @@ class Ledger:
         held.ended.extend(not self.is_live(key) for key in self._held)
 
     def take_batch(self, batch: Reports) -> None:
+        if self._end_timer:
+            self._end_timer.cancel()
+        self._end_timer, self._ends_waiting = None, 0
         if not self._unsent:
             return
         reports = list(islice(self._unsent.values(), limits.REPORTS_PER_BATCH))

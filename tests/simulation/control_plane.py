@@ -87,7 +87,7 @@ class Scheduler:
         elif self._replies:
             replies, self._replies = self._replies, []
             return replies
-        elif self.inbox or self.leader.planner.has_work():
+        elif self.inbox or self.leader.has_work(now_us):
             step = self.leader.step([request.command for request in self.inbox], now_us)
             self._unstored, self._replies = step.commit, list(zip(self.inbox, step.replies, strict=False))
             del self.inbox[: len(step.replies)]

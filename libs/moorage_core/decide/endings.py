@@ -67,7 +67,7 @@ def end_attempts(
     state, jobs = draft.state, draft.state.jobs
     # Once a stop is ordered, the order decides the job's next state, however the process then exits.
     order = jobs.cause[rows]
-    cause = np.where(order, order, cause)
+    cause = np.where(order, order, cause).astype(I8)
     after, backoff_us = _ENDS_AS[cause], _NO_COLUMN
     after[(cause == model.CAUSE_EXITED) & (exit_code == 0)] = model.SUCCEEDED
     if np.count_nonzero(_MAY_RETRY[cause]):

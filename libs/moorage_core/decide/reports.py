@@ -41,7 +41,7 @@ def report(draft: Draft, order: commands.Report) -> None:
     if len({len(field) for field in fields}) > 1 or len(reports.job) > limits.REPORTS_PER_BATCH:
         raise InvalidInput(f"reports: send lists of equal length, at most {limits.REPORTS_PER_BATCH}.")
     job, attempt, started_us, ended_us, cause, exit_code = np.array([field[:] for field in fields], I8)
-    if ((ended_us > 0) & ((cause < model.CAUSE_EXITED) | (cause > model.CAUSE_STOPPED))).any():
+    if np.count_nonzero((ended_us > 0) & ((cause < model.CAUSE_EXITED) | (cause > model.CAUSE_STOPPED))):
         raise InvalidInput("reports.cause: an end needs a cause from CAUSE_EXITED to CAUSE_STOPPED.")
 
     index, rows = current_attempts(state, executor, job, attempt)
@@ -69,7 +69,7 @@ def report(draft: Draft, order: commands.Report) -> None:
 
 def _once_each(index: Column, rows: Column, wanted: Column) -> tuple[Column, Column]:
     index, rows = index[wanted], rows[wanted]
-    if rows.size < 2:
+    if not np.count_nonzero(rows[1:] <= rows[:-1]):
         return index, rows
     rows, first = np.unique(rows, return_index=True)
     return index[first], rows

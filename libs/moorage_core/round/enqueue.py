@@ -68,11 +68,11 @@ def follow_rows(t: Trial) -> None:
         if t.lines.gang_size[rows.line[row]] > 1 and row - rows.member[row] != last:
             last = row - rows.member[row]
             follow_gang(t, row)
-    for row in range(rows.followed, rows.state.size):
+    for row in range(rows.followed, rows.count):
         follow_row(t, row)
         if t.holders.earlier_count and t.lines.head[rows.line[row]] == row:
             displace_holders(t, rows.line[row])
-    rows.followed = rows.state.size
+    rows.followed = rows.count
 
     if rows.next_waking_us <= t.walk.now_us:
         rows.next_waking_us = NEVER
@@ -170,7 +170,7 @@ def find_victim_classes(t: Trial) -> None:
         entitle(t)
     for queue in range(tree.evictable.size):
         tree.evictable[queue] = 0
-    for line in range(lines.queue.size):
+    for line in range(lines.count):
         if lines.evictable[line] and lines.running[line]:
             walk.lowest_victim_level = min(walk.lowest_victim_level, lines.level[line])
             tree.evictable[lines.queue[line]] += lines.running[line]

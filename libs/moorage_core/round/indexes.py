@@ -155,7 +155,9 @@ class Indexes:
             self._lay_out_domains()
         self._users.grow_to(len(state.users))
         new, lines = self._lines.grow_to(state.lines.size), t.lines
-        lines.update(**{name: getattr(state.lines, name) for name in _FROM_LINES})
+        lines.count = state.lines.size
+        if vars(lines).get("queue") is not state.lines.stores["queue"]:
+            lines.update(**{name: state.lines.stores[name] for name in _FROM_LINES})
         lines.head[new] = lines.tail[new] = NONE
         lines.level[new] = self._class_priorities.searchsorted(state.lines.class_priority[new])
         lines.cooldown_us[new] = np.maximum(state.lines.min_run_us[new], rules.cooldown_us)
@@ -172,8 +174,10 @@ class Indexes:
     def _add_rows(self) -> None:
         jobs, t = self._state.jobs, self.trial
         self._rows.grow_to(jobs.size)
-        t.rows.update(leased_node=jobs.node, leased_devices=jobs.devices)
-        t.rows.update(**{name: getattr(jobs, name) for name in _FROM_JOBS})
+        t.rows.count = jobs.size
+        if vars(t.rows).get("line") is not jobs.stores["line"]:
+            t.rows.update(leased_node=jobs.stores["node"], leased_devices=jobs.stores["devices"])
+            t.rows.update(**{name: jobs.stores[name] for name in _FROM_JOBS})
         # Pages that are never written take no memory.
         if t.search.rows.rank.size < jobs.size:
             t.search.rows = _heaps(2 * jobs.size)

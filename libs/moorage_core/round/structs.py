@@ -71,10 +71,11 @@ class Struct:
 
     _numba_type_: ClassVar[_StructType]
     _dtypes: ClassVar[dict[str, tuple[np.dtype[Any], int]]]
+    _numbers: ClassVar[dict[str, tuple[str, int, type]]]
     _size: ClassVar[int]
 
     def __init_subclass__(cls) -> None:
-        fields, cls._size, cls._dtypes = {}, 0, {}
+        fields, cls._size, cls._dtypes, cls._numbers = {}, 0, {}, {}
         hints = get_type_hints(cls, include_extras=True)
         for name in cls.__annotations__:
             fields[name] = _Field(cls._size, numba_type(hints[name]))
@@ -83,7 +84,9 @@ class Struct:
             if dimensions:
                 cls._dtypes[name] = np.dtype(kind), dimensions
             elif hints[name] in _SCALARS:
-                setattr(cls, name, _number(fields[name].word, hints[name]))
+                view = "_floats" if hints[name] is float else "_words"
+                cls._numbers[name] = view, fields[name].word, hints[name]
+                setattr(cls, name, _number(*cls._numbers[name]))
         cls._numba_type_ = _StructType(cls.__name__, fields)
 
     def __init__(self, **values: Any) -> None:
@@ -105,6 +108,10 @@ class Struct:
 
     def __setattr__(self, name: str, value: Any) -> None:
         own = vars(self)
+        if name in self._numbers:
+            view, word, kind = self._numbers[name]
+            own[view][word] = kind(value)
+            return
         if name in self._dtypes:
             if own.get(name) is value:
                 return
@@ -140,12 +147,8 @@ class Growth:
         return slice(start, size)
 
 
-def _number(word: int, kind: type) -> property:
-    view = "_floats" if kind is float else "_words"
-    return property(
-        lambda self: kind(self.__dict__[view][word]),
-        lambda self, value: self.__dict__[view].__setitem__(word, kind(value)),
-    )
+def _number(view: str, word: int, kind: type) -> property:
+    return property(lambda self: kind(self.__dict__[view][word]))
 
 
 register_model(_StructType)(models.OpaqueModel)

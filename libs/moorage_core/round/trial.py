@@ -126,6 +126,8 @@ class Shapes(Struct):
 
 
 class Lines(Struct):
+    # The arrays may go on past this.
+    count: int
     # From the state.
     queue: Indices
     user: Indices
@@ -167,6 +169,8 @@ class Lines(Struct):
 
 
 class Rows(Struct):
+    # The arrays may go on past this.
+    count: int
     # From the state.
     line: Indices
     member: Indices

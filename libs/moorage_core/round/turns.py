@@ -45,7 +45,7 @@ def gather(t: Trial) -> None:
     tree, lines, turns, start = t.tree, t.lines, t.turns, 0
     for node in range(tree.parent.size):
         turns.size[node] = 0
-        tree.oldest[node] = t.rows.state.size
+        tree.oldest[node] = t.rows.count
         turns.start[node] = start
         start += tree.entries[node]
     # Arrays in locals stay in registers; this loop and the sweep are what a deep backlog costs a round.

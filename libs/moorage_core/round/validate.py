@@ -21,14 +21,14 @@ class InvalidPlan(Exception):
 def validate_placements(state: State, indexes: Indexes, rows: Column, nodes: Column, devices: Column) -> None:
     """`rows` ascend."""
     jobs, fleet = state.jobs, state.nodes
-    shapes = state.lines.shape[jobs.line[rows]]
+    shapes = state.lines.shape.take(jobs.line[rows])
     _forbid(rows[1:] <= rows[:-1], "places a job twice")
     _forbid(jobs.state[rows] != QUEUED, "places a job that is not queued")
     _forbid(
-        ~indexes.trial.shapes.allowed[state.shapes.constraint[shapes], nodes],
+        ~indexes.trial.shapes.allowed[state.shapes.constraint.take(shapes), nodes],
         "uses a node that the job may not",
     )
-    _forbid(state.shapes.unknown[shapes], "grants a resource that no node has")
+    _forbid(state.shapes.unknown.take(shapes), "grants a resource that no node has")
     if np.count_nonzero(ganged := state.in_gang(rows)):
         _check_gangs(state, indexes, rows[ganged], nodes[ganged])
 

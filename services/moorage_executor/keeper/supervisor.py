@@ -253,7 +253,8 @@ def _signal_members(run: _Run, kill: bool) -> None:
     targets = [
         p for p in run.members if not run.terminated or not (p.pid in run.terminated or p.parent in pids)
     ]
-    for process in targets:
+    # Parents first: a shell whose child ended first could exit before its own handler ran.
+    for process in sorted(targets, key=lambda process: (process.born_tick, process.pid)):
         processes.send_signal(process, signal.SIGTERM, signal.SIGCONT)
     run.terminated |= {process.pid for process in targets}
 
