@@ -1,5 +1,7 @@
 """A growable struct of NumPy arrays, and interning of names to its rows."""
 
+import math
+import mmap
 from collections.abc import Hashable
 from typing import ClassVar, Generic, TypeVar
 
@@ -8,6 +10,8 @@ import numpy as np
 from moorage_core.columns import Column
 
 K = TypeVar("K", bound=Hashable)
+
+_MAPPED_BYTES = 1 << 18
 
 
 class Table:
@@ -29,10 +33,8 @@ class Table:
         start = self.size
         self.size = size = start + count
         if size > self._capacity:
-            self._capacity = size + size // 4 + 16
-            for name, store in self.stores.items():
-                self.stores[name] = np.zeros((self._capacity, *store.shape[1:]), store.dtype)
-                self.stores[name][:start] = store[:start]
+            self._capacity = capacity_for(size)
+            self.stores = {name: regrown(store, start, self._capacity) for name, store in self.stores.items()}
         vars(self).update({name: store[:size] for name, store in self.stores.items()})
         return slice(start, size)
 
@@ -50,6 +52,21 @@ class Table:
         self.stores = {name: getattr(self, name)[rows] for name in self.stores}
         self.size = self._capacity = len(rows)
         self.extend(0)
+
+
+def capacity_for(size: int) -> int:
+    return 2 * size + 16
+
+
+def regrown(store: Column, used: int, capacity: int) -> Column:
+    """A longer copy. A large one is mapped afresh, so that its spare rows take no memory, nor the old one."""
+    shape = (capacity, *store.shape[1:])
+    if (size := math.prod(shape) * store.itemsize) < _MAPPED_BYTES:
+        grown = np.zeros(shape, store.dtype)
+    else:
+        grown = np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), store.dtype).reshape(shape)
+    grown[:used] = store[:used]
+    return grown
 
 
 class Interned(Generic[K]):

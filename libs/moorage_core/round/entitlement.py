@@ -135,6 +135,7 @@ def may_reclaim(t: Trial) -> bool:
 @part
 def begin_claim(t: Trial) -> None:
     for queue in range(t.tree.soon.shape[0]):
+        t.tree.reluctance[queue] = 0.0
         for column in range(t.tree.soon.shape[1]):
             t.tree.soon_before[queue, column] = t.tree.soon[queue, column]
 

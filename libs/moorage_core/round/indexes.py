@@ -90,6 +90,7 @@ class Indexes:
         self._lines = Growth(t.lines, *_PER_LINE, blame=3, learned=ordering.LEARNED_PER_LINE)
         self._users = Growth(t.lines, user_learned=ordering.LEARNED_PER_USER)
         self._rows = Growth(t.rows, "mark", "ahead", "behind", "node", "devices")
+        self._scratch = Growth(t.search.rows, "rank", "age", "item", keeps=False)
         self._topologies = 0
         self._queue_version = (-1, -1)
         self._plant_tree(earlier.tree if earlier else None)
@@ -178,9 +179,7 @@ class Indexes:
         if vars(t.rows).get("line") is not jobs.stores["line"]:
             t.rows.update(leased_node=jobs.stores["node"], leased_devices=jobs.stores["devices"])
             t.rows.update(**{name: jobs.stores[name] for name in _FROM_JOBS})
-        # Pages that are never written take no memory.
-        if t.search.rows.rank.size < jobs.size:
-            t.search.rows = _heaps(2 * jobs.size)
+        self._scratch.grow_to(jobs.size)
 
     def _load_claims(self) -> None:
         claims, plan = self._state.claims, self.trial.plan

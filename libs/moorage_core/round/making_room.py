@@ -19,7 +19,7 @@ from moorage_core.round.victims import clear_node, spare_victims
 # Beyond one for each member, so many nodes that could do are compared; and so many domains.
 _VICTIM_BREADTH, _WAIT_BREADTH, _DOMAINS = 32, 16, 4
 # A round with very many claims compares fewer nodes for the later ones.
-_PRICINGS_PER_HALVING, _NARROWEST = 500, 2
+_PRICINGS_PER_HALVING, _NARROWEST = 250, 1
 # Added to the price of waiting for a job without a time limit. Its age is the best guess at its rest.
 UNKNOWN_WAIT = 1e15
 # Such a guess must be this much better before a reservation moves, and wastes the room that it has gathered.

@@ -23,6 +23,7 @@ from numba.extending import (
 from numba.np.arrayobj import populate_array
 
 from moorage_core.columns import Column
+from moorage_core.table import capacity_for, regrown
 
 Flags = Annotated[Column, "?", 1]
 Bytes = Annotated[Column, "u1", 1]
@@ -128,8 +129,9 @@ class Struct:
 class Growth:
     """Some of a struct's arrays, which grow together. Keywords name grids and their widths."""
 
-    def __init__(self, struct: Struct, *arrays: str, **grids: int) -> None:
-        self._struct, self.size = struct, 0
+    def __init__(self, struct: Struct, *arrays: str, keeps: bool = True, **grids: int) -> None:
+        """Unless it `keeps` their contents, growing touches no memory."""
+        self._struct, self._keeps, self.size = struct, keeps, 0
         shapes = dict.fromkeys(arrays, (0,)) | {name: (0, width) for name, width in grids.items()}
         self._stores = {name: np.zeros(shape, struct._dtypes[name][0]) for name, shape in shapes.items()}
         self._capacity = 0
@@ -139,10 +141,11 @@ class Growth:
         """Returns the new rows. The arrays are zero there, and may go on past them."""
         start, self.size = self.size, size
         if size > self._capacity:
-            self._capacity = size + size // 4 + 16
-            for name, store in self._stores.items():
-                self._stores[name] = np.zeros((self._capacity, *store.shape[1:]), store.dtype)
-                self._stores[name][:start] = store[:start]
+            self._capacity = capacity_for(size)
+            self._stores = {
+                name: regrown(store, start * self._keeps, self._capacity)
+                for name, store in self._stores.items()
+            }
             self._struct.update(**self._stores)
         return slice(start, size)
 

@@ -241,6 +241,8 @@ class Tree(Struct):
     claimed: IntGrid
     # `soon`, as the search for the present claim began.
     soon_before: IntGrid
+    # In that search, the reluctance to evict the first of its jobs that was looked at; 0 if none was.
+    reluctance: Floats
     # The row for which the room under a cap is kept, or NONE.
     kept_for: IndexGrid
     demand: FloatGrid

@@ -195,13 +195,17 @@ def clear_node(t: Trial, action: int, shape: int, node: int) -> float:
     single, single_loss, row = NONE, math.inf, t.nodes.head[node]
     while row != NONE:
         if would_help(t, row, shape) and is_exposed(t, row):
-            lost = loss(t, row) * reluctance(t, action, row, members_of(t, row))
+            # One job's stands for its whole queue's, for the order only: `evict` asks again.
+            queue = t.lines.queue[t.rows.line[row]]
+            if not t.tree.reluctance[queue]:
+                t.tree.reluctance[queue] = reluctance(t, action, row, members_of(t, row))
+            lost = loss(t, row) * t.tree.reluctance[queue]
             # On a tie the newest goes, which in an elastic gang is the highest rank.
             if lost:
                 append(heap, 0, lost, -row, row)
             if lost and (lost < single_loss or (lost == single_loss and row > single)):
                 add_to_view(t, row, 1)
-                if holds(t, shape):
+                if holds(t, shape) and reluctance(t, action, row, members_of(t, row)):
                     single, single_loss = row, lost
                 add_to_view(t, row, -1)
         row = t.rows.behind[row]
