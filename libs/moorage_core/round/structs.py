@@ -23,6 +23,7 @@ from numba.extending import (
 from numba.np.arrayobj import populate_array
 
 from moorage_core.columns import Column
+from moorage_core.table import capacity_for, regrown
 
 Flags = Annotated[Column, "?", 1]
 Bytes = Annotated[Column, "u1", 1]
@@ -71,10 +72,11 @@ class Struct:
 
     _numba_type_: ClassVar[_StructType]
     _dtypes: ClassVar[dict[str, tuple[np.dtype[Any], int]]]
+    _numbers: ClassVar[dict[str, tuple[str, int, type]]]
     _size: ClassVar[int]
 
     def __init_subclass__(cls) -> None:
-        fields, cls._size, cls._dtypes = {}, 0, {}
+        fields, cls._size, cls._dtypes, cls._numbers = {}, 0, {}, {}
         hints = get_type_hints(cls, include_extras=True)
         for name in cls.__annotations__:
             fields[name] = _Field(cls._size, numba_type(hints[name]))
@@ -83,7 +85,9 @@ class Struct:
             if dimensions:
                 cls._dtypes[name] = np.dtype(kind), dimensions
             elif hints[name] in _SCALARS:
-                setattr(cls, name, _number(fields[name].word, hints[name]))
+                view = "_floats" if hints[name] is float else "_words"
+                cls._numbers[name] = view, fields[name].word, hints[name]
+                setattr(cls, name, _number(*cls._numbers[name]))
         cls._numba_type_ = _StructType(cls.__name__, fields)
 
     def __init__(self, **values: Any) -> None:
@@ -105,6 +109,10 @@ class Struct:
 
     def __setattr__(self, name: str, value: Any) -> None:
         own = vars(self)
+        if name in self._numbers:
+            view, word, kind = self._numbers[name]
+            own[view][word] = kind(value)
+            return
         if name in self._dtypes:
             if own.get(name) is value:
                 return
@@ -121,8 +129,9 @@ class Struct:
 class Growth:
     """Some of a struct's arrays, which grow together. Keywords name grids and their widths."""
 
-    def __init__(self, struct: Struct, *arrays: str, **grids: int) -> None:
-        self._struct, self.size = struct, 0
+    def __init__(self, struct: Struct, *arrays: str, keeps: bool = True, **grids: int) -> None:
+        """Unless it `keeps` their contents, growing touches no memory."""
+        self._struct, self._keeps, self.size = struct, keeps, 0
         shapes = dict.fromkeys(arrays, (0,)) | {name: (0, width) for name, width in grids.items()}
         self._stores = {name: np.zeros(shape, struct._dtypes[name][0]) for name, shape in shapes.items()}
         self._capacity = 0
@@ -132,20 +141,17 @@ class Growth:
         """Returns the new rows. The arrays are zero there, and may go on past them."""
         start, self.size = self.size, size
         if size > self._capacity:
-            self._capacity = size + size // 4 + 16
-            for name, store in self._stores.items():
-                self._stores[name] = np.zeros((self._capacity, *store.shape[1:]), store.dtype)
-                self._stores[name][:start] = store[:start]
+            self._capacity = capacity_for(size)
+            self._stores = {
+                name: regrown(store, start * self._keeps, self._capacity)
+                for name, store in self._stores.items()
+            }
             self._struct.update(**self._stores)
         return slice(start, size)
 
 
-def _number(word: int, kind: type) -> property:
-    view = "_floats" if kind is float else "_words"
-    return property(
-        lambda self: kind(self.__dict__[view][word]),
-        lambda self, value: self.__dict__[view].__setitem__(word, kind(value)),
-    )
+def _number(view: str, word: int, kind: type) -> property:
+    return property(lambda self: kind(self.__dict__[view][word]))
 
 
 register_model(_StructType)(models.OpaqueModel)

@@ -126,6 +126,8 @@ class Shapes(Struct):
 
 
 class Lines(Struct):
+    # The arrays may go on past this.
+    count: int
     # From the state.
     queue: Indices
     user: Indices
@@ -167,6 +169,8 @@ class Lines(Struct):
 
 
 class Rows(Struct):
+    # The arrays may go on past this.
+    count: int
     # From the state.
     line: Indices
     member: Indices
@@ -237,6 +241,8 @@ class Tree(Struct):
     claimed: IntGrid
     # `soon`, as the search for the present claim began.
     soon_before: IntGrid
+    # In that search, the reluctance to evict the first of its jobs that was looked at; 0 if none was.
+    reluctance: Floats
     # The row for which the room under a cap is kept, or NONE.
     kept_for: IndexGrid
     demand: FloatGrid
