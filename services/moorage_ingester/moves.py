@@ -82,7 +82,7 @@ class JobRows:
 
     def _cancel(self, move: log.Cancelled, time_us: int) -> None:
         rows, lengths = self._rows_within(move)
-        self._set(rows, state=model.CANCELLED, cause=move.cause, ended_us=time_us)
+        self._set(rows, state=model.CANCELLED, cause=move.cause, ended_us=time_us, held=False)
         if move.blamed:
             self._set(
                 rows,

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from moorage_core import columns
-from moorage_core.columns import I8, U4
-from moorage_core.lifecycle import NO_EXIT_CODE, describe_end
+from moorage_core.columns import I4, I8, U1, U4, U8
+from moorage_core.jobs import name_digest
+from moorage_core.lifecycle import FINAL_STATES, NO_EXIT_CODE, describe_end
 from moorage_ingester.changes import Changes
 from moorage_ingester.projection import Projection
 from moorage_wire import api_pb2 as api
@@ -18,6 +19,10 @@ from moorage_wire import model_pb2 as model
 NODES = 3
 QUEUES = ("default", "vision", "speech")
 JOB_SETS = ("", "", "nightly", "it's; --")
+REQUESTS = ({"cpu": 500, "memory": 3 << 30}, {"cpu": 2000, "gpu": 1000, "memory": 1 << 28})
+
+
+_STEPS = [*["submit", "start"] * 2, *["lease", "end"] * 3, "stop", "cancel", "reopen", "amend", "hold"]
 
 
 def a_spec(name="", command=("true",), queue="default", job_set="", tasks=0, **fields) -> model.JobSpec:
@@ -40,10 +45,20 @@ def submitted_event(first_job: int, block: int, specs: Sequence[model.JobSpec]) 
     no_hash = np.zeros(len(specs))
     terms_index = [indices[place] for place in places]
     joins = [spec.joins_gang for spec in specs]
-    columns.Submitted(np.arange(len(specs)), terms_index, sizes, no_hash, no_hash, no_hash, joins).write(
-        event
-    )
+    names = columns.unpack(b"".join(name_digest(spec.name) for spec in specs), U8)
+    columns.Submitted(np.arange(len(specs)), terms_index, sizes, names, no_hash, no_hash, joins).write(event)
     return event
+
+
+def _ranges(numbers: Sequence[int]) -> dict[str, bytes]:
+    first, count = columns.as_ranges(np.array(sorted(numbers)))
+    return {"first": columns.pack(first, I8), "count": columns.pack(count, I8)}
+
+
+def _queue_again(job: api.Job) -> None:
+    job.state = model.QUEUED
+    for field in ("cause", "reason", "exit_code", "node", "started_us", "ended_us", "used"):
+        job.ClearField(field)
 
 
 class History:
@@ -87,6 +102,7 @@ class History:
                     group_size=len(group),
                     command=shlex.join(spec.command),
                     spec=spec,
+                    requests={"cpu": 1000},
                 )
             if spec.joins_gang:
                 head = self.jobs[group.start - 1].group_first
@@ -103,7 +119,13 @@ class History:
         for job in self._each(numbers):
             job.state, job.attempt, job.node = model.LEASED, job.attempt + 1, f"node-{node}"
             job.attempts.add(
-                number=job.attempt, executor="rack", node=job.node, gpus=gpus, leased_us=self.now_us
+                number=job.attempt,
+                executor="rack",
+                node=job.node,
+                gpus=gpus,
+                leased_us=self.now_us,
+                requests=job.requests,
+                time_limit_us=job.time_limit_us,
             )
 
     def start(self, numbers: Sequence[int]) -> None:
@@ -128,14 +150,22 @@ class History:
             job.cause = job.attempts[-1].cause = cause
             job.reason = job.attempts[-1].reason = f"being stopped: {describe_end(cause, None)}"
 
-    def end(self, numbers, state=model.SUCCEEDED, cause=model.CAUSE_EXITED, exit_code=0, detail="") -> None:
+    def end(
+        self, numbers, state=model.SUCCEEDED, cause=model.CAUSE_EXITED, exit_code=0, detail="", **used
+    ) -> None:
         time_us = self.now_us + 500_000
         values = (state, cause, NO_EXIT_CODE if exit_code is None else exit_code, time_us)
         details = dict.fromkeys(range(len(numbers)), detail) if detail else {}
-        ended = columns.Ended(
-            numbers, self._attempts(numbers), *([value] * len(numbers) for value in values), details, []
-        )
-        self.commit(log.Event(ended=ended.event()))
+        packed = {
+            name: columns.pack([value] * len(numbers), dtype)
+            for name, value, dtype in (
+                *zip(("state", "cause", "exit_code", "time_us"), values, (U1, U1, I4, I8), strict=True),
+                *((name, amount, I8) for name, amount in used.items()),
+            )
+        }
+        attempts = columns.pack(self._attempts(numbers), U4)
+        ended = log.Ended(job=columns.pack(numbers, I8), attempt=attempts, detail=details, **packed)
+        self.commit(log.Event(ended=ended))
         for job in self._each(numbers):
             job.state = state
             for record in (job, job.attempts[-1]):
@@ -143,16 +173,46 @@ class History:
                 record.reason = describe_end(cause, exit_code, detail.replace("\0", "\ufffd"))
                 if exit_code is not None:
                     record.exit_code = exit_code
+                if measured := {name: amount for name, amount in used.items() if amount >= 0}:
+                    record.used.CopyFrom(api.Used(**measured))
             if state == model.QUEUED:
-                for field in ("cause", "reason", "exit_code", "node", "started_us", "ended_us"):
-                    job.ClearField(field)
+                _queue_again(job)
+
+    def reopen(self, numbers: Sequence[int]) -> None:
+        self.commit(log.Event(reopened=log.Reopened(**_ranges(numbers), by_request=True)))
+        for job in self._each(numbers):
+            _queue_again(job)
+
+    def amend(self, numbers: Sequence[int], requests: dict[str, int], priority=0, time_limit_us=0) -> None:
+        jobs = list(self._each(sorted(numbers)))
+        shape = log.Shape(requests=requests)
+        amended = log.Amended(
+            first=columns.pack([job.id for job in jobs], I8),
+            count=columns.pack([1] * len(jobs), I8),
+            terms_index=columns.pack([QUEUES.index(job.queue) for job in jobs], U4),
+            terms=[
+                log.Terms(
+                    queue=queue, shape=shape, gang_size=1, priority=priority, time_limit_us=time_limit_us
+                )
+                for queue in QUEUES
+            ],
+        )
+        self.commit(log.Event(amended=amended))
+        for job in jobs:
+            job.priority, job.time_limit_us = priority, time_limit_us
+            job.requests.clear()
+            job.requests.update(requests)
+
+    def hold(self, numbers: Sequence[int], held: bool = True) -> None:
+        self.commit(log.Event(gated=log.Gated(**_ranges(numbers), gate=log.GATE_HOLD, closed=held)))
+        for job in self._each(numbers):
+            job.held = held
 
     def cancel(self, numbers: Sequence[int], cause: int = model.CAUSE_CANCELLED) -> None:
-        first, count = (columns.pack(column, I8) for column in columns.as_ranges(np.array(sorted(numbers))))
-        self.commit(log.Event(cancelled=log.Cancelled(first=first, count=count, cause=cause)))
+        self.commit(log.Event(cancelled=log.Cancelled(**_ranges(numbers), cause=cause)))
         for job in self._each(numbers):
             job.state, job.cause, job.reason = model.CANCELLED, cause, describe_end(cause, None)
-            job.ended_us = self.now_us
+            job.ended_us, job.held = self.now_us, False
 
     def newest_first(self) -> list[api.Job]:
         return list(reversed(self.jobs.values()))
@@ -192,7 +252,9 @@ def a_random_history(seed: int, steps: int = 120, history: History | None = None
 
     endings = [
         {},
-        {"state": model.FAILED, "exit_code": 3},
+        {"cpu_us": 700_000, "peak_memory": 1 << 27, "gpu_us": 300_000},
+        {"state": model.FAILED, "exit_code": 3, "cpu_us": 0, "peak_memory": -1},
+        {"state": model.QUEUED, "cause": model.CAUSE_OUT_OF_MEMORY, "exit_code": 137, "peak_memory": 1 << 30},
         {
             "state": model.FAILED,
             "cause": model.CAUSE_START_FAILED,
@@ -204,13 +266,21 @@ def a_random_history(seed: int, steps: int = 120, history: History | None = None
         {"state": model.CANCELLED, "cause": model.CAUSE_CANCELLED, "exit_code": 143},
     ]
     for _ in range(steps):
-        match dice.choice(["submit", "lease", "lease", "start", "start", "stop", "end", "end", "cancel"]):
+        match dice.choice(_STEPS):
             case "submit":
                 specs = [a_random_spec() for _ in range(dice.randint(1, 4))]
                 if len(specs) == 4:
                     specs[2].joins_gang, specs[2].name = True, specs[1].name
                 history.submit(*specs, user=dice.choice("ab"))
-            case "lease" if numbers := some(model.QUEUED):
+            case "reopen" if numbers := some(*FINAL_STATES):
+                history.reopen(numbers)
+            case "amend" if numbers := some(model.QUEUED):
+                history.amend(numbers, dice.choice(REQUESTS), dice.randint(-1, 1), dice.choice([0, 10**9]))
+            case "hold" if numbers := some(model.QUEUED):
+                history.hold(numbers, dice.random() < 0.6)
+            case "lease" if numbers := [
+                number for number in some(model.QUEUED) if not history.jobs[number].held
+            ]:
                 history.lease(numbers, dice.randrange(NODES), dice.choice([[], [0], [1, 63]]))
             case "start" if numbers := some(model.LEASED):
                 history.start(numbers)

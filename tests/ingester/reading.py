@@ -5,7 +5,7 @@ import asyncpg
 from moorage_api.read_model import Ranges, ReadModel
 from moorage_wire import api_pb2 as api
 
-TABLES = ("bookmark", "submissions", "jobs", "earlier_attempts", "details", "nodes")
+TABLES = ("bookmark", "submissions", "terms", "jobs", "earlier_attempts", "details", "nodes")
 
 
 async def all_jobs(read_model: ReadModel, ranges: Ranges | None = None, **filters) -> list[api.Job]:

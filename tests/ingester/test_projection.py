@@ -6,6 +6,7 @@ from collections import Counter
 import asyncpg
 import pytest
 
+from moorage_api import stored_sweeps
 from moorage_api.read_model import ReadModel
 from moorage_core import columns, limits
 from moorage_core.columns import I8
@@ -189,3 +190,72 @@ async def test_a_mixed_gang_is_found_whole_and_members_that_were_not_needed_coun
     progress = await read_model.progress([(chief, 4)])
     assert (progress.succeeded, progress.not_needed, progress.cancelled) == (1, 3, 0)
     assert not progress.unsuccessful
+
+
+async def test_dependants_name_the_job_that_they_blame_until_they_are_queued_again(projection, read_model):
+    history = History()
+    history.submit(a_spec(), a_spec(), a_spec(tasks=3), a_spec())
+    doomed = log.Cancelled(
+        first=columns.pack([3, 6], I8),
+        count=columns.pack([3, 1], I8),
+        cause=model.CAUSE_DEPENDENCY,
+        blamed=columns.pack([1, 2], I8),
+        blamed_state=bytes([model.FAILED, model.SUCCEEDED]),
+    )
+    history.commit(log.Event(cancelled=doomed))
+    history.reopen([4])
+    await history.project(projection)
+
+    reasons = {job.id: job.reason for job in await all_jobs(read_model)}
+    assert "job 1 failed" in reasons[3] and reasons[5] == reasons[3]
+    assert "job 2 succeeded" in reasons[6]
+    assert reasons[4] == ""
+    unsuccessful = (await read_model.progress([(3, 4)])).unsuccessful
+    assert [outcome.reason for outcome in unsuccessful] == [reasons[3], reasons[5], reasons[6]]
+
+
+async def test_a_million_tasks_stay_one_row_when_held_changed_and_queued_again(
+    database_url, projection, read_model
+):
+    specs, whole = (
+        [a_spec(tasks=1_000_000)],
+        {"first": columns.pack([1], I8), "count": columns.pack([10**6], I8)},
+    )
+    for event in (
+        log.Event(submitted=submitted_event(1, 1, specs)),
+        log.Event(cancelled=log.Cancelled(**whole, cause=model.CAUSE_FAILURE_LIMIT)),
+        log.Event(reopened=log.Reopened(**whole)),
+        log.Event(amended=log.Amended(**whole, terms_index=bytes(4), terms=[log.Terms(priority=7)])),
+        log.Event(gated=log.Gated(**whole, gate=log.GATE_HOLD, closed=True)),
+    ):
+        changes = Changes()
+        changes.add(event, 1, specs)
+        async with projection.advancing_to(projection.position + 1):
+            await projection.write(changes)
+
+    tables = await dump(database_url)
+    assert (len(tables["jobs"]), len(tables["earlier_attempts"])) == (1, 0)
+    (job,) = await all_jobs(read_model, [(777, 1)])
+    assert (job.state, job.priority, job.held, job.reason) == (model.QUEUED, 7, True, "")
+
+
+async def test_a_task_is_listed_with_its_own_parameters_and_without_the_table(
+    projection, read_model, monkeypatch
+):
+    monkeypatch.setattr(stored_sweeps, "CACHE_BYTES", 100_000)
+    paths = [f"{row} {'x' * 1000}" for row in range(60)]
+    sweep = a_spec(command=["train", "{seed}", "{other}", "{path}"], tasks=120)
+    sweep.array.table.add(name="path", values=paths)
+    sweep.array.grid.add(name="seed", first=5, count=2)
+    history = History()
+    history.submit(sweep, sweep, sweep)
+    await history.project(projection)
+
+    page = await read_model.list_jobs(api.ListJobsRequest(), None)
+    assert 120 < len(page.jobs) < 360
+    jobs = (await all_jobs(read_model))[::-1]
+    assert [dict(job.parameters) for job in jobs] == [
+        {"path": path, "seed": seed} for path in paths for seed in "56"
+    ] * 3
+    assert jobs[123].command.startswith("train 6 '{other}' '1 xxx")
+    assert (jobs[0].spec.array, jobs[0].spec.command) == (model.Array(count=120), sweep.command)

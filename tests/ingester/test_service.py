@@ -137,7 +137,8 @@ async def test_an_empty_database_is_rebuilt_from_the_oldest_snapshot(
     def essentials(job):
         latest = [(each.number, each.executor, each.node, list(each.gpus)) for each in job.attempts[-1:]]
         fields = (
-            "id name state queue job_set user exit_code attempt group_first group_size command spec cause"
+            "id name state queue job_set user exit_code attempt group_first group_size command spec cause "
+            "requests priority time_limit_us held"
         )
         return [getattr(job, field) for field in fields.split()], latest
 

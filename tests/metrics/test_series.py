@@ -103,9 +103,17 @@ async def test_counters_add_up_over_a_random_history_in_which_jobs_are_forgotten
         states = Counter(job.state for job in jobs)
         assert series["moorage_jobs_submitted_total", queue] == len(jobs) > 0
         assert series["moorage_jobs_leased_total", queue] == sum(job.attempt for job in jobs)
-        for state, name in STATE_NAMES.items():
-            family = "moorage_jobs_ended_total" if state in FINAL_STATES else "moorage_queue_jobs"
-            assert series[family, queue, name] == states[state]
+        ends = {
+            state: series["moorage_jobs_ended_total", queue, STATE_NAMES[state]] for state in FINAL_STATES
+        }
+        reopened = series["moorage_jobs_reopened_total", queue]
+        assert sum(ends.values()) - reopened == sum(states[state] for state in FINAL_STATES)
+        assert reopened > 0 and all(ends[state] >= states[state] for state in FINAL_STATES)
+        for state in STATE_NAMES.keys() - set(FINAL_STATES):
+            assert series["moorage_queue_jobs", queue, STATE_NAMES[state]] == states[state]
+        assert series["moorage_out_of_memory_total", queue] == sum(
+            attempt.cause == model.CAUSE_OUT_OF_MEMORY for job in jobs for attempt in job.attempts
+        )
 
 
 async def test_it_goes_on_from_a_snapshot_when_the_log_is_trimmed_under_it(settings, bus, monkeypatch):
