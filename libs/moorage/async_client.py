@@ -3,18 +3,21 @@
 import asyncio
 import inspect
 import os
-from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import aclosing, contextmanager
 from pathlib import Path
 from typing import Self
 
 from moorage import cluster_decoding, decoding, fields, groups
+from moorage.batches import Batch
 from moorage.cluster_client import ClusterClient
 from moorage.cluster_records import Why
 from moorage.connection import FIRST_CONTACT_SECONDS, Connection, new_request_id
-from moorage.encoding import encode_many, encode_one, renumbered
+from moorage.dependencies import Graph
+from moorage.encoding import amounts_of
 from moorage.records import (
     Cancellation,
+    Change,
     Event,
     Job,
     JobGroup,
@@ -23,7 +26,8 @@ from moorage.records import (
     WaitTimeout,
 )
 from moorage.selection import JobReference, reference, references, selection
-from moorage.specs import Duration, Gang, JobSpec
+from moorage.specs import Duration, Gang, JobSpec, Quantity
+from moorage.uploads import with_uploads
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, MoorageError, Unavailable, quoted
 from moorage_core.lifecycle import STATE_NAMES
@@ -66,34 +70,48 @@ class AsyncClient(ClusterClient):
 
     async def submit(self, spec: JobSpec | Gang) -> Submission:
         """Returns once the job is stored for good."""
-        return (await self._submit(encode_one(spec)))[0]
+        with _unnumbered():
+            return (await self.submit_many([spec]))[0]
 
     async def submit_many(self, specs: Iterable[JobSpec | Gang]) -> list[Submission]:
-        """Submits any number of specs, in order. If one is bad, none is stored."""
-        parts = encode_many(list(specs))
-        submitted: list[Submission] = []
+        """Submits any number of specs, in order but for parents first. If one is bad, none is stored."""
+        batch = await self._batch(list(specs))
+        stored: list[Submission] = []
         # The first part needs no rehearsal: if it is refused, nothing has been stored yet.
-        for index in range(1, len(parts)):
-            await self._submit_last(parts[: index + 1], [], dry_run=True)
-        for index in range(len(parts)):
-            submitted += await self._submit_last(parts[: index + 1], submitted, dry_run=False)
-        return submitted
+        for number in range(1, len(batch.parts)):
+            await self._submit_part(batch, number, stored, dry_run=True)
+        for number in range(len(batch.parts)):
+            batch.link_to_stored(number, stored)
+            stored += await self._submit_part(batch, number, stored, dry_run=False)
+        return batch.in_callers_order(stored)
 
-    async def _submit_last(
-        self, parts: Sequence[api.SubmitRequest], stored: Sequence[Submission], dry_run: bool
+    async def check(self, specs: JobSpec | Gang | Iterable[JobSpec | Gang]) -> None:
+        """Raises what `submit` or `submit_many` would, but stores nothing."""
+        if isinstance(specs, JobSpec | Gang):
+            with _unnumbered():
+                return await self.check([specs])
+        batch = await self._batch(list(specs), dry_run=True)
+        for number in range(len(batch.parts)):
+            await self._submit_part(batch, number, [], dry_run=True)
+        return None
+
+    async def _batch(self, specs: list[JobSpec | Gang], dry_run: bool = False) -> Batch:
+        graph = Graph(specs)
+        return Batch(await with_uploads(self._connection, specs, dry_run), graph)
+
+    async def _submit_part(
+        self, batch: Batch, number: int, stored: list[Submission], dry_run: bool
     ) -> list[Submission]:
-        parts[-1].dry_run = dry_run
+        request = batch.parts[number]
+        request.request_id, request.dry_run = new_request_id(), dry_run
         try:
-            return await self._submit(parts[-1])
+            response = await self._connection.call(lambda stub: stub.Submit, request)
         except MoorageError as error:
-            message = renumbered(str(error), parts)
+            message = batch.renumbered(str(error), number)
             if stored:
                 message += f" The first {len(stored):,} specs were accepted, up to job {stored[-1].id}."
             raise type(error)(message) from None
-
-    async def _submit(self, request: api.SubmitRequest) -> list[Submission]:
-        request.request_id = new_request_id()
-        return decoding.submissions(request, await self._connection.call(lambda stub: stub.Submit, request))
+        return decoding.submissions(request, response)
 
     async def run(self, spec: JobSpec | Gang, *, timeout: Duration | None = None) -> Job | JobGroup:
         """Submits, waits, and returns the job as it ended. A failed job is a result, not an error."""
@@ -146,6 +164,52 @@ class AsyncClient(ClusterClient):
             return Cancellation()
         reply = await self._connection.call(lambda stub: stub.Cancel, request)
         return Cancellation(reply.cancelled, reply.stopping, reply.already_ended)
+
+    async def hold(self, *jobs: JobReference, job_set: str = "", queue: str = "") -> Change:
+        """Keeps queued jobs from starting until they are released."""
+        return await self._change(api.ChangeJobsRequest(selection=selection(jobs, job_set, queue), hold=True))
+
+    async def release(self, *jobs: JobReference, job_set: str = "", queue: str = "") -> Change:
+        chosen = selection(jobs, job_set, queue)
+        return await self._change(api.ChangeJobsRequest(selection=chosen, hold=False))
+
+    async def reprioritize(
+        self, *jobs: JobReference, priority: int, job_set: str = "", queue: str = ""
+    ) -> Change:
+        """Gives queued jobs another priority."""
+        checked = fields.whole("priority", priority, -limits.PRIORITY, limits.PRIORITY)
+        chosen = selection(jobs, job_set, queue)
+        return await self._change(api.ChangeJobsRequest(selection=chosen, priority=checked))
+
+    async def retry(
+        self,
+        *jobs: JobReference,
+        job_set: str = "",
+        queue: str = "",
+        states: Collection[str] = (),
+        cpu: Quantity | None = None,
+        memory: Quantity | None = None,
+        gpus: Quantity | None = None,
+        resources: Mapping[str, Quantity] | None = None,
+        time_limit: Duration | None = None,
+    ) -> Change:
+        """Queues ended jobs again under the same numbers: those in `states`, or all that did not succeed."""
+        if isinstance(gpus, str) and ":" in gpus:
+            raise InvalidInput("gpus: a retry keeps its node rules, the GPU model too. Give only the count.")
+        rerun = api.Rerun(
+            states=map(_state_name, fields.texts("states", states)),
+            resources=amounts_of(cpu, memory, gpus, resources),
+            time_limit_seconds=None if time_limit is None else fields.seconds("time_limit", time_limit),
+        )
+        chosen = selection(jobs, job_set, queue)
+        return await self._change(api.ChangeJobsRequest(selection=chosen, rerun=rerun))
+
+    async def _change(self, request: api.ChangeJobsRequest) -> Change:
+        if not request.selection.jobs and not request.selection.job_set:
+            return Change()
+        request.request_id = new_request_id()
+        reply = await self._connection.call(lambda stub: stub.ChangeJobs, request)
+        return Change(reply.changed, reply.unchanged)
 
     async def jobs(
         self,
@@ -285,6 +349,15 @@ class AsyncClient(ClusterClient):
                 if page := list(map(decoding.event, message.records)):
                     request.start = page[-1].id
                     yield page
+
+
+@contextmanager
+def _unnumbered() -> Iterator[None]:
+    """For a refusal of the only spec."""
+    try:
+        yield
+    except MoorageError as error:
+        raise type(error)(str(error).removeprefix("specs[0].")) from None
 
 
 def _state_name(state: str) -> str:

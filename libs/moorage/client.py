@@ -122,6 +122,10 @@ class Client:
     submit = _blocking(AsyncClient.submit)
     run = _blocking(AsyncClient.run)
     cancel = _blocking(AsyncClient.cancel)
+    hold = _blocking(AsyncClient.hold)
+    release = _blocking(AsyncClient.release)
+    reprioritize = _blocking(AsyncClient.reprioritize)
+    retry = _blocking(AsyncClient.retry)
     jobs = _blocking(AsyncClient.jobs)
     job_pages = _iterating(AsyncClient.job_pages)
     job = _blocking(AsyncClient.job)
@@ -152,12 +156,17 @@ class Client:
     drain_executor = _blocking(AsyncClient.drain_executor)
     forget_executor = _blocking(AsyncClient.forget_executor)
 
-    # These two run the caller's code, which must stay off the loop: it may block, or use this client.
+    # These run the caller's code, which must stay off the loop: it may block, or use this client.
 
     def submit_many(self, specs: Iterable[JobSpec | Gang]) -> list[Submission]:
-        """Submits any number of specs, in order. If one is bad, none is stored."""
+        """Submits any number of specs, in order but for parents first. If one is bad, none is stored."""
         listed = list(specs)
         return _block_on(lambda: self._client.submit_many(listed))
+
+    def check(self, specs: JobSpec | Gang | Iterable[JobSpec | Gang]) -> None:
+        """Raises what `submit` or `submit_many` would, but stores nothing."""
+        listed = specs if isinstance(specs, JobSpec | Gang) else list(specs)
+        _block_on(lambda: self._client.check(listed))
 
     def wait(
         self,

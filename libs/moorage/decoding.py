@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import cast
 
-from moorage import records
+from moorage import input_files, records
+from moorage.failure_rules import GANG_ACTIONS
 from moorage_core.lifecycle import STATE_NAMES
 from moorage_core.quantities import CPU, GPU, MILLI, unit_of
 from moorage_core.references import format_range
@@ -17,6 +18,7 @@ _CAUSES: dict[int, str] = {
     for name, number in model.Cause.items()
     if number
 }
+_GANG_ACTIONS: dict[int, str] = {action: word for word, action in GANG_ACTIONS.items()}
 
 
 def moment(microseconds: int) -> datetime | None:
@@ -50,7 +52,7 @@ def _exit_code(message: api.Job | api.Attempt | api.Outcome | api.EventRecord) -
 def submissions(request: api.SubmitRequest, response: api.SubmitResponse) -> list[records.Submission]:
     """One for each spec, or for all the specs of a mixed gang."""
     made: list[records.Submission] = []
-    answers = map(records.Submission, response.first_job, response.job_count, response.duplicate)
+    answers = map(records.Submission, response.first_job[:], response.job_count[:], response.duplicate[:])
     for spec, answer in zip(request.specs, answers, strict=False):  # A dry run has no answers.
         if not spec.joins_gang:
             made.append(answer)
@@ -127,6 +129,8 @@ def _attempt(job: int, message: api.Attempt) -> records.Attempt:
 
 def _request(spec: model.JobSpec) -> records.Request:
     scheduling = spec.scheduling
+    retry, rules = scheduling.retry, scheduling.gang_rules
+    on_success = _GANG_ACTIONS.get(rules.on_success, "")
     return records.Request(
         command=tuple(spec.command),
         resources=dict(sorted(scheduling.resources.items())),
@@ -151,7 +155,29 @@ def _request(spec: model.JobSpec) -> records.Request:
         start_timeout_s=scheduling.start_timeout_seconds or None,
         array_start=spec.array.start if spec.HasField("array") else None,
         key=spec.key,
+        max_running=spec.array.max_running or None,
+        max_failures=spec.array.max_failures or None,
+        after_ok=_parents(spec, model.AFTER_OK),
+        after_any=_parents(spec, model.AFTER_ANY),
+        after_failure=_parents(spec, model.AFTER_FAILURE),
+        retries=retry.retries,
+        retry_on=(*(_CAUSES[cause] for cause in retry.causes), *map(str, retry.exit_codes)),
+        backoff_s=retry.backoff_seconds if retry.HasField("backoff_seconds") else None,
+        grow_memory=retry.memory_factor or None,
+        retry_same_node=retry.same_node,
+        lost_retries=retry.lost if retry.HasField("lost") else None,
+        on_member_failure=_GANG_ACTIONS.get(rules.on_failure, ""),
+        on_member_success="" if rules.first_only else on_success,
+        on_rank0_success=on_success if rules.first_only else "",
+        application=spec.application,
+        setup=spec.setup,
+        files=tuple(input_files.decode(spec.files)),
+        ports=spec.ports,
     )
+
+
+def _parents(spec: model.JobSpec, condition: int) -> tuple[str, ...]:
+    return tuple(edge.job or f"specs[{edge.spec}]" for edge in spec.after if edge.condition == condition)
 
 
 def _selector(rule: model.Selector) -> str:

@@ -1,4 +1,4 @@
-"""Specs as submit requests that each keep within the api's limits."""
+"""A spec as the api's message, less its dependencies, which `batches` adds."""
 
 import operator
 import os
@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from moorage import fields
+from moorage import fields, input_files
+from moorage.failure_rules import fill_gang_rules, fill_retry
+from moorage.parameters import fill_parameters
 from moorage.specs import Gang, JobSpec
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded, MoorageError, quoted
@@ -17,68 +19,38 @@ from moorage_wire import model_pb2 as model
 
 GPU_MODEL_LABEL = "gpu-model"
 
-# Room for the request's id and flags, and for each spec's tag and length.
-_REQUEST_OVERHEAD_BYTES = 256
+# Room for each spec's tag and length.
 _SPEC_OVERHEAD_BYTES = 4
 _SELECTOR = re.compile(r"(!?)([^!=<>]+)|([^!=<>]+)(!?)=([^=]+)")
 _COMPARISON = re.compile(r"([^!=<>]+)([<>]) *(-?\d{1,18}) *", re.ASCII)
-_BLAMED_SPEC = re.compile(r"specs\[(\d+)\]")
 
 # The fields that a batch's specs tend to have in common.
-_common_scalars = operator.attrgetter(
-    "queue", "job_set", "cpu", "memory", "gpus", "priority", "time_limit", "grace", "nodes", "array",
-    "image", "working_directory", "priority_class", "min_nodes", "same", "start_timeout",
+_common_scalars = operator.attrgetter("queue", "job_set", "cpu", "memory", "gpus", "time_limit")
+# Those that most specs leave alone. Some cannot be hashed.
+_rare_fields = operator.attrgetter(
+    "priority", "grace", "nodes", "array", "image", "working_directory", "priority_class", "min_nodes",
+    "same", "start_timeout", "resources", "selectors", "tolerations", "affinity", "host_ports", "near",
+    "application", "setup", "files", "ports", "max_running", "max_failures", "hold", "retries", "retry_on",
+    "backoff", "grow_memory", "retry_same_node", "lost_retries", "on_member_failure", "on_member_success",
+    "on_rank0_success",
 )  # fmt: skip
-_NO_RULES = (None, (), (), (), (), ())
+_DEFAULTS = _rare_fields(JobSpec(()))
+
+# The encoded fields, the number of jobs that they make, and a field that only an array can honour.
+_Template = tuple[bytes, int, str]
 
 
 def encode_one(spec: JobSpec | Gang) -> api.SubmitRequest:
     request = api.SubmitRequest()
-    _Encoder().add(request.specs.add, spec)
+    Encoder().add(request.specs.add, spec)
     return request
 
 
-def encode_many(specs: Sequence[JobSpec | Gang]) -> list[api.SubmitRequest]:
-    """A gang is never split between two requests."""
-    encoder, requests = _Encoder(), [api.SubmitRequest()]
-    part, part_bytes, part_jobs, count = requests[0].specs, _REQUEST_OVERHEAD_BYTES, 0, 0
-    for index, spec in enumerate(specs):
-        try:
-            size, jobs = encoder.add(part.add, spec)
-        except MoorageError as error:
-            raise type(error)(f"specs[{index}].{error}") from None
-        part_bytes, part_jobs, before, count = part_bytes + size, part_jobs + jobs, count, len(part)
-        if before and (
-            count > limits.SPECS_PER_REQUEST
-            or part_bytes > limits.REQUEST_BYTES
-            or part_jobs > limits.JOBS_PER_REQUEST
-        ):
-            requests.append(api.SubmitRequest(specs=part[before:]))
-            del part[before:]
-            part, part_bytes, part_jobs = requests[-1].specs, _REQUEST_OVERHEAD_BYTES + size, jobs
-            count -= before
-    return requests if specs else []
-
-
-def renumbered(message: str, parts: Sequence[api.SubmitRequest]) -> str:
-    """The api's complaint about the last of `parts`, with the spec's index as in the caller's list."""
-    if blamed := _BLAMED_SPEC.match(message):
-        entry, words = int(blamed[1]), message[blamed.end() :]
-    elif len(parts[-1].specs) == 1 and re.match(r"\S+: ", message):
-        entry, words = 0, f".{message}"
-    else:
-        return message
-    entry += sum(len(part.specs) for part in parts[:-1])
-    joins = bytes(spec.joins_gang for part in parts for spec in part.specs)
-    member = f".specs[{entry - joins.rindex(0, 0, entry + 1)}]" if any(joins[entry : entry + 2]) else ""
-    return f"specs[{joins.count(0, 0, entry + 1) - 1}]{member}{words}"
-
-
-class _Encoder:
+class Encoder:
     """Encodes once what the specs of one batch have in common."""
 
     def __init__(self) -> None:
-        self._templates: dict[tuple[object, ...], tuple[bytes, int]] = {}
+        self._templates: dict[tuple[object, ...], _Template] = {}
         try:
             self._directory = os.getcwd()  # noqa: PTH109 (a Path costs more than the rest of a spec)
         except FileNotFoundError:
@@ -103,7 +75,7 @@ class _Encoder:
             if isinstance(spec, Gang):
                 return self._add_gang(new_message, spec)
             raise fields.wrong_type("spec", spec, "a JobSpec, as in JobSpec(['echo', 'hello'])")
-        template, jobs = self._template(spec)
+        template, jobs, needs_tasks = self._template(spec)
         message = new_message()
         message.MergeFromString(template)
         command: Any = spec.command
@@ -123,11 +95,15 @@ class _Encoder:
                 f"{largest}: makes the spec {size:,} bytes, and the most is {limits.SPEC_BYTES:,}. "
                 "Put large input in a file."
             )
+        if spec.grid is not None or spec.params is not None:
+            jobs, size = fill_parameters(message, spec), message.ByteSize()
+        elif needs_tasks:
+            raise InvalidInput(f"{needs_tasks}: only an array or a sweep has tasks to count. Leave it out.")
         return size + _SPEC_OVERHEAD_BYTES, jobs
 
-    def _template(self, spec: JobSpec) -> tuple[bytes, int]:
-        rules = spec.resources, spec.selectors, spec.tolerations, spec.affinity, spec.host_ports, spec.near
-        key = _common_scalars(spec), None if rules == _NO_RULES else repr(rules)
+    def _template(self, spec: JobSpec) -> _Template:
+        rare = _rare_fields(spec)
+        key = _common_scalars(spec), None if rare == _DEFAULTS else _hashable(rare)
         try:
             return self._templates[key]
         except KeyError:
@@ -135,6 +111,14 @@ class _Encoder:
             return template
         except TypeError:
             return _encode_template(spec, self._directory)  # It names the field that cannot be hashed.
+
+
+def _hashable(values: tuple[object, ...]) -> object:
+    try:
+        hash(values)
+    except TypeError:
+        return repr(values)
+    return values
 
 
 def _checked_command(command: object) -> list[str]:
@@ -158,8 +142,15 @@ def _fill_env(message: model.JobSpec, env: Mapping[str, str]) -> None:
             variables[name] = fields.text(f"env.{name}", value)
 
 
-def _encode_template(spec: JobSpec, directory: str) -> tuple[bytes, int]:
-    message = model.JobSpec(image=fields.text("image", spec.image))
+def _encode_template(spec: JobSpec, directory: str) -> _Template:
+    message = model.JobSpec(
+        image=fields.text("image", spec.image),
+        application=fields.text("application", spec.application),
+        setup=fields.text("setup", spec.setup),
+        files=input_files.encode(spec.files or ()),
+        ports=fields.whole("ports", spec.ports, 0, limits.PORTS),
+        held=bool(spec.hold),
+    )
     if spec.working_directory is not None:
         given = fields.text("working_directory", spec.working_directory)
         directory = given and os.path.join(directory, given)  # noqa: PTH118
@@ -168,8 +159,13 @@ def _encode_template(spec: JobSpec, directory: str) -> tuple[bytes, int]:
         message.grace_seconds = fields.seconds("grace", spec.grace)
     if spec.array is not None:
         message.array.start, message.array.count = _array_bounds(spec.array)
+    needs_tasks = ""
+    for limit in ("max_running", "max_failures"):
+        if (most := getattr(spec, limit)) is not None:
+            setattr(message.array, limit, fields.whole(limit, most, 1, limits.JOBS_PER_REQUEST))
+            needs_tasks = limit if spec.array is None else ""
     _fill_scheduling(message.scheduling, spec)
-    return message.SerializeToString(), spec.nodes * (message.array.count or 1)
+    return message.SerializeToString(), spec.nodes * (message.array.count or 1), needs_tasks
 
 
 def _array_bounds(array: range) -> tuple[int, int]:
@@ -188,6 +184,8 @@ def _fill_scheduling(scheduling: model.Scheduling, spec: JobSpec) -> None:
     scheduling.priority = fields.whole("priority", spec.priority, -limits.PRIORITY, limits.PRIORITY)
     scheduling.priority_class = fields.text("priority_class", spec.priority_class)
     _fill_gang(scheduling, spec)
+    fill_gang_rules(scheduling, spec)
+    fill_retry(scheduling, spec)
     if spec.time_limit is not None:
         scheduling.time_limit_seconds = fields.seconds("time_limit", spec.time_limit)
 
@@ -197,15 +195,7 @@ def _fill_scheduling(scheduling: model.Scheduling, spec: JobSpec) -> None:
         if not all(models.split(",")):
             raise InvalidInput("gpus: a model is missing before ':'. Write it like 2, 0.5 or h100:8.")
         scheduling.selectors.add(key=GPU_MODEL_LABEL, values=models.split(","))
-    amounts = scheduling.resources
-    for name, amount in ((CPU, spec.cpu), (MEMORY, spec.memory), (GPU, gpus)):
-        if amount is not None:
-            amounts[name] = fields.quantity(f"resources.{name}", amount)
-    if spec.resources is not None:
-        for name, amount in fields.mapping("resources", spec.resources).items():
-            if (name := fields.text("resources", name)) in amounts:
-                raise InvalidInput(f"resources.{name}: is given twice. Leave one out.")
-            amounts[name] = fields.quantity(f"resources.{name}", amount)
+    scheduling.resources.update(amounts_of(spec.cpu, spec.memory, gpus, spec.resources))
 
     if spec.selectors != ():
         scheduling.selectors.extend(_selectors("selectors", spec.selectors))
@@ -218,6 +208,19 @@ def _fill_scheduling(scheduling: model.Scheduling, spec: JobSpec) -> None:
         scheduling.host_ports.extend(fields.whole("host_ports", port, 1, 65_535) for port in ports)
     if spec.tolerations != ():
         scheduling.tolerations.extend(_tolerations(spec.tolerations))
+
+
+def amounts_of(cpu: object, memory: object, gpus: object, others: object) -> dict[str, str]:
+    amounts = {}
+    for name, amount in ((CPU, cpu), (MEMORY, memory), (GPU, gpus)):
+        if amount is not None:
+            amounts[name] = fields.quantity(f"resources.{name}", amount)
+    if others is not None:
+        for name, amount in fields.mapping("resources", others).items():
+            if (name := fields.text("resources", name)) in amounts:
+                raise InvalidInput(f"resources.{name}: is given twice. Leave one out.")
+            amounts[name] = fields.quantity(f"resources.{name}", amount)
+    return amounts
 
 
 def _fill_gang(scheduling: model.Scheduling, spec: JobSpec) -> None:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from moorage.input_files import InputFile
 from moorage_core.errors import MoorageError
 from moorage_core.references import format_range
 
@@ -80,6 +81,12 @@ class Cancellation(Struct, frozen=True):
     already_ended: int = 0
 
 
+class Change(Struct, frozen=True):
+    changed: int = 0
+    unchanged: int = 0
+    """Selected, but in no state for this change, or so already."""
+
+
 class Request(Struct, frozen=True):
     """A job's spec, as it was stored."""
 
@@ -104,6 +111,24 @@ class Request(Struct, frozen=True):
     start_timeout_s: float | None
     array_start: int | None
     key: str
+    max_running: int | None
+    max_failures: int | None
+    after_ok: tuple[str, ...]
+    after_any: tuple[str, ...]
+    after_failure: tuple[str, ...]
+    retries: int
+    retry_on: tuple[str, ...]
+    backoff_s: float | None
+    grow_memory: float | None
+    retry_same_node: bool
+    lost_retries: int | None
+    on_member_failure: str
+    on_member_success: str
+    on_rank0_success: str
+    application: str
+    setup: str
+    files: tuple[InputFile, ...]
+    ports: int
 
 
 class Used(Struct, frozen=True):

@@ -20,9 +20,11 @@ from moorage_wire import files_pb2 as wire
 _PARTS_IN_FLIGHT = 3
 
 
-async def with_uploads(connection: Connection, specs: Sequence[JobSpec | Gang]) -> list[JobSpec | Gang]:
-    """The specs, with everything local uploaded and referred to by checksum."""
-    uploader, ready = Uploader(connection), list(specs)
+async def with_uploads(
+    connection: Connection, specs: Sequence[JobSpec | Gang], dry_run: bool = False
+) -> list[JobSpec | Gang]:
+    """The specs, with everything local uploaded and referred to by checksum. A dry run only reads it."""
+    uploader, ready = Uploader(connection, dry_run), list(specs)
     for index, spec in enumerate(specs):
         if _has_files(spec):
             assert isinstance(spec, JobSpec)
@@ -41,8 +43,8 @@ def _has_files(spec: object) -> bool:
 class Uploader:
     """Reads each path once, however many specs name it."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, dry_run: bool = False) -> None:
+        self._connection, self._dry_run = connection, dry_run
         self._checksums: dict[Path, str] = {}
 
     async def spec(self, spec: JobSpec) -> JobSpec:
@@ -83,6 +85,8 @@ class Uploader:
     async def _upload(self, field: str, path: Path) -> str:
         content, checksum = await asyncio.to_thread(_open_content, field, path)
         with content:
+            if self._dry_run:
+                return checksum
             upload = wire.Upload(sha256=checksum)
             if not (await self._connection.call(lambda stub: stub.KeepUpload, upload)).stored:
                 upload.draft = new_request_id()

@@ -255,20 +255,22 @@ class Inspection(_message.Message):
     def __init__(self, jobs: _Optional[_Union[Ranges, _Mapping]] = ..., unfinished: _Optional[_Union[Ranges, _Mapping]] = ..., progress: _Optional[_Union[_api_pb2.Progress, _Mapping]] = ..., forgotten: _Optional[_Union[Ranges, _Mapping]] = ..., unknown_names: _Optional[_Iterable[str]] = ..., first_position: _Optional[int] = ..., first: _Optional[_Union[Whereabouts, _Mapping]] = ...) -> None: ...
 
 class Whereabouts(_message.Message):
-    __slots__ = ("job", "state", "attempt", "executor", "group_first", "group_size")
+    __slots__ = ("job", "state", "attempt", "executor", "group_first", "group_size", "in_gang")
     JOB_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     EXECUTOR_FIELD_NUMBER: _ClassVar[int]
     GROUP_FIRST_FIELD_NUMBER: _ClassVar[int]
     GROUP_SIZE_FIELD_NUMBER: _ClassVar[int]
+    IN_GANG_FIELD_NUMBER: _ClassVar[int]
     job: int
     state: _model_pb2.JobState
     attempt: int
     executor: str
     group_first: int
     group_size: int
-    def __init__(self, job: _Optional[int] = ..., state: _Optional[_Union[_model_pb2.JobState, str]] = ..., attempt: _Optional[int] = ..., executor: _Optional[str] = ..., group_first: _Optional[int] = ..., group_size: _Optional[int] = ...) -> None: ...
+    in_gang: bool
+    def __init__(self, job: _Optional[int] = ..., state: _Optional[_Union[_model_pb2.JobState, str]] = ..., attempt: _Optional[int] = ..., executor: _Optional[str] = ..., group_first: _Optional[int] = ..., group_size: _Optional[int] = ..., in_gang: _Optional[bool] = ...) -> None: ...
 
 class Explanation(_message.Message):
     __slots__ = ("reasons", "reason")

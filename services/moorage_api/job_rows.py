@@ -4,9 +4,9 @@ from functools import lru_cache
 
 from asyncpg import Record
 
-from moorage_api.records import for_claimant
+from moorage_api.records import for_claimant, for_parent
 from moorage_core.columns import device_list
-from moorage_core.lifecycle import FINAL_STATES, NO_EXIT_CODE, STATE_NAMES, describe_end
+from moorage_core.lifecycle import FINAL_STATES, NO_EXIT_CODE, describe_end
 from moorage_core.sweeps import parameters_of, substitute
 from moorage_platform.database import NO_NODE, NOT_MEASURED, command_line
 from moorage_wire import api_pb2 as api
@@ -101,7 +101,7 @@ def _reason(row: Record, ended: bool) -> str:
 def _detail(row: Record) -> str:
     if blamed := row["blamed"]:
         if row["cause"] == model.CAUSE_DEPENDENCY:
-            return f"job {blamed} {STATE_NAMES[row['blamed_state']]}"
+            return for_parent(blamed, row["blamed_state"])
         return for_claimant(blamed)
     # A job that was queued again keeps its attempt's number, but that attempt's detail is not its own.
     detail: str = row["detail"] if row["node"] != NO_NODE else ""

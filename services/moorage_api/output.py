@@ -1,18 +1,21 @@
 """Reads a job's output from its executor, through the executor-api that holds the stream."""
 
+import asyncio
 import math
 from collections.abc import AsyncGenerator
-from contextlib import aclosing, closing
+from contextlib import aclosing, closing, suppress
 
 import anyio
 
 from moorage_api.lookup import Lookup
 from moorage_api.relay import RECONNECT_SECONDS, Relay
 from moorage_api.tail import Tail, Watch
+from moorage_api.waiting import wait
 from moorage_core import limits
 from moorage_core.decide.selection import unknown_job
 from moorage_core.errors import Conflict, InvalidInput, NotFound, Unavailable
 from moorage_core.lifecycle import FINAL_STATES
+from moorage_core.references import format_range
 from moorage_platform.bus import Bus
 from moorage_wire import api_pb2 as api
 from moorage_wire import commands_pb2 as commands
@@ -35,7 +38,12 @@ async def read_output(
         attempt, offset = request.attempt or max(1, job.where.attempt + waiting_for_next), request.offset
         while True:
             while attempt > job.where.attempt:
-                if request.attempt and not moving_on and (job.ended or not request.follow):
+                if job.ended and moving_on and job.where.in_gang:
+                    await job.outlast_gang(tail)
+                    if not job.ended or attempt <= job.where.attempt:
+                        continue
+                # The first attempt of a queued job is sure to come, and has written nothing so far.
+                if request.attempt and not moving_on and (job.ended or (attempt > 1 and not request.follow)):
                     raise job.no_such_attempt(attempt)
                 if job.ended or not request.follow:
                     return
@@ -93,6 +101,25 @@ class Followed:
             await self._watch.take(self._position)
         if not timer.cancelled_caught:
             await self._locate(str(self.where.job))
+
+    async def outlast_gang(self, tail: Tail) -> None:
+        """Returns when its gang has ended, or has restarted and so brought this member back."""
+        gang = model.Selection(jobs=[format_range(self.where.group_first, self.where.group_size)])
+
+        async def until_reopened(scope: anyio.CancelScope) -> None:
+            with suppress(Unavailable):  # The other watch breaks too, and tells the caller.
+                await self._watch.take(self._position)
+                scope.cancel()
+
+        with anyio.CancelScope() as waiting:
+            reopening = asyncio.create_task(until_reopened(waiting))
+            try:
+                async with aclosing(wait(self._lookup, tail, gang)) as reports:
+                    async for _ in reports:
+                        pass
+            finally:
+                reopening.cancel()
+        await self._locate(str(self.where.job))
 
     async def record(self, attempt: int) -> api.Attempt:
         attempts = (await self.stored(self.where.job)).attempts

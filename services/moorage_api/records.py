@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from moorage_core import columns
-from moorage_core.columns import I8, U4, Column
+from moorage_core.columns import I8, U1, U4, Column
 from moorage_core.lifecycle import NO_EXIT_CODE, STATE_NAMES, describe_end, queue_state_name
 from moorage_core.overview import EXECUTOR_STATE_NAMES
+from moorage_core.quantities import format_amounts, format_duration
 from moorage_wire import api_pb2 as api
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
@@ -20,6 +21,12 @@ _CORDON_TYPES = {
     model.CORDON_NONE: "uncordoned",
     model.CORDON_CLOSED: "cordoned",
     model.CORDON_DRAINING: "draining",
+}
+_GATE_RECORDS: dict[tuple[int, bool], tuple[str, str]] = {
+    (log.GATE_HOLD, True): ("held", ""),
+    (log.GATE_HOLD, False): ("released", ""),
+    (log.GATE_DEPENDENCIES, True): ("blocked", "it waits for other jobs"),
+    (log.GATE_DEPENDENCIES, False): ("unblocked", "the jobs that it waited for have ended"),
 }
 
 
@@ -47,9 +54,18 @@ def rows_of(event: log.Event, nodes: NodeNames) -> Rows | None:
         case "ended":
             return _ended(columns.Ended.of(event.ended))
         case "cancelled":
-            jobs = columns.jobs_in(event.cancelled)
-            reason = describe_end(event.cancelled.cause, None)
-            return _alike(jobs, np.zeros(jobs.size, I8), "cancelled", reason)._replace(change=-1)
+            return _cancelled(event.cancelled)
+        case "gated":
+            return _ranged(event.gated, *_GATE_RECORDS[event.gated.gate, event.gated.closed])
+        case "reopened":
+            reason = "retried by request" if event.reopened.by_request else "its gang starts again"
+            return _ranged(event.reopened, "reopened", reason)._replace(change=1)
+        case "amended":
+            return _amended(event.amended)
+        case "application_saved":
+            saved = event.application_saved
+            reason = f"{saved.name}@{saved.version}{', disabled' * saved.disabled}"
+            return _single(api.EventRecord(type="application-saved", reason=reason))
         case "claimed":
             return _claimed(columns.Claimed.of(event.claimed), nodes)
         case "unclaimed":
@@ -91,6 +107,25 @@ def for_claimant(job: int) -> str:
     return f"to make room for job {job}"
 
 
+def for_parent(job: int, state: int) -> str:
+    """The detail of a dependency that can never hold."""
+    return f"job {job} {'was ' * (state in (model.CANCELLED, model.PREEMPTED))}{STATE_NAMES[state]}"
+
+
+def blames(event: log.Cancelled) -> Callable[[int], str]:
+    """Gives the detail for a job, by its position among the event's jobs."""
+    ends = columns.unpack(event.count, I8).cumsum()
+    blamed, state = columns.unpack(event.blamed, I8), columns.unpack(event.blamed_state, U1)
+
+    def detail(position: int) -> str:
+        if not blamed.size:
+            return ""
+        row = ends.searchsorted(position, "right")
+        return for_parent(int(blamed[row]), int(state[row]))
+
+    return detail
+
+
 def submitted_ranges(event: log.Submitted, selection: model.Selection) -> Iterator[tuple[int, int]]:
     """Its jobs that are in the selection's job set."""
     wanted = [
@@ -115,15 +150,47 @@ def _alike(job: Column, attempt: Column, kind: str, reason: str) -> Rows:
     return Rows(job, describe)
 
 
+def _ranged(event: log.Gated | log.Reopened, kind: str, reason: str) -> Rows:
+    jobs = columns.jobs_in(event)
+    return _alike(jobs, np.zeros(jobs.size, I8), kind, reason)
+
+
+def _cancelled(event: log.Cancelled) -> Rows:
+    blame = blames(event)
+
+    def describe(record: api.EventRecord, index: int) -> None:
+        record.type, record.reason = "cancelled", describe_end(event.cause, None, blame(index))
+
+    return Rows(columns.jobs_in(event), describe, -1)
+
+
+def _amended(event: log.Amended) -> Rows:
+    terms_index = np.repeat(columns.unpack(event.terms_index, U4), columns.unpack(event.count, I8))
+    reasons = [
+        f"priority {terms.priority}, {format_amounts(terms.shape.requests)}"
+        + (f", time limit {format_duration(terms.time_limit_us / 1e6)}" if terms.time_limit_us else "")
+        for terms in event.terms
+    ]
+
+    def describe(record: api.EventRecord, index: int) -> None:
+        record.type, record.reason = "amended", reasons[terms_index[index]]
+
+    return Rows(columns.jobs_in(event), describe)
+
+
 def _submitted(event: log.Submitted) -> Rows:
     specs = columns.Submitted.of(event)
     terms_index = np.repeat(specs.terms_index, specs.size)
+    jobs = event.first_job + np.arange(terms_index.size)
+    held = columns.in_ranges(jobs, columns.unpack(event.held.first, I8), columns.unpack(event.held.count, I8))
 
     def describe(record: api.EventRecord, index: int) -> None:
         terms = event.terms[terms_index[index]]
         record.type, record.queue, record.job_set = "submitted", terms.queue, terms.job_set
+        if held[index]:
+            record.reason = "held"
 
-    return Rows(event.first_job + np.arange(terms_index.size), describe, 1)
+    return Rows(jobs, describe, 1)
 
 
 def _leased(leased: columns.Leased, nodes: NodeNames) -> Rows:

@@ -86,6 +86,19 @@ class Api(MoorageBase):
                 break
         await stream.send_message(counts)
 
+    async def ChangeJobs(self, stream: Stream[api.ChangeJobsRequest, api.ChangeJobsResponse]) -> None:
+        request, counts = await _request(stream), api.ChangeJobsResponse()
+        resume_from = 0
+        while True:
+            # Each step differs in resume_from, and so has an id of its own.
+            command = Command(change_jobs=request, resume_from=resume_from)
+            step = (await self._scheduler.order(command, request.request_id)).changed
+            counts.changed += step.counts.changed
+            counts.unchanged += step.counts.unchanged
+            if not (resume_from := step.more_from):
+                break
+        await stream.send_message(counts)
+
     async def Wait(self, stream: Stream[api.WaitRequest, api.Progress]) -> None:
         await _send_all(stream, wait(self._lookup, self._tail, (await _request(stream)).selection))
 

@@ -12,7 +12,7 @@ from moorage_wire import log_pb2 as log
 
 
 class Watch:
-    """Collects the events that lease, start or end a job between `lowest` and `highest`."""
+    """Collects the events that lease, start, end or reopen a job between `lowest` and `highest`."""
 
     def __init__(self) -> None:
         self.lowest, self.highest = 0, 1 << 63
@@ -66,9 +66,9 @@ class Tail:
             case "leased" | "started" | "ended":
                 jobs = unpack(getattr(event, fact).job, I8)
                 lowest, highest = int(jobs.min()), int(jobs.max())
-            case "cancelled":
-                first, count = unpack(event.cancelled.first, I8), unpack(event.cancelled.count, I8)
-                lowest, highest = int(first[0]), int(first[-1] + count[-1] - 1)
+            case "cancelled" | "reopened":
+                first, count = unpack(getattr(event, fact).first, I8), unpack(getattr(event, fact).count, I8)
+                lowest, highest = int(first.min()), int((first + count).max() - 1)
             case _:
                 return
         for watch in self._watches:

@@ -6,47 +6,83 @@ from contextlib import suppress
 import anyio
 import numpy as np
 
-from moorage_api.lookup import Lookup
+from moorage_api.lookup import Found, Lookup
+from moorage_api.records import blames
 from moorage_api.scheduler import range_columns
-from moorage_api.tail import Tail
+from moorage_api.tail import Tail, Watch
 from moorage_core import columns, limits
 from moorage_core.columns import Column, in_ranges
 from moorage_core.errors import NotFound, Unavailable
 from moorage_core.lifecycle import NO_EXIT_CODE
 from moorage_core.progress import count_outcomes
+from moorage_core.references import format_range
 from moorage_wire import api_pb2 as api
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
 _PROGRESS_SECONDS = 0.1
 _DETAIL_SECONDS = 2.0
-_DETAILED = (model.CAUSE_START_FAILED, model.CAUSE_EXIT_UNKNOWN, model.CAUSE_PREEMPTED)
+_DETAILED = (
+    model.CAUSE_START_FAILED,
+    model.CAUSE_EXIT_UNKNOWN,
+    model.CAUSE_PREEMPTED,
+    model.CAUSE_OUT_OF_MEMORY,
+    model.CAUSE_DEPENDENCY,
+)
 
 
 async def wait(lookup: Lookup, tail: Tail, selection: model.Selection) -> AsyncGenerator[api.Progress]:
     with tail.watch() as watch:
-        found = await lookup.find(selection)
-        progress = found.inspection.progress
-        await _add_details(lookup, progress, found.position)
-        if found.forgotten:
-            await lookup.read_model.reach(found.position)
-            _add(progress, await lookup.read_model.progress(found.forgotten))
-        first, count = range_columns(found.inspection.unfinished)
-        if first.size:
-            watch.lowest, watch.highest = int(first[0]), int(first[-1] + count[-1] - 1)
-        yield progress
+        while True:
+            found = await lookup.find(selection)
+            progress = found.inspection.progress
+            await _add_details(lookup, progress, found.position)
+            if found.forgotten:
+                await lookup.read_model.reach(found.position)
+                _add(progress, await lookup.read_model.progress(found.forgotten))
+            yield progress
+            try:
+                async for _ in _follow(watch, found):
+                    yield progress
+                return
+            except _Reopened:
+                # The counts cannot be taken back, because only the scheduler knows how the jobs had ended.
+                selection = _pinned(selection, found)
+                watch.lowest, watch.highest = 0, 1 << 63
 
-        due, sent = 0.0, _ended(progress)
-        unfinished = int(count.sum())
-        while unfinished:
-            with anyio.CancelScope(deadline=due if _ended(progress) > sent else float("inf")):
-                before = _ended(progress)
-                for event in await watch.take(found.position):
+
+class _Reopened(Exception):
+    """A selected job that had ended is queued again."""
+
+
+async def _follow(watch: Watch, found: Found) -> AsyncGenerator[None]:
+    """Updates the inspection's progress, and yields whenever that is worth sending."""
+    progress = found.inspection.progress
+    first, count = range_columns(found.inspection.unfinished)
+    selected_first, selected_count = range_columns(found.inspection.jobs)
+    if first.size:
+        watch.lowest, watch.highest = int(selected_first[0]), int(selected_first[-1] + selected_count[-1] - 1)
+    due, sent = 0.0, _ended(progress)
+    unfinished = int(count.sum())
+    while unfinished:
+        with anyio.CancelScope(deadline=due if _ended(progress) > sent else float("inf")):
+            before = _ended(progress)
+            for event in await watch.take(found.position):
+                if not event.HasField("reopened"):
                     _count(progress, event, first, count)
-                unfinished -= _ended(progress) - before
-            if not unfinished or (_ended(progress) > sent and anyio.current_time() >= due):
-                due, sent = anyio.current_time() + _PROGRESS_SECONDS, _ended(progress)
-                yield progress
+                elif in_ranges(columns.jobs_in(event.reopened), selected_first, selected_count).any():
+                    raise _Reopened
+            unfinished -= _ended(progress) - before
+        if not unfinished or (_ended(progress) > sent and anyio.current_time() >= due):
+            due, sent = anyio.current_time() + _PROGRESS_SECONDS, _ended(progress)
+            yield
+
+
+def _pinned(selection: model.Selection, found: Found) -> model.Selection:
+    """The same jobs by number, since a name may have come to mean others."""
+    if len(ranges := found.ranges()) > limits.REFERENCES_PER_SELECTION:
+        return selection
+    return model.Selection(jobs=[format_range(*numbers) for numbers in ranges])
 
 
 async def _add_details(lookup: Lookup, progress: api.Progress, position: int) -> None:
@@ -80,8 +116,11 @@ def _count(progress: api.Progress, event: log.Event, first: Column, count: Colum
         )
     elif event.HasField("cancelled"):
         jobs = columns.jobs_in(event.cancelled)
-        jobs = jobs[in_ranges(jobs, first, count)]
+        own = np.flatnonzero(in_ranges(jobs, first, count))
+        blame = blames(event.cancelled)
+        detail = {int(jobs[row]): blame(row) for row in own[: limits.UNSUCCESSFUL_LISTED].tolist()}
+        jobs = jobs[own]
         state, cause, exit_code = (
             np.full(jobs.size, value) for value in (model.CANCELLED, event.cancelled.cause, NO_EXIT_CODE)
         )
-        count_outcomes(progress, jobs, state, cause, exit_code, {})
+        count_outcomes(progress, jobs, state, cause, exit_code, detail)

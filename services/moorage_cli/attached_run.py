@@ -99,8 +99,10 @@ class AttachedRun:
         with ProgressBar() as bar:
             progress = await self._client.wait(submission, on_progress=bar.update)
         if not self._signal:
-            name_unsuccessful(progress)
+            await asyncio.to_thread(name_unsuccessful, progress)
         say(summary(progress))
+        if progress.failed and not self._signal:
+            say(f"To run them again: moorage retry {submission.id} --failed")
         return 0 if progress.ok else 1
 
     async def _follow_output(self, submission: Submission) -> int:
@@ -156,7 +158,7 @@ async def _narrate_restarts(submission: Submission) -> None:
                 job = _name_member(submission, event.job)
                 if event.type == "stopping" and event.reason.startswith("preempted"):
                     say(f"Job {job} is being {event.reason}.")
-                elif event.type == "requeued":
+                elif event.type in ("requeued", "reopened"):
                     say(f"Job {job} is queued again ({event.reason}). Following it into its next attempt.")
                 elif event.type == "leased" and event.attempt != 1:
                     say(f"Job {job} starts again on {event.node}, as attempt {event.attempt}.")

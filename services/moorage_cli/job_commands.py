@@ -10,21 +10,22 @@ import msgspec
 from moorage import Attempt, Job, JobGroup, Request, Used
 from moorage_cli.amounts import describe_amount, describe_amounts
 from moorage_cli.connecting import connect
-from moorage_cli.progress_display import describe_counts
+from moorage_cli.progress_display import describe_counts, describe_parameters
 from moorage_cli.terminal import (
     json_option,
     local_time,
     print_fields,
     print_json,
+    print_json_array,
     print_table,
     say,
-    write,
 )
 from moorage_core.quantities import CPU, MEMORY, format_duration
 from moorage_core.sweeps import substitute
 
 _TABLE_ROWS = 50
 _NAME_WIDTH = 32
+_PARENTS_NAMED = 20
 
 
 @click.command()
@@ -57,7 +58,7 @@ def jobs(
     wanted = [state.strip() for given in states for state in given.split(",")]
     with connect() as client:
         if as_json:
-            _print_array(
+            print_json_array(
                 client.job_pages(*references, queue=queue, job_set=job_set, states=wanted, limit=limit)
             )
             return
@@ -88,33 +89,29 @@ def job(reference: str, as_json: bool) -> None:
         _print_job(found)
 
 
-def _print_array(pages: Iterable[list[Job]]) -> None:
-    """One JSON array, written as it arrives: a million jobs need not fit in memory."""
-    separator = b"["
-    for page in filter(None, pages):
-        write(separator + msgspec.json.encode(page)[1:-1])
-        separator = b","
-    write(b"[]\n" if separator == b"[" else b"]\n")
-
-
 def _print_jobs(listed: Iterable[Job]) -> None:
     print_table(
-        ("ID", "NAME", "STATE", "EXIT", "QUEUE", "SET", "AGE", "RAN", "COMMAND"),
+        ("ID", "NAME", "STATE", "EXIT", "QUEUE", "SET", "AGE", "RAN", "PARAMETERS", "COMMAND"),
         (
             (
                 job.id,
-                job.name if len(job.name) <= _NAME_WIDTH else job.name[: _NAME_WIDTH - 1] + "…",
+                _shortened(job.name),
                 job.state,
                 job.exit_code,
                 job.queue,
                 job.job_set,
                 elapsed(job.submitted_at, None),
                 _run_time(job),
+                _shortened(describe_parameters(job)),
                 job.command,
             )
             for job in listed
         ),
     )
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _NAME_WIDTH else text[: _NAME_WIDTH - 1] + "…"
 
 
 def _print_job(job: Job) -> None:
@@ -123,7 +120,7 @@ def _print_job(job: Job) -> None:
             ("Job", job.id),
             ("Part of", "" if job.group == str(job.id) else f"{job.group}, at position {job.rank}"),
             *_common_fields(job),
-            ("Parameters", _parameters(job)),
+            ("Parameters", describe_parameters(job)),
             ("Used", _used(job.used)),
             ("Submitted", local_time(job.submitted_at)),
             ("Started", local_time(job.started_at)),
@@ -171,7 +168,7 @@ def _print_group(group: JobGroup) -> None:
                 job.node,
                 _run_time(job),
                 request if mixed else "",
-                _parameters(job),
+                describe_parameters(job),
                 job.reason,
             )
             for job, request in zip(group.members, requests, strict=True)
@@ -212,10 +209,6 @@ def _as_it_runs(job: Job | JobGroup, spec: Request) -> Request:
     )
 
 
-def _parameters(job: Job) -> str:
-    return " ".join(f"{name}={shlex.quote(value)}" for name, value in job.parameters.items())
-
-
 def _used(used: Used | None) -> str:
     if used is None:
         return ""
@@ -232,6 +225,10 @@ def _spec_fields(spec: Request) -> list[tuple[str, object]]:
         ("Command", shlex.join(spec.command)),
         ("Directory", spec.working_directory),
         ("Image", spec.image),
+        ("Application", spec.application),
+        ("Set-up", spec.setup),
+        ("Files", ", ".join(file.path for file in spec.files)),
+        ("Ports", spec.ports or None),
         # Values are often secrets, and screens are often shared. The JSON has them.
         ("Variables", ", ".join(spec.env)),
         ("Resources", _resources(spec)),
@@ -243,12 +240,38 @@ def _spec_fields(spec: Request) -> list[tuple[str, object]]:
         ("Same", spec.same),
         ("Near", ", ".join(spec.near)),
         ("Start timeout", spec.start_timeout_s and format_duration(spec.start_timeout_s)),
+        ("Member fails", spec.on_member_failure),
+        ("Member succeeds", spec.on_member_success),
+        ("Rank 0 succeeds", spec.on_rank0_success),
+        ("Max running", spec.max_running),
+        ("Max failures", spec.max_failures),
+        ("After ok", _abridged(spec.after_ok)),
+        ("After any", _abridged(spec.after_any)),
+        ("After failure", _abridged(spec.after_failure)),
+        ("Retries", _retries(spec)),
         ("Class", spec.priority_class),
         ("Priority", spec.priority or None),
         ("Time limit", spec.time_limit_s and format_duration(spec.time_limit_s)),
         ("Grace", None if spec.grace_s is None else format_duration(spec.grace_s)),
         ("Key", spec.key),
     ]
+
+
+def _abridged(parents: Sequence[str]) -> str:
+    more = len(parents) - _PARENTS_NAMED
+    return ", ".join(parents[:_PARENTS_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _retries(spec: Request) -> str:
+    parts = (
+        spec.retries and str(spec.retries),
+        spec.retry_on and f"on {' or '.join(spec.retry_on)}",
+        spec.backoff_s is not None and f"back-off {format_duration(spec.backoff_s)}",
+        spec.grow_memory and f"memory x{spec.grow_memory:g}",
+        spec.retry_same_node and "same node",
+        spec.lost_retries is not None and f"{spec.lost_retries} after lost nodes",
+    )
+    return ", ".join(str(part) for part in parts if part)
 
 
 def _resources(spec: Request) -> str:

@@ -1,11 +1,14 @@
 """How jobs are getting on: a bar while they run, and words when they have ended."""
 
+import shlex
 import sys
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
-from moorage import Progress, State
+from moorage import Client, Job, MoorageError, Progress, State
+from moorage_cli.connecting import BRIEF_PATIENCE_SECONDS
 from moorage_cli.terminal import counted, say
 
 if TYPE_CHECKING:
@@ -13,6 +16,7 @@ if TYPE_CHECKING:
 
 _BAR_DELAY_SECONDS = 1.0
 _JOBS_NAMED = 10
+_CONSEQUENCES = ("gang-failed", "dependency")
 
 
 class ProgressBar:
@@ -84,8 +88,29 @@ def describe_state(job: int | str, state: str, reason: str) -> str:
     return f"Job {job} {verb}{state}" + (f": {detail.removesuffix('.')}." if detail else ".")
 
 
+def describe_parameters(job: Job) -> str:
+    return " ".join(f"{name}={shlex.quote(value)}" for name, value in job.parameters.items())
+
+
 def name_unsuccessful(progress: Progress) -> None:
-    for outcome in progress.unsuccessful[:_JOBS_NAMED]:
-        say(describe_state(outcome.job, outcome.state, outcome.reason))
-    if (others := progress.ended - progress.succeeded - progress.not_needed - _JOBS_NAMED) > 0:
+    """Causes before their consequences, and each task with its parameters."""
+    limited = [outcome for outcome in progress.unsuccessful if outcome.cause == "failure-limit"]
+    outcomes = [outcome for outcome in progress.unsuccessful if outcome.cause != "failure-limit"]
+    outcomes = sorted(outcomes, key=lambda outcome: outcome.cause in _CONSEQUENCES)[:_JOBS_NAMED]
+    labels = _labels([outcome.job for outcome in outcomes]) if outcomes and progress.total > 1 else {}
+    for outcome in outcomes:
+        say(describe_state(labels.get(outcome.job, outcome.job), outcome.state, outcome.reason))
+    if limited:
+        say("The failure limit was reached, so the tasks that were still queued were cancelled.")
+    others = progress.ended - progress.succeeded - progress.not_needed - len(outcomes)
+    if others > len(limited):
         say(f"{others:,} more did not succeed. `moorage jobs --state failed` and the like list them.")
+
+
+def _labels(numbers: list[int]) -> dict[int, str]:
+    # Waiting works while the read model is down; then the numbers must do.
+    with suppress(MoorageError), Client(patience=BRIEF_PATIENCE_SECONDS) as client:
+        jobs = client.jobs(*numbers)
+        named = {job.id: describe_parameters(job) or (job.group == str(job.id) and job.name) for job in jobs}
+        return {number: f"{number} ({words})" for number, words in named.items() if words}
+    return {}

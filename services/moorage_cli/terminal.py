@@ -51,6 +51,15 @@ def print_json(document: object) -> None:
     write(msgspec.json.encode(document) + b"\n")
 
 
+def print_json_array(pages: Iterable[Sequence[object]]) -> None:
+    """One JSON array, written as it arrives: a million jobs need not fit in memory."""
+    separator = b"["
+    for page in filter(None, pages):
+        write(separator + msgspec.json.encode(page)[1:-1])
+        separator = b","
+    write(b"[]\n" if separator == b"[" else b"]\n")
+
+
 def print_outcome(document: object, words: str, as_json: bool) -> None:
     if as_json:
         print_json(document)

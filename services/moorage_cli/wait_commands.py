@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from moorage import Client, Progress, Unavailable, WaitTimeout
 from moorage_cli.connecting import BRIEF_PATIENCE_SECONDS, connect
+from moorage_cli.job_settings import Function
 from moorage_cli.progress_display import (
     ProgressBar,
     describe_counts,
@@ -21,15 +22,19 @@ from moorage_core.quantities import parse_duration
 
 _UNFINISHED_NAMED = 10
 
-_jobs_argument = click.argument("jobs", metavar="[JOB]...", nargs=-1)
-_set_option = click.option("--set", "job_set", metavar="SET", default="", help="Every job of this job set.")
-_queue_option = click.option("--queue", metavar="QUEUE", default="", help="Narrow --set to one queue.")
+
+def selection_options(function: Function) -> Function:
+    for option in (
+        click.option("--queue", metavar="QUEUE", default="", help="Narrow --set to one queue."),
+        click.option("--set", "job_set", metavar="SET", default="", help="Every job of this job set."),
+        click.argument("jobs", metavar="[JOB]...", nargs=-1),
+    ):
+        function = option(function)
+    return function
 
 
 @click.command()
-@_jobs_argument
-@_set_option
-@_queue_option
+@selection_options
 @click.option("--timeout", metavar="DURATION", help="Give up after this long, such as 60s. The jobs go on.")
 @json_option
 def wait(jobs: Sequence[str], job_set: str, queue: str, timeout: str | None, as_json: bool) -> None:
@@ -37,7 +42,7 @@ def wait(jobs: Sequence[str], job_set: str, queue: str, timeout: str | None, as_
 
     JOB is a number, a name, or the id of a gang or an array, such as 42-57.
     """
-    _require_selection(jobs, job_set)
+    require_selection(jobs, job_set)
     seconds = None if timeout is None else parse_duration(timeout, "--timeout")
     with connect() as client:
         progress, timed_out = _wait(client, jobs, job_set, queue, seconds)
@@ -50,9 +55,7 @@ def wait(jobs: Sequence[str], job_set: str, queue: str, timeout: str | None, as_
 
 
 @click.command()
-@_jobs_argument
-@_set_option
-@_queue_option
+@selection_options
 @click.option(
     "--no-wait", is_flag=True, help="Return once the stops are ordered, not once they are confirmed."
 )
@@ -63,7 +66,7 @@ def cancel(jobs: Sequence[str], job_set: str, queue: str, no_wait: bool, timeout
 
     A running job gets TERM, and KILL after its grace. Cancelling one member of a gang cancels the gang.
     """
-    _require_selection(jobs, job_set)
+    require_selection(jobs, job_set)
     seconds = parse_duration(timeout, "--timeout")
     with connect() as client:
         result = client.cancel(*jobs, job_set=job_set, queue=queue)
@@ -83,7 +86,7 @@ def cancel(jobs: Sequence[str], job_set: str, queue: str, no_wait: bool, timeout
     sys.exit(1 if timed_out else 0)
 
 
-def _require_selection(jobs: Sequence[str], job_set: str) -> None:
+def require_selection(jobs: Sequence[str], job_set: str) -> None:
     if not jobs and not job_set:
         raise click.UsageError("Name one or more jobs, or a job set with --set.")
 

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from moorage import InvalidInput, JobSpec, LimitExceeded, Submission
-from moorage.encoding import encode_many, encode_one
+from moorage.batches import Batch
+from moorage.encoding import encode_one
 from moorage.selection import references
 from moorage_core import limits
 
@@ -107,7 +108,7 @@ def test_the_working_directory_is_the_callers_unless_given(tmp_path, monkeypatch
 )
 def test_what_protobuf_would_reject_is_refused_by_field_name(fields, blamed):
     with pytest.raises(InvalidInput) as refusal:
-        encode_many([JobSpec(["true"]), JobSpec(**{"command": ["true"], **fields})])
+        Batch([JobSpec(["true"]), JobSpec(**{"command": ["true"], **fields})])
     assert str(refusal.value).startswith(f"specs[1].{blamed}: ")
 
 
@@ -125,7 +126,7 @@ def test_specs_of_one_batch_do_not_borrow_each_others_settings():
         JobSpec(["e"], selectors=["ssd"]),
         JobSpec(["f"]),
     ]
-    assert list(encode_many(specs)[0].specs) == [encode_one(spec).specs[0] for spec in specs]
+    assert list(Batch(specs).parts[0].specs) == [encode_one(spec).specs[0] for spec in specs]
 
 
 @pytest.mark.parametrize(
@@ -137,7 +138,7 @@ def test_specs_of_one_batch_do_not_borrow_each_others_settings():
     ],
 )
 def test_a_batch_is_split_at_each_limit_and_keeps_its_order(count, fields, sizes):
-    parts = encode_many([JobSpec(["echo", str(index)], **fields) for index in range(count)])
+    parts = Batch([JobSpec(["echo", str(index)], **fields) for index in range(count)]).parts
     assert [len(part.specs) for part in parts] == sizes
     assert max(part.ByteSize() for part in parts) < limits.REQUEST_BYTES
     assert [int(spec.command[1]) for part in parts for spec in part.specs] == list(range(count))

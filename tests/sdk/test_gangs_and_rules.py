@@ -3,7 +3,8 @@
 import pytest
 
 from moorage import Gang, InvalidInput, JobSpec
-from moorage.encoding import encode_many, encode_one, renumbered
+from moorage.batches import Batch
+from moorage.encoding import encode_one
 from moorage.queue_settings import encode_queue
 from moorage_core import limits
 
@@ -12,7 +13,7 @@ GANG = Gang([LONE, JobSpec(["work"], nodes=2), LONE])
 
 
 def test_a_gang_that_would_straddle_two_requests_moves_whole_to_the_second():
-    first, second = encode_many([*[LONE] * (limits.SPECS_PER_REQUEST - 2), GANG, LONE])
+    first, second = Batch([*[LONE] * (limits.SPECS_PER_REQUEST - 2), GANG, LONE]).parts
     assert len(first.specs) == limits.SPECS_PER_REQUEST - 2
     assert [spec.joins_gang for spec in second.specs] == [False, True, True, False]
 
@@ -21,8 +22,8 @@ def test_a_gang_that_would_straddle_two_requests_moves_whole_to_the_second():
     ("entry", "field"), [(0, "specs[2]"), (1, "specs[3].specs[0]"), (3, "specs[3].specs[2]"), (4, "specs[4]")]
 )
 def test_a_complaint_names_the_spec_as_the_caller_counts(entry, field):
-    parts = [*encode_many([GANG, LONE]), *encode_many([LONE, GANG, LONE])]
-    assert renumbered(f"specs[{entry}].cpu: no.", parts) == f"{field}.cpu: no."
+    batch = Batch([GANG, JobSpec(["true"], array=range(limits.JOBS_PER_REQUEST - 4)), LONE, GANG, LONE])
+    assert batch.renumbered(f"specs[{entry}].cpu: no.", 1) == f"{field}.cpu: no."
 
 
 def test_specs_that_differ_only_in_rules_or_class_are_not_mixed_up():
@@ -35,7 +36,7 @@ def test_specs_that_differ_only_in_rules_or_class_are_not_mixed_up():
         "host_ports": [80],
         "affinity": ["a>-1 b<3"],
     }
-    [request] = encode_many([LONE, *(JobSpec(["true"], **{name: fields[name]}) for name in fields)])
+    [request] = Batch([LONE, *(JobSpec(["true"], **{name: fields[name]}) for name in fields)]).parts
     assert len({spec.SerializeToString() for spec in request.specs}) == len(fields) + 1
     above, below = request.specs[-1].scheduling.any_of[0].all_of
     assert (above.key, above.above, below.key, below.below) == ("a", -1, "b", 3)

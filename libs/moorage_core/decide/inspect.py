@@ -41,6 +41,7 @@ def inspect(state: State, order: commands.Inspect) -> commands.Inspection:
                 executor=state.nodes.executor_of(jobs.node[row]).name if jobs.attempt[row] else "",
                 group_first=jobs.number[row] - jobs.member[row],
                 group_size=jobs.group_size[row],
+                in_gang=bool(state.in_gang(row)),
             )
         )
     return inspection

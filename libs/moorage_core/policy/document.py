@@ -93,7 +93,7 @@ class Entry:
         entries = self.mapping()
         if key not in entries:
             for other, entry in entries.items():
-                if _nearest(other, [key]):
+                if nearest(other, [key]):
                     entry.check_among(other, [key], "key")
             raise self.refusal(f"{self.name}: {key!r} is missing. Add it.")
         return entries[key]
@@ -104,7 +104,7 @@ class Entry:
         """`unsupported` holds names that are Volcano's and not ours."""
         if name in known:
             return
-        near = _nearest(name, known)
+        near = nearest(name, known)
         choices = f"Use one of: {', '.join(sorted(known))}." if known else "There are none here: remove it."
         if name in unsupported:
             hint = f" The nearest that it supports is {near!r}." if near else ""
@@ -115,7 +115,7 @@ class Entry:
         return Entry(self.origin, node.start_mark.line + 1, name, node)
 
 
-def _nearest(name: str, known: Collection[str]) -> str | None:
+def nearest(name: str, known: Collection[str]) -> str | None:
     spelled = {one.lower(): one for one in known}
     near = difflib.get_close_matches(name[: limits.NAME_LENGTH].lower(), spelled, 1)
     return spelled[near[0]] if near else None
@@ -149,7 +149,7 @@ def read_document(source: str, origin: str) -> Entry:
     try:
         node = yaml.compose(source, _BoundedLoader)
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, source, origin) from None
+        raise syntax_error(error, source, origin) from None
     except yaml.reader.ReaderError as error:
         line = source.count("\n", 0, error.position) + 1
         raise _refusal(origin, line, "there is a control character. Save it as plain UTF-8.") from None
@@ -161,7 +161,7 @@ def read_document(source: str, origin: str) -> Entry:
     return Entry(origin, node.start_mark.line + 1, "the policy", node)
 
 
-def _syntax_error(error: yaml.MarkedYAMLError, source: str, origin: str) -> PolicyError:
+def syntax_error(error: yaml.MarkedYAMLError, source: str, origin: str) -> PolicyError:
     mark = error.problem_mark
     line = mark.line + 1 if mark else 1
     if mark and source[mark.index : mark.index + 1] == "\t":

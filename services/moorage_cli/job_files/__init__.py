@@ -1,0 +1,1 @@
+"""Job files: YAML or JSON for one job or a pipeline."""

@@ -1,0 +1,80 @@
+"""moorage submit: a job or a pipeline from a file."""
+
+import gc
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+from msgspec.structs import asdict
+
+from moorage import Client, Progress, Submission
+from moorage_cli.connecting import connect
+from moorage_cli.dry_run import members_of, print_pipeline
+from moorage_cli.job_files.reading import JobFile
+from moorage_cli.progress_display import ProgressBar, name_unsuccessful, summary
+from moorage_cli.run_command import submission_document
+from moorage_cli.terminal import json_option, print_json, print_table, say
+from moorage_platform.data_files import read_text
+from moorage_platform.policy_text import path_text
+
+
+@click.command()
+@click.argument("file", metavar="FILE")
+@click.option("--wait", is_flag=True, help="Wait for the jobs to end; fail unless all succeed.")
+@click.option("--dry-run", is_flag=True, help="Check the file, list its commands, store nothing.")
+@json_option
+def submit(file: str, wait: bool, dry_run: bool, as_json: bool) -> None:
+    """Submit a job or a whole pipeline from a YAML or JSON file, or from stdin with "-".
+
+    The keys are the flags of `run` and `sweep`, and `command`. If anything is wrong, nothing is stored.
+
+    \b
+    defaults: {queue: research, cpu: 2}
+    jobs:
+      prep:  {command: python prep.py}
+      train: {command: python train.py, gpus: 1, after-ok: prep}
+    """
+    gc.disable()  # A large file makes millions of objects, none of them garbage.
+    path = Path("/dev/stdin" if file == "-" else file)
+    job_file = JobFile(read_text(path), "stdin" if file == "-" else path_text(path))
+    with connect() as client:
+        with job_file.blamed():
+            if dry_run:
+                client.check(job_file.specs)
+                print_pipeline(job_file.specs, as_json)
+                return
+            submissions = client.submit_many(job_file.specs)
+        gc.freeze()
+        gc.enable()
+        named = list(zip([members_of(spec)[0].name for spec in job_file.specs], submissions, strict=True))
+        if duplicates := sum(submission.duplicate for submission in submissions):
+            say(f"{duplicates:,} of {len(submissions):,} had a known key. Those ids are the earlier jobs'.")
+        if not as_json:
+            _print_ids(named)
+        progress = _wait(client, submissions) if wait else None
+    if as_json:
+        jobs = [{"name": name, **submission_document(submission)} for name, submission in named]
+        print_json({"jobs": jobs, **({} if progress is None else asdict(progress))})
+    sys.exit(0 if progress is None or progress.ok else 1)
+
+
+def _print_ids(named: Sequence[tuple[str, Submission]]) -> None:
+    """With names for a person; bare for `moorage wait $(moorage submit FILE)`."""
+    if sys.stdout.isatty() and len(named) > 1:
+        print_table(("ID", "NAME"), ((submission.id, name) for name, submission in named))
+    else:
+        click.echo("\n".join(submission.id for _, submission in named))
+
+
+def _wait(client: Client, submissions: Sequence[Submission]) -> Progress:
+    try:
+        with ProgressBar() as bar:
+            in_order = sorted(submissions, key=lambda submission: submission.first)
+            progress = client.wait(*in_order, on_progress=bar.update)
+    except KeyboardInterrupt:
+        say("Left. The jobs go on, and `moorage cancel` stops them.")
+        raise
+    name_unsuccessful(progress)
+    say(summary(progress))
+    return progress
