@@ -8,20 +8,15 @@ from moorage_core.columns import U4, U8
 from moorage_core.errors import InvalidInput, LimitExceeded, quoted
 from moorage_core.jobs import key_digest, name_digest
 from moorage_core.names import check_text
-from moorage_core.quantities import check_duration
+from moorage_core.process_checks import check_process
 from moorage_core.references import is_name
+from moorage_core.sweeps import check_array
 from moorage_core.terms import terms_for
+from moorage_wire import commands_pb2 as commands
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
-# Executors set these, so a spec's own values could not be honoured.
-_RESERVED_VARIABLES = frozenset(
-    {"CUDA_VISIBLE_DEVICES"}
-    | {
-        f"MOORAGE_{name}"
-        for name in ("JOB_ID", "ATTEMPT", "ARRAY_INDEX", "RANK", "WORLD_SIZE", "MIN_WORLD_SIZE", "SANDBOX")
-    }
-)
+_CONDITIONS = frozenset(model.Condition.values())
 # The fields of Scheduling in which the specs of one gang may differ.
 _PER_MEMBER = frozenset({"resources", "selectors", "tolerations", "any_of", "host_ports", "gang_size"})
 
@@ -40,20 +35,23 @@ def prepare(specs: Sequence[model.JobSpec]) -> log.Submitted:
             f"specs: {len(specs)} is too many. Send at most {limits.SPECS_PER_REQUEST} at once."
         )
     order = log.Submitted()
-    known: dict[tuple[bytes, bool], tuple[int, str, int]] = {}
+    known: dict[tuple[bytes, bool, int, int], tuple[int, str, int]] = {}
     terms_index, sizes, names, keys, joins = [], [], [], [], []
     for index, spec in enumerate(specs):
         try:
-            scheduling = spec.scheduling.SerializeToString(), bool(spec.image)
+            is_array = spec.HasField("array")
+            bounds = (spec.array.max_running, spec.array.max_failures) if is_array else (0, 0)
+            scheduling = spec.scheduling.SerializeToString(), bool(spec.image), *bounds
             if scheduling not in known:
                 terms = terms_for(spec.scheduling, needs_images=scheduling[1])
+                terms.max_running, terms.max_failures = bounds
                 known[scheduling] = len(order.terms), terms.queue, terms.gang_size
                 order.terms.append(terms)
             number, queue, gang_size = known[scheduling]
             name, key = spec.name, spec.key
             _check_identity(name, key)
-            _check_process(spec)
-            sizes.append(_array_size(spec.array, gang_size) if spec.HasField("array") else gang_size)
+            check_process(spec, spec.array.ByteSize() if is_array else 0)
+            sizes.append(_array_size(spec.array, gang_size) if is_array else gang_size)
         except (InvalidInput, LimitExceeded) as error:
             raise type(error)(f"{spec_field(index, len(specs))}{error}") from None
         terms_index.append(number)
@@ -92,6 +90,11 @@ def _form_gangs(
     for number in set(terms_index):
         terms = order.terms[number]
         terms.gang_min = terms.gang_min or terms.gang_size
+        if terms.HasField("gang_rules") and terms.gang_size == 1:
+            field = spec_field(terms_index.index(number), len(specs))
+            raise InvalidInput(
+                f"{field}gang_rules: they are for gangs. Give it more members, or use retries."
+            )
         if terms.gang_min > terms.gang_size:
             raise InvalidInput(
                 f"{spec_field(terms_index.index(number), len(specs))}gang_min: {terms.gang_min} is more than "
@@ -136,48 +139,36 @@ def _check_identity(name: str, key: str) -> None:
         check_text(key, "key", limits.KEY_LENGTH)
 
 
-def _check_process(spec: model.JobSpec) -> None:
-    command, size = spec.command[:], spec.ByteSize()
-    if not command or not command[0].strip():
-        raise InvalidInput("command: it is empty. Give a program to run, and its arguments.")
-    if "\0" in "".join(command):
-        raise InvalidInput(
-            "command: an argument holds a NUL character, which no program can take. Remove it."
-        )
-    if size > limits.SPEC_BYTES:
-        largest = "env" if sum(map(len, spec.env.values())) > sum(map(len, command)) else "command"
-        raise LimitExceeded(
-            f"{largest}: the job is {size} bytes, and the limit is {limits.SPEC_BYTES}. "
-            "Put the data in a file."
-        )
-    if size > limits.ARGUMENT_BYTES:
-        for field, texts in (("command", command), ("env", map("=".join, spec.env.items()))):
-            if any(len(text.encode()) > limits.ARGUMENT_BYTES for text in texts):
-                raise LimitExceeded(
-                    f"{field}: one entry is over Linux's limit of {limits.ARGUMENT_BYTES} bytes. "
-                    "Put it in a file."
-                )
-    if env := spec.env:
-        for name in env:
-            if not name or "=" in name or "\0" in name or "\0" in env[name]:
-                raise InvalidInput(f"env: {quoted(name)} cannot be set. Use a name without '=', and no NUL.")
-            if name in _RESERVED_VARIABLES:
-                raise InvalidInput(f"env: {name} is set by Moorage for each job. Leave it out.")
-    if (directory := spec.working_directory) and (directory[0] != "/" or "\0" in directory):
-        raise InvalidInput(
-            f"working_directory: {quoted(directory)} is not an absolute path. Start it with '/'."
-        )
-    if image := spec.image:
-        check_text(image, "image", limits.KEY_LENGTH)
-    if grace := spec.grace_seconds:
-        check_duration(grace, "grace_seconds")
-
-
 def _array_size(array: model.Array, gang_size: int) -> int:
     if gang_size > 1:
         raise InvalidInput("array: an array's tasks cannot be gangs. Submit each gang as its own job.")
-    if not 0 < array.count <= limits.JOBS_PER_REQUEST:
-        raise InvalidInput(
-            f"array: {array.count} tasks is out of range. Give 1 to {limits.JOBS_PER_REQUEST}."
+    if array.ByteSize() > limits.PARAMETER_BYTES:
+        raise LimitExceeded(
+            f"array: its parameters take over {limits.PARAMETER_BYTES // limits.MIB} MiB. Split the sweep."
         )
+    array.count = check_array(array)
     return array.count
+
+
+def waits_of(specs: Sequence[model.JobSpec]) -> list[commands.Waits]:
+    """For Command.waits."""
+    waits, total = [], 0
+    for index, spec in enumerate(specs):
+        if not (spec.held or spec.after):
+            continue
+        for dependency in spec.after:
+            is_later = dependency.HasField("spec") and dependency.spec >= index
+            if (
+                is_later
+                or not (dependency.job or dependency.HasField("spec"))
+                or dependency.condition not in _CONDITIONS
+            ):
+                raise InvalidInput(
+                    f"{spec_field(index, len(specs))}after: "
+                    "give a condition, and a job or a spec before this one."
+                )
+        total += len(spec.after)
+        waits.append(commands.Waits(entry=index, held=spec.held, after=spec.after))
+    if total > limits.DEPENDENCIES_PER_REQUEST:
+        raise LimitExceeded(f"after: send at most {limits.DEPENDENCIES_PER_REQUEST} dependencies at once.")
+    return waits

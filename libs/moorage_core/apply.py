@@ -4,7 +4,7 @@ import numpy as np
 
 from moorage_core import columns, limits
 from moorage_core.columns import Column
-from moorage_core.jobs import is_final
+from moorage_core.jobs import holds_node, is_final
 from moorage_core.lifecycle import MOVES, NO_EXIT_CODE
 from moorage_core.queues import STATE_COUNT
 from moorage_core.state import State
@@ -19,8 +19,6 @@ for _before, _afters in MOVES.items():
 # By move, numbered as the cells of _MAY_MOVE: what a move adds to its queue's count of each state.
 _COUNTED = np.eye(STATE_COUNT, dtype=np.int64)
 _RECOUNT = (_COUNTED[None, :] - _COUNTED[:, None]).reshape(-1, STATE_COUNT)
-_IS_SETBACK = np.zeros(max(model.Cause.values()) + 1, np.uint8)
-_IS_SETBACK[[model.CAUSE_NODE_LOST, model.CAUSE_GANG_RESTART, model.CAUSE_START_TIMEOUT]] = 1
 
 
 def apply(state: State, commit: log.Commit) -> None:
@@ -61,7 +59,17 @@ def apply_event(state: State, event: log.Event) -> None:
         case "stopping":
             rows = state.jobs.rows_of(columns.attempts_of(event.stopping)[0])
             state.jobs.cause[rows] = event.stopping.cause
+            if event.stopping.cause == model.CAUSE_START_TIMEOUT:
+                state.jobs.setbacks[rows[state.jobs.member[rows] == 0]] += 1
             _note(state, rows)
+        case "gated":
+            _gate(state, event.gated)
+        case "reopened":
+            _reopen(state, event.reopened)
+        case "amended":
+            _amend(state, event.amended)
+        case "application_saved":
+            state.save_application(event.application_saved)
         case "ended":
             _end(state, columns.Ended.of(event.ended))
         case "cancelled":
@@ -94,6 +102,11 @@ def apply_event(state: State, event: log.Event) -> None:
 def _note(state: State, rows: Column) -> None:
     if state.changed_rows is not None:
         state.changed_rows.append(rows)
+
+
+def _note_ended(state: State, jobs: Column) -> None:
+    if state.ended_jobs is not None:
+        state.ended_jobs.append(jobs)
 
 
 def _drop_claims(state: State, jobs: Column) -> None:
@@ -142,16 +155,27 @@ def _admit(state: State, event: log.Submitted, user: str) -> None:
         jobs.group_size[rows], jobs.name_hash[rows] = 1, specs.name_hash
     else:
         _form_groups(state, event, user, start, spec)
+    if event.HasField("held"):
+        jobs.gates[jobs.rows_of(columns.jobs_in(event.held))] = log.GATE_HOLD
+    if event.HasField("dependencies"):
+        state.dependencies.add(event.dependencies)
+        dependants = jobs.rows_of(columns.unpack(event.dependencies.dependant, columns.I8))
+        jobs.gates[jobs.whole_groups(dependants)] |= log.GATE_DEPENDENCIES
     state.count(rows, 1)
 
 
 def _form_groups(state: State, event: log.Submitted, user: str, first_row: int, spec: Column) -> None:
-    """The specs of one gang make one group, whose surplus members wait in lines of their own."""
+    """The specs of one gang make one group, whose surplus has lines of its own, as a limited array has."""
     jobs, specs, rows = state.jobs, columns.Submitted.of(event), slice(first_row, None)
     head, start = specs.heads(), specs.size.cumsum(dtype=np.int64) - specs.size
     jobs.member[rows] = np.arange(spec.size) - start[head][spec]
     jobs.group_size[rows] = np.bincount(head, specs.size)[head][spec]
     jobs.name_hash[rows] = specs.name_hash[head][spec]
+    limited = np.array([terms.max_running > 0 for terms in event.terms])
+    for index in limited[specs.terms_index].nonzero()[0].tolist():
+        terms, first = event.terms[specs.terms_index[index]], int(start[index])
+        line = state.line_for(terms, user, limited_with=event.first_job + first)
+        jobs.line[rows][first : first + specs.size[index]] = line
     elastic = np.array([terms.gang_min < terms.gang_size for terms in event.terms])
     for index in elastic[specs.terms_index].nonzero()[0].tolist():
         terms, first = event.terms[specs.terms_index[index]], int(start[head[index]])
@@ -182,7 +206,10 @@ def _end(state: State, ended: columns.Ended) -> None:
         state, rows, ended.state, state.time_us + ended.backoff_us if ended.backoff_us.size else state.time_us
     )
     jobs.cause[rows], jobs.exit_code[rows] = ended.cause, ended.exit_code
-    jobs.setbacks[rows] += _IS_SETBACK.take(ended.cause)
+    if ended.charged.size:
+        jobs.setbacks[state.unit_of(rows[ended.charged == columns.LOST_RETRY])] += 1
+        jobs.failures[state.unit_of(rows[ended.charged == columns.FAILURE_RETRY])] += 1
+    _note_ended(state, ended.job)
     state.book(rows, -1)
     _note(state, rows)
 
@@ -191,6 +218,48 @@ def _cancel(state: State, numbers: Column, cause: int) -> None:
     rows = state.jobs.rows_of(numbers)
     _move(state, rows, model.CANCELLED, state.time_us)
     state.jobs.cause[rows], state.jobs.exit_code[rows] = cause, NO_EXIT_CODE
+    _drop_claims(state, numbers)
+    _note_ended(state, numbers)
+    _note(state, rows)
+
+
+def _gate(state: State, event: log.Gated) -> None:
+    rows = state.jobs.rows_of(columns.jobs_in(event))
+    if event.closed:
+        state.jobs.gates[rows] |= event.gate
+    else:
+        state.jobs.gates[rows] &= 0xFF ^ event.gate
+        # Its wait for room begins now.
+        queued = rows[state.jobs.state[rows] == model.QUEUED]
+        state.jobs.since_us[queued] = np.maximum(state.jobs.since_us[queued], state.time_us)
+    _note(state, rows)
+
+
+def _reopen(state: State, event: log.Reopened) -> None:
+    jobs = state.jobs
+    rows = jobs.rows_of(columns.jobs_in(event))
+    _move(state, rows, model.QUEUED, state.time_us)
+    if event.by_request:
+        jobs.setbacks[rows] = jobs.failures[rows] = jobs.gates[rows] = 0
+        state.reruns += 1
+    _note(state, rows)
+
+
+def _amend(state: State, event: log.Amended) -> None:
+    jobs, numbers = state.jobs, columns.jobs_in(event)
+    rows = jobs.rows_of(numbers)
+    assert not np.count_nonzero(holds_node(jobs.state[rows])), f"commit {state.position} amends a placed job"
+    terms_index = np.repeat(
+        columns.unpack(event.terms_index, columns.U4), columns.unpack(event.count, columns.I8)
+    )
+    pairs, pair_of = np.unique(jobs.line[rows].astype(np.int64) << 32 | terms_index, return_inverse=True)
+    lines = []
+    for pair in pairs.tolist():
+        old = state.lines.described(pair >> 32)
+        lines.append(
+            state.line_for(event.terms[pair & 0xFFFFFFFF], old.user, old.surplus_of, old.limited_with)
+        )
+    jobs.line[rows] = np.array(lines)[pair_of]
     _drop_claims(state, numbers)
     _note(state, rows)
 
@@ -203,6 +272,7 @@ def rows_to_remember(state: State, ended_before_us: int) -> Column:
 def _forget(state: State, ended_before_us: int) -> None:
     jobs = state.jobs
     jobs.keep(rows_to_remember(state, ended_before_us))
+    state.dependencies.keep(jobs.find(state.dependencies.dependant)[0])
     lines, jobs.line[:] = np.unique(jobs.line, return_inverse=True)
     job_sets, jobs.job_set[:] = np.unique(jobs.job_set, return_inverse=True)
     state.rebuild(

@@ -11,6 +11,10 @@ from moorage_wire import log_pb2 as log
 Column = NDArray[Any]
 
 BOOL, U1, U4, U8, I4, I8 = (np.dtype(code) for code in ("?", "u1", "<u4", "<u8", "<i4", "<i8"))
+NO_COLUMN: Column = np.zeros(0, I8)
+_OPTIONAL = (("backoff_us", I8), ("cpu_us", I8), ("peak_memory", I8), ("gpu_us", I8), ("charged", U1))
+# Values of Ended.charged.
+LOST_RETRY, FAILURE_RETRY = 1, 2
 
 
 def pack(values: ArrayLike, dtype: np.dtype[Any]) -> bytes:
@@ -32,6 +36,12 @@ def as_ranges(numbers: Column) -> tuple[Column, Column]:
     """The first number and the length of each consecutive run in ascending `numbers`."""
     starts = np.flatnonzero(np.diff(numbers, prepend=numbers[:1] - 2) != 1)
     return numbers[starts], np.diff(starts, append=numbers.size)
+
+
+def packed_ranges(numbers: Column) -> tuple[bytes, bytes]:
+    """Ascending job numbers as an event's `first` and `count`."""
+    first, count = as_ranges(numbers)
+    return pack(first, I8), pack(count, I8)
 
 
 def in_ranges(numbers: Column, first: Column, count: Column) -> Column:
@@ -122,7 +132,12 @@ class Ended(NamedTuple):
     exit_code: Column
     time_us: Column
     detail: Mapping[int, str]
-    backoff_us: Column
+    # Each of these may be empty.
+    backoff_us: Column = NO_COLUMN
+    cpu_us: Column = NO_COLUMN
+    peak_memory: Column = NO_COLUMN
+    gpu_us: Column = NO_COLUMN
+    charged: Column = NO_COLUMN
 
     @classmethod
     def of(cls, event: log.Ended) -> Self:
@@ -133,10 +148,16 @@ class Ended(NamedTuple):
             unpack(event.exit_code, I4),
             unpack(event.time_us, I8),
             event.detail,
-            unpack(event.backoff_us, I8),
+            *(
+                unpack(data, kind) if (data := getattr(event, name)) else NO_COLUMN
+                for name, kind in _OPTIONAL
+            ),
         )
 
     def event(self) -> log.Ended:
+        optional: dict[str, Any] = {
+            name: pack(values, kind) for name, kind in _OPTIONAL if (values := getattr(self, name)).size
+        }
         return log.Ended(
             job=pack(self.job, I8),
             attempt=pack(self.attempt, U4),
@@ -145,7 +166,7 @@ class Ended(NamedTuple):
             exit_code=pack(self.exit_code, I4),
             time_us=pack(self.time_us, I8),
             detail=self.detail,
-            backoff_us=pack(self.backoff_us, I8),
+            **optional,
         )
 
 

@@ -2,6 +2,9 @@
 
 from typing import ClassVar
 
+import numpy as np
+
+from moorage_core import limits
 from moorage_core.columns import Column
 from moorage_core.resources import BUILT_IN, JOBS_COLUMN, Resources
 from moorage_core.table import Interned, Table
@@ -67,7 +70,17 @@ class Lines(Table):
         "topology": "i4",
         "time_limit_us": "i8",
         "start_timeout_us": "i8",
+        "retries": "i4",
+        "lost_retries": "i4",
+        "backoff_us": "i8",
+        "on_failure": "u1",
+        "on_success": "u1",
+        "first_only": "?",
+        "max_failures": "i8",
+        "max_running": "i8",
+        "limit": "i4",
     }
+    MATRICES: ClassVar = {"avoided": ("i4", limits.AVOIDED_NODES)}
     queue: Column
     user: Column
     shape: Column
@@ -86,10 +99,23 @@ class Lines(Table):
     topology: Column
     time_limit_us: Column
     start_timeout_us: Column
+    retries: Column
+    lost_retries: Column
+    backoff_us: Column
+    on_failure: Column
+    on_success: Column
+    first_only: Column
+    max_failures: Column
+    # Lines with the same `limit`, from 1, share `max_running`.
+    max_running: Column
+    limit: Column
+    # Node numbers plus 1, so that 0 is none.
+    avoided: Column
 
     def __init__(self) -> None:
         super().__init__()
         self.encoded: Interned[bytes] = Interned()
+        self.limited_arrays: Interned[int] = Interned(0)
         self.class_names: Interned[str] = Interned()
         # The label that members must share, and those that they would like to.
         self.topologies: Interned[tuple[str, tuple[str, ...]]] = Interned(("", ()))
@@ -112,3 +138,35 @@ class Lines(Table):
         self.mixed[row], self.surplus[row] = bool(terms.composition), bool(line.surplus_of)
         self.topology[row] = self.topologies.intern((terms.same, tuple(terms.near)))
         self.time_limit_us[row], self.start_timeout_us[row] = terms.time_limit_us, terms.start_timeout_us
+        retry, rules = terms.retry, terms.gang_rules
+        backoff = (
+            retry.backoff_seconds if retry.HasField("backoff_seconds") else limits.DEFAULT_BACKOFF_SECONDS
+        )
+        self.retries[row], self.backoff_us[row] = retry.retries, round(backoff * 1e6)
+        self.lost_retries[row] = retry.lost if retry.HasField("lost") else limits.DEFAULT_LOST_RETRIES
+        self.on_failure[row], self.on_success[row] = rules.on_failure, rules.on_success
+        self.first_only[row], self.max_failures[row] = rules.first_only, terms.max_failures
+        self.max_running[row], self.limit[row] = (
+            terms.max_running,
+            self.limited_arrays.intern(line.limited_with),
+        )
+        for place, node in enumerate(terms.avoided_nodes):
+            self.avoided[row, place] = node + 1
+
+
+class Dependencies(Table):
+    """As log.Dependencies. A row stays for as long as its dependant does, which may be run again."""
+
+    COLUMNS: ClassVar = {"dependant": "<i8", "first": "<i8", "count": "<i8", "condition": "u1"}
+    dependant: Column
+    first: Column
+    count: Column
+    condition: Column
+
+    def add(self, message: log.Dependencies) -> None:
+        rows = self.extend(len(message.condition))
+        for name, kind in self.COLUMNS.items():
+            getattr(self, name)[rows] = np.frombuffer(getattr(message, name), kind)
+
+    def message(self) -> log.Dependencies:
+        return log.Dependencies(**{name: getattr(self, name).tobytes() for name in self.COLUMNS})

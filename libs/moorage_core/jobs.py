@@ -19,7 +19,9 @@ class Jobs(Table):
         "job_set": "<i4",
         "state": "u1",
         "attempt": "<u4",
-        "setbacks": "u1",
+        "setbacks": "<u2",
+        "failures": "<u2",
+        "gates": "u1",
         "cause": "u1",
         "exit_code": "<i4",
         "node": "<i4",
@@ -40,8 +42,11 @@ class Jobs(Table):
     job_set: Column
     state: Column
     attempt: Column
-    # Its attempts that ended by a lost node or a start timeout.
+    # Retries used after lost nodes or start timeouts, and after failures. A gang's are its first job's.
     setbacks: Column
+    failures: Column
+    # The sum of its closed gates.
+    gates: Column
     # Of the stop order while it holds a node; afterwards, of its last attempt's end.
     cause: Column
     exit_code: Column

@@ -6,7 +6,19 @@ from typing import NamedTuple
 
 from moorage_core import limits
 from moorage_core.columns import Column
-from moorage_core.decide import cancel, cordons, executors, inspect, queues, reports, retention, submit
+from moorage_core.decide import (
+    applications,
+    cancel,
+    changes,
+    cordons,
+    executors,
+    inspect,
+    queues,
+    reports,
+    retention,
+    submit,
+)
+from moorage_core.decide.dependencies import Resolver
 from moorage_core.decide.endings import order_stop
 from moorage_core.decide.policies import Policies
 from moorage_core.decide.rounds import run_passes
@@ -36,6 +48,7 @@ _QUESTIONS = frozenset(
         "list_nodes",
         "get_status",
         "get_policy",
+        "get_applications",
     }
 )
 
@@ -73,11 +86,15 @@ class Leader:
         self.liveness = Liveness(loss_seconds)
         self.policies = Policies(state)
         self.planner = Planner(state, self.policies.rules, stopwatch)
+        self._resolver = Resolver(state)
         self.latest_round: Round | None = None
         self._cleaned_period = state.time_us // (limits.QUEUE_CLEANUP_SECONDS * 1_000_000)
 
     def has_work(self, now_us: int) -> bool:
         """Whether a step is due even with no command."""
+        return self._resolver.has_work() or self._needs_round(now_us)
+
+    def _needs_round(self, now_us: int) -> bool:
         return self.planner.rules is not self.policies.rules or self.planner.has_work(now_us)
 
     def timers(self, now_us: int) -> list[commands.Command]:
@@ -103,7 +120,9 @@ class Leader:
             )
         # A very large decision leaves the round to the next commit.
         has_room = draft.size < limits.NATS_PAYLOAD_BYTES // 2
-        ran = self.run_round(draft) if has_room and self.has_work(self.state.time_us) else None
+        if has_room and self._resolver.has_work():
+            self._resolver.settle(draft)
+        ran = self.run_round(draft) if has_room and self._needs_round(self.state.time_us) else None
         replies = [
             reply or self._reply(draft, command).SerializeToString()
             for command, reply in zip(waiting, decided, strict=False)
@@ -146,11 +165,19 @@ class Leader:
         rules = self.policies.rules
         match command.WhichOneof("order"):
             case "submit":
-                return Reply(admitted=submit.submit(draft, command.submit, rules))
+                return Reply(admitted=submit.submit(draft, command.submit, rules, command.waits))
             case "report":
                 reports.report(draft, command.report)
             case "cancel":
                 return Reply(cancel=cancel.cancel(draft, command.cancel))
+            case "change_jobs":
+                return Reply(
+                    changed=changes.change_jobs(draft, command.change_jobs, command.resume_from, rules)
+                )
+            case "save_application":
+                return Reply(applications=applications.save(draft, command.save_application))
+            case "switch_application":
+                return Reply(applications=applications.switch(draft, command.switch_application))
             case "create_queue":
                 return Reply(queue=queues.create(draft, command.create_queue, rules))
             case "update_queue":
@@ -202,6 +229,8 @@ class Leader:
                 return Reply(node_names=inspect.name_nodes(state, command.name_nodes.first))
             case "list_nodes":
                 return Reply(nodes=list_nodes(state, command.list_nodes))
+            case "get_applications":
+                return Reply(applications=applications.look_up(state, command.get_applications))
             case "get_policy":
                 return Reply(policy=self.policies.current())
         return Reply(status=self._status())

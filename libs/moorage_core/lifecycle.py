@@ -7,12 +7,23 @@ from moorage_wire.model_pb2 import CANCELLED, FAILED, LEASED, PREEMPTED, QUEUED,
 
 FINAL_STATES = (SUCCEEDED, FAILED, CANCELLED, PREEMPTED)
 NO_EXIT_CODE = -1
+# The ways in which an attempt fails by itself.
+FAILURES = (
+    model.CAUSE_EXITED,
+    model.CAUSE_SIGNALLED,
+    model.CAUSE_START_FAILED,
+    model.CAUSE_TIME_LIMIT,
+    model.CAUSE_EXIT_UNKNOWN,
+    model.CAUSE_OUT_OF_MEMORY,
+)
 
 # Every move that the log may record. Late and repeated reports never reach it.
-MOVES = {
+MOVES: dict[model.JobState, tuple[model.JobState, ...]] = {
     QUEUED: (LEASED, CANCELLED),
     LEASED: (RUNNING, QUEUED, *FINAL_STATES),
     RUNNING: (QUEUED, *FINAL_STATES),
+    # By `moorage retry`, or when its gang starts again.
+    **dict.fromkeys(FINAL_STATES, (QUEUED,)),
 }
 
 STATE_NAMES: dict[int, str] = {number: name.lower() for name, number in model.JobState.items() if number}
@@ -25,11 +36,14 @@ _CAUSE_WORDS: dict[int, str] = {
     model.CAUSE_CANCELLED: "cancelled",
     model.CAUSE_NODE_LOST: "its node was lost",
     model.CAUSE_GANG_FAILED: "another member of its gang failed",
-    model.CAUSE_GANG_RESTART: "its gang lost a member and starts again",
+    model.CAUSE_GANG_RESTART: "its gang starts again",
     model.CAUSE_PREEMPTED: "preempted",
     model.CAUSE_DRAINED: "its node was drained",
     model.CAUSE_START_TIMEOUT: "its gang did not start in time",
     model.CAUSE_NOT_NEEDED: "not needed: its gang ended without it",
+    model.CAUSE_OUT_OF_MEMORY: "ran out of memory",
+    model.CAUSE_DEPENDENCY: "can never run, as a dependency was not met",
+    model.CAUSE_FAILURE_LIMIT: "its sweep reached its limit of failures",
 }
 _SIGNAL_NAMES = {128 + number: number.name for number in signal.Signals}
 

@@ -27,6 +27,10 @@ PARAMETER_LENGTH = 16 * KIB
 PARAMETER_BYTES = 3 * MIB
 DEPENDENCIES_PER_REQUEST = 100_000
 RETRIES = 1_000
+DEFAULT_BACKOFF_SECONDS = 1.0
+DEFAULT_LOST_RETRIES = 5
+DEFAULT_GANG_RESTARTS = 3
+AVOIDED_NODES = 4
 PORTS = 1_000
 INPUT_FILES = 256
 TOPOLOGY_LEVELS = 4
@@ -57,8 +61,6 @@ NODES_PER_EXECUTOR = 20_000
 GPUS_PER_NODE = 64
 AMOUNT = 1 << 53
 UNFINISHED_JOBS = 20_000_000
-# Attempts of one job that may end by a lost node or a start timeout.
-ATTEMPTS = 6
 
 # One commit
 # Older servers cannot sync their writes, or can lose streams in a crash.

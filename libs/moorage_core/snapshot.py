@@ -26,6 +26,8 @@ def capture(state: State) -> list[bytes]:
         job_sets=state.job_sets.keys,
         policy=state.policy,
         claims=state.claims.event(),
+        dependencies=state.dependencies.message(),
+        applications=(one for versions in state.applications.values() for one in versions),
         job_count=state.jobs.size,
         columns=(log.Column(name=name, type=kind) for name, kind in Jobs.COLUMNS.items()),
     )
@@ -71,6 +73,9 @@ def restore(data: bytes) -> State:
         state.nodes.set_cordon(cordon)
     state.policy.CopyFrom(head.policy)
     state.claims = Claimed.of(head.claims)
+    state.dependencies.add(head.dependencies)
+    for application in head.applications:
+        state.save_application(application)
 
     state.jobs.extend(head.job_count)
     for column in head.columns:

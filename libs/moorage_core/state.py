@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from moorage_core.columns import Claimed, Column
-from moorage_core.demand import Lines, Shapes
+from moorage_core.demand import Dependencies, Lines, Shapes
 from moorage_core.fleet import Executor, Nodes
 from moorage_core.jobs import Jobs, holds_node
 from moorage_core.queues import STATE_COUNT, Queues
@@ -40,6 +40,9 @@ class State:
         self.jobs = Jobs()
         # In the order in which they were made. The members of a gang are consecutive.
         self.claims = Claimed.of(log.Claimed())
+        self.dependencies = Dependencies()
+        # Every version of each, oldest first.
+        self.applications: dict[str, list[model.Application]] = {}
         self.users: Interned[str] = Interned()
         self.job_sets: Interned[str] = Interned()
         self.shapes = Shapes()
@@ -50,9 +53,12 @@ class State:
         self.stirrings = 0
         self.renumberings = 0
         self.changed_rows: list[Column] | None = None
+        # For the dependencies' index: how often users have rerun jobs; and the jobs that have ended.
+        self.reruns = 0
+        self.ended_jobs: list[Column] | None = None
 
-    def line_for(self, terms: log.Terms, user: str, surplus_of: int = 0) -> int:
-        line = log.Line(terms=terms, user=user, surplus_of=surplus_of)
+    def line_for(self, terms: log.Terms, user: str, surplus_of: int = 0, limited_with: int = 0) -> int:
+        line = log.Line(terms=terms, user=user, surplus_of=surplus_of, limited_with=limited_with)
         line.terms.job_set = ""
         number = self.lines.encoded.intern(line.SerializeToString(deterministic=True))
         if number == self.lines.size:
@@ -73,7 +79,7 @@ class State:
         self.users, self.job_sets = Interned(), Interned(*job_sets)
         self._measure()
         for line in lines:
-            self.line_for(line.terms, line.user, line.surplus_of)
+            self.line_for(line.terms, line.user, line.surplus_of, line.limited_with)
         for column, name in enumerate(self.resources.keys):
             self.queues.past[:known, column] = past.get(name, 0.0)
         self.queues.jobs[:] = 0
@@ -108,6 +114,15 @@ class State:
         """Members that their gang cannot do without."""
         essential: Column = self.in_gang(rows) & ~self.lines.surplus[self.jobs.line[rows]]
         return essential
+
+    def unit_of(self, rows: Column) -> Column:
+        """The row that keeps each one's count of retries: its gang's first, or its own."""
+        units: Column = rows - self.jobs.member[rows] * self.is_essential(rows)
+        return units
+
+    def save_application(self, application: model.Application) -> None:
+        versions = self.applications.setdefault(application.name, [])
+        versions[application.version - 1 :] = [model.Application.FromString(application.SerializeToString())]
 
     def rows_on(self, executor: Executor) -> Column:
         """The jobs that hold one of its nodes."""

@@ -6,22 +6,22 @@ from functools import lru_cache
 
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded, quoted
+from moorage_core.lifecycle import FAILURES
 from moorage_core.names import check_identifier, check_text
-from moorage_core.quantities import CPU, GPU, MILLI, MODEL_PREFIX, check_duration, parse_amount
+from moorage_core.quantities import CPU, GPU, MEMORY, MILLI, MODEL_PREFIX, check_duration, parse_amount
 from moorage_core.references import DEFAULT_QUEUE
 from moorage_core.resources import JOBS, PORT_PREFIX
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
+
+_LARGEST_GROWTH = 16
 
 
 def terms_for(scheduling: model.Scheduling, needs_images: bool) -> log.Terms:
     queue = scheduling.queue or DEFAULT_QUEUE
     check_identifier(queue, "queue")
     check_text(scheduling.job_set, "job_set")
-    if abs(scheduling.priority) > limits.PRIORITY:
-        raise InvalidInput(
-            f"priority: {scheduling.priority} is out of range. Keep it within ±{limits.PRIORITY}."
-        )
+    check_priority(scheduling.priority)
     if scheduling.gang_size > limits.GANG_SIZE:
         raise LimitExceeded(f"gang_size: {scheduling.gang_size} is too many. The most is {limits.GANG_SIZE}.")
     terms = log.Terms(
@@ -37,11 +37,18 @@ def terms_for(scheduling: model.Scheduling, needs_images: bool) -> log.Terms:
         terms.start_timeout_us = math.ceil(check_duration(timeout, "start_timeout_seconds") * 1e6)
     if scheduling.same or scheduling.near:
         _fill_topology(terms, scheduling)
+    if scheduling.HasField("retry") or scheduling.HasField("gang_rules"):
+        _fill_retries(terms, scheduling)
     terms.shape.needs_images = needs_images
     _fill_requests(terms.shape, scheduling)
     if scheduling.selectors or scheduling.tolerations or scheduling.any_of:
         _fill_constraints(terms.shape, scheduling)
     return terms
+
+
+def check_priority(priority: int) -> None:
+    if abs(priority) > limits.PRIORITY:
+        raise InvalidInput(f"priority: {priority} is out of range. Keep it within ±{limits.PRIORITY}.")
 
 
 def _fill_requests(shape: log.Shape, scheduling: model.Scheduling) -> None:
@@ -51,7 +58,7 @@ def _fill_requests(shape: log.Shape, scheduling: model.Scheduling) -> None:
             f"resources: {len(resources)} names is too many. The most is {limits.RESOURCE_NAMES}."
         )
     for name, text in resources.items():
-        if amount := _request(name, text):
+        if amount := parse_request(name, text):
             shape.requests[name] = amount
     _check_count(scheduling.host_ports, "host_ports", limits.HOST_PORTS)
     for port in scheduling.host_ports:
@@ -61,7 +68,7 @@ def _fill_requests(shape: log.Shape, scheduling: model.Scheduling) -> None:
 
 
 @lru_cache(maxsize=4096)
-def _request(name: str, text: str) -> int:
+def parse_request(name: str, text: str) -> int:
     check_identifier(name, "resources")
     if name == JOBS or name.startswith((PORT_PREFIX, MODEL_PREFIX)):
         raise InvalidInput(
@@ -75,6 +82,41 @@ def _request(name: str, text: str) -> int:
             f"Ask for less than 1, or for {amount // MILLI} or {amount // MILLI + 1}."
         )
     return amount
+
+
+def _fill_retries(terms: log.Terms, scheduling: model.Scheduling) -> None:
+    retry, rules = scheduling.retry, scheduling.gang_rules
+    for field, count in (("retries", retry.retries), ("lost", retry.lost)):
+        if count > limits.RETRIES:
+            raise LimitExceeded(f"retry.{field}: {count} is too many. The most is {limits.RETRIES}.")
+    if not set(retry.causes) <= set(FAILURES):
+        raise InvalidInput(
+            "retry.causes: name only failures. Lost nodes and preemption have their own rules."
+        )
+    if not all(0 < code < 256 for code in retry.exit_codes):
+        raise InvalidInput("retry.exit_codes: give codes from 1 to 255.")
+    if retry.memory_factor and not 1 <= retry.memory_factor <= _LARGEST_GROWTH:
+        raise InvalidInput(
+            f"retry.memory_factor: {retry.memory_factor:g} is out of range. Give 1 to {_LARGEST_GROWTH}."
+        )
+    if retry.memory_factor > 1 and MEMORY not in scheduling.resources:
+        raise InvalidInput("retry.memory_factor: the job requests no memory that could grow. Give it some.")
+    check_duration(retry.backoff_seconds, "retry.backoff_seconds")
+    if not {rules.on_failure, rules.on_success} <= set(model.GangAction.values()):
+        raise InvalidInput("gang_rules: give continue, restart, fail or complete.")
+    terms.retry.MergeFrom(retry)
+    terms.retry.causes[:], terms.retry.exit_codes[:] = (
+        sorted(set(retry.causes)),
+        sorted(set(retry.exit_codes)),
+    )
+    if rules.ListFields():
+        terms.gang_rules.CopyFrom(rules)
+    if model.GANG_RESTART in (rules.on_failure, rules.on_success):
+        terms.retry.retries = retry.retries or limits.DEFAULT_GANG_RESTARTS
+    if not terms.retry.retries and (retry.causes or retry.exit_codes or retry.memory_factor > 1):
+        raise InvalidInput(
+            "retry.retries: it is 0, so nothing would be tried again. Give a number of retries."
+        )
 
 
 def _fill_topology(terms: log.Terms, scheduling: model.Scheduling) -> None:

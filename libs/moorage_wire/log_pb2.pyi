@@ -135,7 +135,7 @@ class NumberedNode(_message.Message):
     def __init__(self, number: _Optional[int] = ..., node: _Optional[_Union[_model_pb2.Node, _Mapping]] = ..., removed: _Optional[bool] = ...) -> None: ...
 
 class Shape(_message.Message):
-    __slots__ = ("requests", "selectors", "tolerations", "needs_images", "any_of", "pool", "avoided_nodes")
+    __slots__ = ("requests", "selectors", "tolerations", "needs_images", "any_of", "pool")
     class RequestsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -149,18 +149,16 @@ class Shape(_message.Message):
     NEEDS_IMAGES_FIELD_NUMBER: _ClassVar[int]
     ANY_OF_FIELD_NUMBER: _ClassVar[int]
     POOL_FIELD_NUMBER: _ClassVar[int]
-    AVOIDED_NODES_FIELD_NUMBER: _ClassVar[int]
     requests: _containers.ScalarMap[str, int]
     selectors: _containers.RepeatedCompositeFieldContainer[_model_pb2.Selector]
     tolerations: _containers.RepeatedCompositeFieldContainer[_model_pb2.Toleration]
     needs_images: bool
     any_of: _containers.RepeatedCompositeFieldContainer[_model_pb2.Affinity]
     pool: str
-    avoided_nodes: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, requests: _Optional[_Mapping[str, int]] = ..., selectors: _Optional[_Iterable[_Union[_model_pb2.Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[_model_pb2.Toleration, _Mapping]]] = ..., needs_images: _Optional[bool] = ..., any_of: _Optional[_Iterable[_Union[_model_pb2.Affinity, _Mapping]]] = ..., pool: _Optional[str] = ..., avoided_nodes: _Optional[_Iterable[int]] = ...) -> None: ...
+    def __init__(self, requests: _Optional[_Mapping[str, int]] = ..., selectors: _Optional[_Iterable[_Union[_model_pb2.Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[_model_pb2.Toleration, _Mapping]]] = ..., needs_images: _Optional[bool] = ..., any_of: _Optional[_Iterable[_Union[_model_pb2.Affinity, _Mapping]]] = ..., pool: _Optional[str] = ...) -> None: ...
 
 class Terms(_message.Message):
-    __slots__ = ("queue", "job_set", "shape", "priority", "gang_size", "time_limit_us", "priority_class", "gang_min", "same", "near", "start_timeout_us", "composition", "retry", "gang_rules", "max_running", "max_failures")
+    __slots__ = ("queue", "job_set", "shape", "priority", "gang_size", "time_limit_us", "priority_class", "gang_min", "same", "near", "start_timeout_us", "composition", "retry", "gang_rules", "max_running", "max_failures", "avoided_nodes")
     QUEUE_FIELD_NUMBER: _ClassVar[int]
     JOB_SET_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
@@ -177,6 +175,7 @@ class Terms(_message.Message):
     GANG_RULES_FIELD_NUMBER: _ClassVar[int]
     MAX_RUNNING_FIELD_NUMBER: _ClassVar[int]
     MAX_FAILURES_FIELD_NUMBER: _ClassVar[int]
+    AVOIDED_NODES_FIELD_NUMBER: _ClassVar[int]
     queue: str
     job_set: str
     shape: Shape
@@ -193,7 +192,8 @@ class Terms(_message.Message):
     gang_rules: _model_pb2.GangRules
     max_running: int
     max_failures: int
-    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_us: _Optional[int] = ..., priority_class: _Optional[_Union[_model_pb2.PriorityClass, _Mapping]] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_us: _Optional[int] = ..., composition: _Optional[int] = ..., retry: _Optional[_Union[_model_pb2.Retry, _Mapping]] = ..., gang_rules: _Optional[_Union[_model_pb2.GangRules, _Mapping]] = ..., max_running: _Optional[int] = ..., max_failures: _Optional[int] = ...) -> None: ...
+    avoided_nodes: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_us: _Optional[int] = ..., priority_class: _Optional[_Union[_model_pb2.PriorityClass, _Mapping]] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_us: _Optional[int] = ..., composition: _Optional[int] = ..., retry: _Optional[_Union[_model_pb2.Retry, _Mapping]] = ..., gang_rules: _Optional[_Union[_model_pb2.GangRules, _Mapping]] = ..., max_running: _Optional[int] = ..., max_failures: _Optional[int] = ..., avoided_nodes: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Submitted(_message.Message):
     __slots__ = ("first_job", "spec_block", "terms", "entry", "terms_index", "count", "name_hash", "key_low", "key_high", "joins", "held", "dependencies")
@@ -357,7 +357,7 @@ class PolicyApplied(_message.Message):
     def __init__(self, revision: _Optional[int] = ..., source: _Optional[str] = ..., origin: _Optional[str] = ..., floating: _Optional[_Mapping[str, int]] = ..., half_life_us: _Optional[int] = ..., time_us: _Optional[int] = ..., actor: _Optional[str] = ..., file_digest: _Optional[bytes] = ...) -> None: ...
 
 class Ended(_message.Message):
-    __slots__ = ("job", "attempt", "state", "cause", "exit_code", "time_us", "detail", "backoff_us", "cpu_us", "peak_memory", "gpu_us")
+    __slots__ = ("job", "attempt", "state", "cause", "exit_code", "time_us", "detail", "backoff_us", "cpu_us", "peak_memory", "gpu_us", "charged")
     class DetailEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -376,6 +376,7 @@ class Ended(_message.Message):
     CPU_US_FIELD_NUMBER: _ClassVar[int]
     PEAK_MEMORY_FIELD_NUMBER: _ClassVar[int]
     GPU_US_FIELD_NUMBER: _ClassVar[int]
+    CHARGED_FIELD_NUMBER: _ClassVar[int]
     job: bytes
     attempt: bytes
     state: bytes
@@ -387,7 +388,8 @@ class Ended(_message.Message):
     cpu_us: bytes
     peak_memory: bytes
     gpu_us: bytes
-    def __init__(self, job: _Optional[bytes] = ..., attempt: _Optional[bytes] = ..., state: _Optional[bytes] = ..., cause: _Optional[bytes] = ..., exit_code: _Optional[bytes] = ..., time_us: _Optional[bytes] = ..., detail: _Optional[_Mapping[int, str]] = ..., backoff_us: _Optional[bytes] = ..., cpu_us: _Optional[bytes] = ..., peak_memory: _Optional[bytes] = ..., gpu_us: _Optional[bytes] = ...) -> None: ...
+    charged: bytes
+    def __init__(self, job: _Optional[bytes] = ..., attempt: _Optional[bytes] = ..., state: _Optional[bytes] = ..., cause: _Optional[bytes] = ..., exit_code: _Optional[bytes] = ..., time_us: _Optional[bytes] = ..., detail: _Optional[_Mapping[int, str]] = ..., backoff_us: _Optional[bytes] = ..., cpu_us: _Optional[bytes] = ..., peak_memory: _Optional[bytes] = ..., gpu_us: _Optional[bytes] = ..., charged: _Optional[bytes] = ...) -> None: ...
 
 class Cancelled(_message.Message):
     __slots__ = ("first", "count", "cause", "blamed", "blamed_state")

@@ -179,10 +179,10 @@ def test_losing_most_of_a_large_fleet_pauses_expiry():
 def test_a_job_whose_nodes_keep_getting_lost_fails_in_the_end():
     world = World()
     job = world.submit()
-    for number in range(limits.ATTEMPTS):
+    for number in range(limits.DEFAULT_LOST_RETRIES + 1):
         world.register("host", a_node("host"), instance=f"boot{number}")
         world.pass_time(60, silent=["host"])
-    assert (world.state_of(job), world.attempt(job)) == ("failed", limits.ATTEMPTS)
+    assert (world.state_of(job), world.attempt(job)) == ("failed", limits.DEFAULT_LOST_RETRIES + 1)
 
 
 def test_an_older_stream_is_fenced_and_a_name_in_use_is_refused():

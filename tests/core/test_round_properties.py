@@ -52,7 +52,8 @@ def random_specs(rng):
         priority=rng.choice([0, 0, 3]),
         limit=rng.choice([0, 5, 50, 5000]),
         members=members,
-        array=rng.choice([0, 4]) if members == 1 else 0,
+        array=rng.choice([0, 0, 4, model.Array(count=4, max_running=2)]) if members == 1 else 0,
+        retry=model.Retry(retries=rng.choice([0, 2]), backoff_seconds=3),
         gang_min=rng.choice([0, 0, 1, 2]) if members > 1 else 0,
         same=rng.choice(["", "", "rack"]) if members > 1 else "",
         **shape(),
@@ -71,8 +72,13 @@ def disturb(world, rng):
         world.submit_all(*(spec for _ in range(rng.randint(1, 3)) for spec in random_specs(rng)))
     elif choice < 0.7 and stopping:
         world.finish(*rng.sample(stopping, rng.randint(1, len(stopping))))
-    elif choice < 0.88:
-        world.finish(rng.choice(placed), exit_code=rng.choice([0, 0, 0, 1]))
+    elif choice < 0.84:
+        world.finish(rng.choice(placed), exit_code=rng.choice([0, 0, 1]))
+    elif choice < 0.89:
+        change = rng.choice(
+            [{"hold": True}, {"hold": False}, {"priority": 1}, {"rerun": api.Rerun(resources={"cpu": "3"})}]
+        )
+        world.change(*rng.choices(jobs.number.tolist(), k=6), **change)
     elif choice < 0.92:
         world.cancel(rng.choice(jobs.number[~is_final(jobs.state)].tolist()))
     elif choice < 0.95:
@@ -106,11 +112,12 @@ def excesses(state, placements):
         requests = Counter(terms.shape.requests)
         used[node].update({name: amount for name, amount in requests.items() if name != "licence"})
         used[node].update(dict.fromkeys(columns.device_list(devices), min(requests["gpu"], 1000)))
+        used["installation"][job - int(state.jobs.member[job - 1])] += terms.max_running > 0
         used["installation"]["licence"] += requests["licence"]
         for queue in state.queues.lineage(terms.queue):
             used[queue.name].update({**requests, "jobs": 1, f"gpu/{gpu_model}": requests["gpu"]})
     bounds = {name: amounts_of(queue.cap) for name, queue in state.queues.saved.items()}
-    bounds["installation"] = {"licence": LICENCES}
+    bounds["installation"] = {**dict.fromkeys(used["installation"], 2), "licence": LICENCES}
     for number, node in enumerate(state.nodes.described):
         devices = {device: 1000 * (device < node.capacity["gpu"] // 1000) for device in range(8)}
         bounds[number] = {**node.capacity, "port/80": 1, **devices}

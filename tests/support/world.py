@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from moorage_core.admission import prepare
+from moorage_core.admission import prepare, waits_of
 from moorage_core.apply import apply
 from moorage_core.errors import error_for
 from moorage_core.jobs import holds_node
@@ -28,7 +28,7 @@ def a_node(name, labels=None, taints=None, **amounts):
     return model.Node(name=name, capacity=capacity, labels=labels, taints=taints, address=name)
 
 
-def a_job(*, name="", key="", image="", array=0, limit=0, members=1, **rest):
+def a_job(*, name="", key="", image="", array=0, limit=0, members=1, after=(), held=False, **rest):
     """Keywords are fields of Scheduling, or else resources."""
     fields = {field: rest.pop(field) for field in model.Scheduling.DESCRIPTOR.fields_by_name if field in rest}
     resources = {resource: str(amount) for resource, amount in rest.items()}
@@ -37,7 +37,9 @@ def a_job(*, name="", key="", image="", array=0, limit=0, members=1, **rest):
         name=name,
         key=key,
         image=image,
-        array=model.Array(count=array) if array else None,
+        array=model.Array(count=array) if isinstance(array, int) and array else array or None,
+        after=after,
+        held=held,
         scheduling=model.Scheduling(
             resources=resources, gang_size=members, time_limit_seconds=limit, **fields
         ),
@@ -109,7 +111,7 @@ class World:
     def submit_all(self, *specs, user="ada"):
         """In one commit. Returns each spec's first job, for specs without a known key."""
         order = prepare(specs)
-        first = self.send(user, submit=order).admitted.first_job
+        first = self.send(user, submit=order, waits=waits_of(specs)).admitted.first_job
         sizes = np.frombuffer(order.count, "<u4").astype(int)
         return (first + sizes.cumsum() - sizes).tolist()
 
@@ -119,7 +121,13 @@ class World:
     def cancel(self, *jobs, job_set=""):
         return self.send(cancel=model.Selection(jobs=map(str, jobs), job_set=job_set)).cancel
 
-    def report_command(self, job, ended, exit_code=0, attempt=None, executor=None, cleared=False):
+    def change(self, *jobs, **change):
+        request = api.ChangeJobsRequest(selection=model.Selection(jobs=map(str, jobs)), **change)
+        return self.send(change_jobs=request).changed
+
+    def report_command(
+        self, job, ended, exit_code=0, attempt=None, executor=None, cleared=False, cause=model.CAUSE_EXITED
+    ):
         row = self._row(job)
         executor = self.state.nodes.executors[executor or self._executor_name(row)]
         reports = protocol.Reports(
@@ -127,7 +135,7 @@ class World:
             attempt=[attempt or self.attempt(job)],
             started_us=[self.now_us],
             ended_us=[self.now_us if ended else 0],
-            cause=[model.CAUSE_EXITED if ended else 0],
+            cause=[cause if ended else 0],
             exit_code=[exit_code],
         )
         order = commands.Report(

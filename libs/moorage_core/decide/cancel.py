@@ -5,7 +5,7 @@ import numpy as np
 from moorage_core import limits
 from moorage_core.columns import Column
 from moorage_core.decide.endings import cancel_queued, order_stop
-from moorage_core.decide.selection import select, unknown_job
+from moorage_core.decide.selection import rows_with_gangs
 from moorage_core.draft import Draft
 from moorage_core.jobs import holds_node, is_final
 from moorage_core.state import State
@@ -15,12 +15,7 @@ from moorage_wire import model_pb2 as model
 
 def cancel(draft: Draft, selection: model.Selection) -> commands.CancelStep:
     state, jobs = draft.state, draft.state.jobs
-    selected = select(state, selection)
-    if selected.unknown_names:
-        raise unknown_job(selected.unknown_names[0])
-    rows = selected.rows
-    if (ganged := state.in_gang(rows)).any():
-        rows = np.union1d(rows, jobs.whole_groups(rows[ganged]))
+    rows = rows_with_gangs(state, selection)
     states = jobs.state[rows]
     step = commands.CancelStep()
     step.counts.already_ended = int(is_final(states).sum())

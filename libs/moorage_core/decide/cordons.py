@@ -10,7 +10,7 @@ from moorage_core.decide.endings import order_stop, undisturbed
 from moorage_core.draft import Draft
 from moorage_core.errors import InvalidInput, LimitExceeded, NotFound, quoted
 from moorage_core.fleet import Executor
-from moorage_core.jobs import holds_node, is_final
+from moorage_core.jobs import holds_node
 from moorage_core.state import State
 from moorage_wire import api_pb2 as api
 from moorage_wire import log_pb2 as log
@@ -80,11 +80,7 @@ def _to_evict(state: State, rows: Column, force: bool) -> Column:
     jobs, lines = state.jobs, state.lines
     rows = undisturbed(state, rows)
     if not force:
-        # A drain is not urgent, so it loses no job for good.
-        members = jobs.whole_groups(rows[state.in_gang(rows)])
-        ended = members[is_final(jobs.state[members])]
-        whole = ~np.isin(rows - jobs.member[rows], ended - jobs.member[ended])
-        rows = rows[lines.preemptible[jobs.line[rows]] & whole]
+        rows = rows[lines.preemptible[jobs.line[rows]]]
     rows = undisturbed(state, np.union1d(rows, jobs.whole_groups(rows[state.is_essential(rows)])))
     if rows.size > 4 * limits.ROWS_PER_STEP:
         raise LimitExceeded(

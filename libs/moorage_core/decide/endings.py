@@ -1,11 +1,10 @@
-"""What becomes of a job, and of the rest of its gang, when an attempt ends."""
-
-from collections.abc import Mapping
+"""What becomes of a job, and of the rest of its gang or sweep, when an attempt ends."""
 
 import numpy as np
 
 from moorage_core import columns, limits
-from moorage_core.columns import I8, U4, Column, as_ranges, pack
+from moorage_core.columns import I8, NO_COLUMN, U4, Column, pack, packed_ranges
+from moorage_core.decide.retries import Verdicts, adapt_for_retry, judge
 from moorage_core.draft import Draft
 from moorage_core.jobs import holds_node, is_final
 from moorage_core.lifecycle import NO_EXIT_CODE
@@ -13,18 +12,15 @@ from moorage_core.state import State
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
-# By cause: the job's next state if it may not try again, and whether it may.
-_ENDS_AS = np.full(max(model.Cause.values()) + 1, model.FAILED, np.uint8)
-_ENDS_AS[model.CAUSE_CANCELLED] = model.CANCELLED
-_ENDS_AS[[model.CAUSE_PREEMPTED, model.CAUSE_DRAINED]] = model.PREEMPTED
-_MAY_RETRY = np.zeros(_ENDS_AS.size, bool)
-_MAY_RETRY[[model.CAUSE_PREEMPTED, model.CAUSE_DRAINED, model.CAUSE_GANG_RESTART]] = True
-_MAY_RETRY[[model.CAUSE_NODE_LOST, model.CAUSE_START_TIMEOUT]] = True
-
-_NO_COLUMN = np.zeros(0, I8)
+# The stop order for the rest of a gang, by what a member's end does to it.
+_CONSEQUENCES = {
+    model.GANG_FAIL: model.CAUSE_GANG_FAILED,
+    model.GANG_COMPLETE: model.CAUSE_NOT_NEEDED,
+    model.GANG_RESTART: model.CAUSE_GANG_RESTART,
+}
 
 
-def order_stop(draft: Draft, rows: Column, cause: model.Cause, claimant: Column = _NO_COLUMN) -> None:
+def order_stop(draft: Draft, rows: Column, cause: model.Cause, claimant: Column = NO_COLUMN) -> None:
     if rows.size:
         jobs = draft.state.jobs
         stopping = log.Stopping(
@@ -44,10 +40,14 @@ def undisturbed(state: State, rows: Column) -> Column:
 
 def cancel_queued(draft: Draft, rows: Column, cause: model.Cause) -> None:
     if rows.size:
-        first, size = as_ranges(draft.state.jobs.number[rows])
-        draft.emit(
-            log.Event(cancelled=log.Cancelled(first=pack(first, I8), count=pack(size, I8), cause=cause))
-        )
+        first, count = packed_ranges(draft.state.jobs.number[rows])
+        draft.emit(log.Event(cancelled=log.Cancelled(first=first, count=count, cause=cause)))
+
+
+def reopen(draft: Draft, rows: Column, by_request: bool) -> None:
+    if rows.size:
+        first, count = packed_ranges(draft.state.jobs.number[rows])
+        draft.emit(log.Event(reopened=log.Reopened(first=first, count=count, by_request=by_request)))
 
 
 def end_as_lost(draft: Draft, rows: Column) -> bool:
@@ -62,49 +62,55 @@ def end_as_lost(draft: Draft, rows: Column) -> bool:
 
 
 def end_attempts(
-    draft: Draft, rows: Column, cause: Column, exit_code: Column, time_us: Column, detail: Mapping[int, str]
+    draft: Draft,
+    rows: Column,
+    cause: Column,
+    exit_code: Column,
+    time_us: Column,
+    detail: dict[int, str],
+    *usage: Column,
 ) -> None:
+    """`usage` is Ended's cpu_us, peak_memory and gpu_us, if they are known."""
     state, jobs = draft.state, draft.state.jobs
-    # Once a stop is ordered, the order decides the job's next state, however the process then exits.
-    order = jobs.cause[rows]
-    cause = np.where(order, order, cause).astype(I8)
-    after, backoff_us = _ENDS_AS[cause], _NO_COLUMN
-    after[(cause == model.CAUSE_EXITED) & (exit_code == 0)] = model.SUCCEEDED
-    if np.count_nonzero(_MAY_RETRY[cause]):
-        after[_tries_again(state, rows, cause)] = model.QUEUED
-        backoff_us = ((cause == model.CAUSE_START_TIMEOUT) & (after == model.QUEUED)) * draft.backoff_us
+    verdicts = judge(draft, rows, cause, exit_code)
     ended = columns.Ended(
-        jobs.number[rows], jobs.attempt[rows], after, cause, exit_code, time_us, detail, backoff_us
+        jobs.number[rows],
+        jobs.attempt[rows],
+        verdicts.after,
+        verdicts.cause,
+        exit_code,
+        time_us,
+        detail,
+        verdicts.backoff_us,
+        *usage,
     )
-    draft.emit(log.Event(ended=ended.event()))
-    if np.count_nonzero(ganged := state.in_gang(rows)):
-        _settle_gangs(draft, rows[ganged], after[ganged], order[ganged] != 0)
+    draft.emit(log.Event(ended=ended._replace(charged=verdicts.charged).event()))
+    if verdicts.gang_action.size:
+        _settle_gangs(draft, rows, verdicts)
+    if verdicts.charged.size:
+        adapt_for_retry(draft, rows[verdicts.after == model.QUEUED])
+        unsuccessful = rows[verdicts.after != model.SUCCEEDED]
+        _enforce_failure_limits(draft, unsuccessful[state.lines.max_failures[jobs.line[unsuccessful]] > 0])
 
 
-def _tries_again(state: State, rows: Column, cause: Column) -> Column:
-    jobs = state.jobs
-    again: Column = _MAY_RETRY[cause]
-    again &= (cause != model.CAUSE_PREEMPTED) | state.lines.requeue[jobs.line[rows]]
-    counted = (cause == model.CAUSE_NODE_LOST) | (cause == model.CAUSE_START_TIMEOUT)
-    again &= ~counted | (jobs.setbacks[rows] + 1 < limits.ATTEMPTS)
-    # A gang starts again whole or not at all, and a member that has ended stays so.
-    essential = state.is_essential(rows)
-    again[essential] &= ~_has_ended_member(state, rows[essential])
-    return again
-
-
-def _has_ended_member(state: State, rows: Column) -> Column:
-    jobs = state.jobs
-    members = jobs.whole_groups(rows)
-    ended = members[is_final(jobs.state[members]) & state.is_essential(members)]
-    return np.isin(rows - jobs.member[rows], ended - jobs.member[ended])
-
-
-def _settle_gangs(draft: Draft, rows: Column, after: Column, ordered: Column) -> None:
+def _settle_gangs(draft: Draft, rows: Column, verdicts: Verdicts) -> None:
     state, jobs = draft.state, draft.state.jobs
-    deciding = state.is_essential(rows) & ~ordered
-    for outcome, cause in ((model.FAILED, model.CAUSE_GANG_FAILED), (model.QUEUED, model.CAUSE_GANG_RESTART)):
-        order_stop(draft, undisturbed(state, jobs.whole_groups(rows[deciding & (after == outcome)])), cause)
-    members = jobs.whole_groups(rows)
+    for action, cause in _CONSEQUENCES.items():
+        order_stop(draft, undisturbed(state, jobs.whole_groups(rows[verdicts.gang_action == action])), cause)
+    # A gang starts again whole, with the members that had ended.
+    restarting = jobs.whole_groups(rows[state.is_essential(rows) & (verdicts.after == model.QUEUED)])
+    reopen(draft, restarting[is_final(jobs.state[restarting])], by_request=False)
+    # Surplus members have nothing to join once a member of the minimum has ended.
+    members = jobs.whole_groups(rows[state.in_gang(rows)])
+    ended = members[is_final(jobs.state[members]) & state.is_essential(members)]
     waiting = members[jobs.state[members] == model.QUEUED]
-    cancel_queued(draft, waiting[_has_ended_member(state, waiting)], model.CAUSE_NOT_NEEDED)
+    unneeded = waiting[np.isin(waiting - jobs.member[waiting], ended - jobs.member[ended])]
+    cancel_queued(draft, unneeded, model.CAUSE_NOT_NEEDED)
+
+
+def _enforce_failure_limits(draft: Draft, rows: Column) -> None:
+    jobs = draft.state.jobs
+    for first in np.unique(rows - jobs.member[rows]).tolist():
+        states = jobs.state[first : first + jobs.group_size[first]]
+        if np.count_nonzero(states == model.FAILED) >= draft.state.lines.max_failures[jobs.line[first]]:
+            cancel_queued(draft, first + np.flatnonzero(states == model.QUEUED), model.CAUSE_FAILURE_LIMIT)

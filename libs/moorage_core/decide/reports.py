@@ -9,10 +9,13 @@ from moorage_core.draft import Draft
 from moorage_core.errors import InvalidInput, Superseded
 from moorage_core.fleet import Executor
 from moorage_core.jobs import holds_node
+from moorage_core.lifecycle import FAILURES
 from moorage_core.state import State
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
+
+_MAY_REPORT = frozenset({*FAILURES, model.CAUSE_STOPPED})
 
 
 def current_attempts(state: State, executor: Executor, job: Column, attempt: Column) -> tuple[Column, Column]:
@@ -41,8 +44,11 @@ def report(draft: Draft, order: commands.Report) -> None:
     if len({len(field) for field in fields}) > 1 or len(reports.job) > limits.REPORTS_PER_BATCH:
         raise InvalidInput(f"reports: send lists of equal length, at most {limits.REPORTS_PER_BATCH}.")
     job, attempt, started_us, ended_us, cause, exit_code = np.array([field[:] for field in fields], I8)
-    if np.count_nonzero((ended_us > 0) & ((cause < model.CAUSE_EXITED) | (cause > model.CAUSE_STOPPED))):
-        raise InvalidInput("reports.cause: an end needs a cause from CAUSE_EXITED to CAUSE_STOPPED.")
+    if not _MAY_REPORT.issuperset(cause[ended_us > 0].tolist()):
+        raise InvalidInput("reports.cause: an end needs the cause of a failure, or CAUSE_STOPPED.")
+    usage = [reports.cpu_us[:], reports.peak_memory[:], reports.gpu_us[:]]
+    if not {len(column) for column in usage} <= {0, job.size}:
+        raise InvalidInput("reports: each list of usage must be empty, or as long as the others.")
 
     index, rows = current_attempts(state, executor, job, attempt)
     starts, _ = _once_each(index, rows, (started_us[index] > 0) & (jobs.state[rows] == model.LEASED))
@@ -59,7 +65,8 @@ def report(draft: Draft, order: commands.Report) -> None:
                 for row, entry in enumerate(ends.tolist())
                 if entry in reports.detail
             }
-        end_attempts(draft, rows, cause[ends], exit_code[ends], ended_us[ends], detail)
+        used = (np.array(column, I8)[ends] if column else columns.NO_COLUMN for column in usage)
+        end_attempts(draft, rows, cause[ends], exit_code[ends], ended_us[ends], detail, *used)
 
     if order.cleared and executor.state == log.EXECUTOR_CLEARING:
         event = log.Event(executor_changed=executor.as_change())

@@ -1,5 +1,6 @@
 """Finds the jobs that a selection names."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +54,32 @@ def select(state: State, selection: model.Selection, allow_empty: bool = False) 
             )
         rows = np.union1d(rows, in_set) if rows.size else in_set
     return Selected(rows, first, size, [name for name in names if name not in named])
+
+
+def rows_with_gangs(state: State, selection: model.Selection) -> Column:
+    """For what changes jobs: a member brings its whole gang."""
+    selected = select(state, selection)
+    if selected.unknown_names:
+        raise unknown_job(selected.unknown_names[0])
+    rows, ganged = selected.rows, state.in_gang(selected.rows)
+    return np.union1d(rows, state.jobs.whole_groups(rows[ganged])) if ganged.any() else rows
+
+
+def resolve_references(state: State, references: Collection[str]) -> dict[str, tuple[int, int]]:
+    """The first job and the count for each. All of them must be remembered."""
+    names = [reference for reference in references if is_name(reference)]
+    ranges = _resolve_names(state, names) if names else {}
+    ranges |= {reference: parse_range(reference) for reference in references if not is_name(reference)}
+    if unknown := set(names) - ranges.keys():
+        raise unknown_job(min(unknown))
+    first, count = np.array(list(ranges.values()), I8).reshape(-1, 2).T
+    missing = state.jobs.rows_of(first + count) - state.jobs.rows_of(first) < count
+    if missing.any():
+        reference = list(ranges)[missing.argmax()]
+        if sum(ranges[reference]) > state.next_job:
+            raise unknown_job(reference)
+        raise NotFound(f"Job {reference} ended too long ago to be waited for. Leave it out.")
+    return ranges
 
 
 def _merged(ranges: list[tuple[int, int]]) -> tuple[Column, Column]:

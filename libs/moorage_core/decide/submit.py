@@ -1,17 +1,25 @@
 """Admits jobs, once per key."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from moorage_core import columns, limits
+from moorage_core.admission import spec_field
+from moorage_core.columns import I8, pack
+from moorage_core.decide.selection import resolve_references
 from moorage_core.decide.terms import settle_terms
 from moorage_core.draft import Draft
-from moorage_core.errors import LimitExceeded, Unavailable
+from moorage_core.errors import InvalidInput, LimitExceeded, NotFound, Unavailable
 from moorage_core.policy.rules import Rules
+from moorage_core.state import State
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import log_pb2 as log
 
 
-def submit(draft: Draft, order: log.Submitted, rules: Rules) -> commands.Admitted:
+def submit(
+    draft: Draft, order: log.Submitted, rules: Rules, waits: Sequence[commands.Waits] = ()
+) -> commands.Admitted:
     state = draft.state
     if order.spec_block < state.spec_floor:
         raise Unavailable("The request took so long that its specs may have been trimmed. Send it again.")
@@ -33,16 +41,20 @@ def submit(draft: Draft, order: log.Submitted, rules: Rules) -> commands.Admitte
         )
 
     admitted = commands.Admitted(first_job=state.next_job)
+    head = specs.heads()
     event.submitted.first_job = state.next_job
-    if np.count_nonzero(new) < new.size:
-        head = specs.heads()
-        first, size = (
-            state.next_job + sizes.cumsum() - sizes,
-            np.bincount(head, sizes, head.size).astype(np.int64),
-        )
-        first[keyed], size[keyed] = first[original], size[original]
-        found, stored = keyed[known >= 0], known[known >= 0]
-        first[found], size[found] = state.jobs.number[stored], state.jobs.group_size[stored]
+    has_duplicates = np.count_nonzero(new) < new.size
+    if has_duplicates or waits:
+        # Of each spec's whole group, be it new or known.
+        first = state.next_job + sizes.cumsum() - sizes
+        size = np.bincount(head, sizes, head.size).astype(np.int64)
+        if keyed.size:
+            first[keyed], size[keyed] = first[original], size[original]
+            found, stored = keyed[known >= 0], known[known >= 0]
+            first[found], size[found] = state.jobs.number[stored], state.jobs.group_size[stored]
+        groups = list(zip(first[head].tolist(), size[head].tolist(), strict=True))
+        _add_waits(state, event.submitted, [one for one in waits if new[one.entry]], groups)
+    if has_duplicates:
         admitted.duplicate_entry.extend(np.flatnonzero(~new).tolist())
         admitted.duplicate_first.extend(first[head[~new]].tolist())
         admitted.duplicate_count.extend(size[head[~new]].tolist())
@@ -53,6 +65,42 @@ def submit(draft: Draft, order: log.Submitted, rules: Rules) -> commands.Admitte
         specs.write(event.submitted)
         draft.emit(event)
     return admitted
+
+
+def _add_waits(
+    state: State, event: log.Submitted, waits: list[commands.Waits], groups: list[tuple[int, int]]
+) -> None:
+    try:
+        known = resolve_references(
+            state, {one.job for wait in waits for one in wait.after if one.HasField("job")}
+        )
+    except (InvalidInput, NotFound) as error:
+        raise type(error)(f"after: {error}") from None
+    rows: dict[tuple[int, int, int, int], None] = {}
+    for wait in waits:
+        own = groups[wait.entry]
+        for dependency in wait.after:
+            parent = known[dependency.job] if dependency.HasField("job") else groups[dependency.spec]
+            if parent == own:
+                raise InvalidInput(
+                    f"{spec_field(wait.entry, len(groups))}after: a gang cannot wait for itself."
+                )
+            rows[own[0], *parent, dependency.condition] = None
+    if rows:
+        dependant, first, count, condition = zip(*rows, strict=True)
+        event.dependencies.CopyFrom(
+            log.Dependencies(
+                dependant=pack(dependant, I8),
+                first=pack(first, I8),
+                count=pack(count, I8),
+                condition=bytes(condition),
+            )
+        )
+    if held := sorted({groups[wait.entry] for wait in waits if wait.held}):
+        first, count = zip(*held, strict=True)
+        event.held.CopyFrom(
+            log.Gated(first=pack(first, I8), count=pack(count, I8), gate=log.GATE_HOLD, closed=True)
+        )
 
 
 def _without_unused_terms(event: log.Submitted, specs: columns.Submitted) -> columns.Submitted:

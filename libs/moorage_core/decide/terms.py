@@ -1,6 +1,7 @@
 """Completes submitted terms from their queue and the policy, and refuses what those do not allow."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from moorage_core import columns, limits
 from moorage_core.admission import spec_field
@@ -23,14 +24,14 @@ def settle_terms(
     topologies = set()
     for number, terms in enumerate(event.terms):
         try:
-            lineage = _open_lineage(state, terms.queue)
+            lineage = open_lineage(state, terms.queue)
             terms.shape.pool = state.queues.pool_of(terms.queue)
             terms.priority_class.CopyFrom(_class_of(terms, lineage, rules))
             if terms.gang_size > 1:
                 terms.start_timeout_us = terms.start_timeout_us or rules.start_timeout_us
                 terms.near[:] = terms.near[:] or rules.near
             if rules.largest_job or any(queue.largest_job for queue in lineage):
-                _check_size(_total_request(event, specs, number), lineage, rules)
+                check_size(_total_request(event, specs, number), lineage, rules)
         except MoorageError as error:
             entry = int(specs.entry[(specs.terms_index == number).argmax()])
             raise type(error)(f"{spec_field(entry, asked)}{error}") from None
@@ -51,7 +52,7 @@ def settle_terms(
         )
 
 
-def _open_lineage(state: State, name: str) -> list[model.Queue]:
+def open_lineage(state: State, name: str) -> list[model.Queue]:
     existing_queue(state, name)
     if children := state.queues.children.get(name):
         raise InvalidInput(
@@ -94,12 +95,12 @@ def _total_request(event: log.Submitted, specs: columns.Submitted, number: int) 
     return total
 
 
-def _check_size(total: Counter[str], lineage: list[model.Queue], rules: Rules) -> None:
+def check_size(total: Mapping[str, int], lineage: list[model.Queue], rules: Rules) -> None:
     bounds = [("the policy", rules.largest_job)]
     bounds += ((f"queue {queue.name!r}", amounts_of(queue.largest_job)) for queue in lineage)
     for owner, largest in bounds:
         for name, most in largest.items():
-            if total[name] > most:
+            if total.get(name, 0) > most:
                 raise LimitExceeded(
                     f"resources.{name}: the job needs {format_amount(name, total[name])} in all, but {owner} "
                     f"allows a job at most {format_amount(name, most)}. Ask for less."

@@ -4,12 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from moorage_core.columns import Column
+from moorage_core.columns import Column, expand_ranges
 from moorage_core.explain.aftermath import Aftermath
 from moorage_core.explain.fitting import asks_of
 from moorage_core.explain.holds import NEXT_ROUND, HeldBy, Hold, counted, name_jobs, span
 from moorage_core.explain.quotas import cap_hold, cordon_hold, rate_hold
 from moorage_core.explain.shortage import lasting_hold, passing_hold
+from moorage_core.jobs import is_final
 from moorage_core.round.trial import (
     CAP,
     CAP_KEPT,
@@ -23,6 +24,7 @@ from moorage_core.round.trial import (
     UNSEEN,
     WAITING,
 )
+from moorage_wire.log_pb2 import GATE_HOLD
 from moorage_wire.model_pb2 import CAUSE_PREEMPTED
 
 # Questions are answered in the scheduler's loop, so one may look at only so many nodes, over all its lines.
@@ -32,6 +34,9 @@ _NODES_PER_QUESTION, _NODES_PER_LINE = 100_000, 1_000
 # All that is said of a line or a unit once the question's budget is spent.
 _BRIEFLY = {
     HeldBy.NEXT_ROUND: NEXT_ROUND.reason,
+    HeldBy.HOLD: "held until `moorage release`",
+    HeldBy.DEPENDENCY: "waiting for the jobs that it depends on",
+    HeldBy.MAX_RUNNING: "its sweep has as many tasks running as it may",
     HeldBy.CORDON: "its queue is cordoned",
     HeldBy.BACK_OFF: "backing off after a setback",
     HeldBy.GANG_STOPPING: "waiting for the rest of its gang to stop, to start again whole",
@@ -61,11 +66,15 @@ class Diagnosis:
         line, mark = t.rows.line[units], t.rows.mark[units]
         gated, verdict = mark != WAITING, self._verdicts(line)
         causes = {
+            HeldBy.HOLD: t.rows.gates[units] & GATE_HOLD > 0,
+            HeldBy.DEPENDENCY: t.rows.gates[units] > 0,
             HeldBy.CORDON: t.tree.closed[t.lines.queue[line]],
             HeldBy.BACK_OFF: mark == SLEEPING,
             HeldBy.VICTIMS: mark == CLAIMING,
             HeldBy.GANG_NOT_STARTED: gated & t.lines.surplus[line],
             HeldBy.GANG_STOPPING: gated,
+            HeldBy.MAX_RUNNING: (t.lines.limit[line] > 0)
+            & (t.lines.limit_used[t.lines.limit[line], 0] >= t.lines.max_running[line]),
             HeldBy.RATE: verdict == RATE,
             HeldBy.CAP: (verdict == CAP) | (verdict == TOO_LARGE),
             HeldBy.CAP_KEPT: verdict == CAP_KEPT,
@@ -80,6 +89,12 @@ class Diagnosis:
         brief, line = BRIEF_HOLDS[int(self.briefly(np.array([unit]))[0])], int(t.rows.line[unit])
         owner, column, kept_for = t.lines.blame[line].tolist()
         match brief.by:
+            case HeldBy.HOLD:
+                return brief
+            case HeldBy.DEPENDENCY:
+                return self._dependency_hold(unit, brief)
+            case HeldBy.MAX_RUNNING:
+                return brief._replace(reason=f"{brief.reason} ({t.lines.max_running[line]})")
             case HeldBy.CORDON:
                 return cordon_hold(after, int(t.lines.queue[line]))
             case HeldBy.BACK_OFF:
@@ -116,15 +131,20 @@ class Diagnosis:
         if brief.by is HeldBy.NO_SUITABLE_NODE:
             return brief._replace(reason="the present nodes cannot hold all its members at once")
         hold = next(filter(None, (passing_hold(after, ask) for ask in asks)), None)
+        if not hold and t.lines.avoids[line] > 0:
+            nodes = [after.state.nodes.described[node - 1].name for node in t.lines.avoided[line] if node]
+            return brief._replace(
+                reason=f"{brief.reason} on a node other than {', '.join(nodes)}, where it failed"
+            )
         if not hold and len(asks) == 1:
             # The round freed the room after its turn.
             return NEXT_ROUND
         hold = hold or brief._replace(reason=f"{brief.reason}: its members do not all fit at once")
         head = int(t.lines.head[line])
         if (holder := after.holder_of(head)) != NONE:
-            nodes = counted(int(t.holders.nodes[holder]), "node")
+            reserved = counted(int(t.holders.nodes[holder]), "node")
             whom = "it" if unit == head else f"job {after.job(head)}, which is ahead of it"
-            return hold._replace(reason=f"{hold.reason}; room on {nodes} is reserved for {whom}")
+            return hold._replace(reason=f"{hold.reason}; room on {reserved} is reserved for {whom}")
         return hold
 
     @cached_property
@@ -133,6 +153,17 @@ class Diagnosis:
         lines, active = self._after.trial.lines, self._after.active_lines
         blocked = np.isin(self._verdicts(active), (NO_ROOM, CAP, CAP_KEPT, RESERVED))
         return int(lines.head[active[(blocked & (lines.possible[active] >= 0)).argmax()]])
+
+    def _dependency_hold(self, unit: int, brief: Hold) -> Hold:
+        jobs, table = self._after.state.jobs, self._after.state.dependencies
+        own = table.dependant == jobs.number[unit] - jobs.member[unit]
+        first, count = table.first[own], table.count[own]
+        start = jobs.rows_of(first)
+        rows = np.unique(expand_ranges(start, jobs.rows_of(first + count) - start))
+        unfinished = jobs.number[rows[~is_final(jobs.state[rows])]]
+        return (
+            brief._replace(reason=f"waiting for {name_jobs(unfinished)} to end") if unfinished.size else brief
+        )
 
     def _victims_hold(self, unit: int, brief: Hold) -> Hold:
         after = self._after

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
+from moorage_core.columns import Column
 from moorage_core.quantities import format_duration
 from moorage_core.round.trial import NONE
 
@@ -14,6 +15,9 @@ class HeldBy(Enum):
     """Programs rely on these words."""
 
     NEXT_ROUND = "next-round"
+    HOLD = "hold"
+    DEPENDENCY = "dependency"
+    MAX_RUNNING = "max-running"
     CORDON = "cordon"
     BACK_OFF = "back-off"
     GANG_STOPPING = "gang-stopping"
@@ -48,7 +52,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def name_jobs(numbers: Sequence[int]) -> str:
+def name_jobs(numbers: Sequence[int] | Column) -> str:
     named, others = ", ".join(map(str, numbers[:_JOBS_NAMED])), len(numbers) - _JOBS_NAMED
     return f"job{'' if len(numbers) == 1 else 's'} {named}" + (f" and {others} more" if others > 0 else "")
 

@@ -55,8 +55,12 @@ def _fate(state: State, row: int) -> str:
 def _fill_in(why: api.Why, after: Aftermath, row: int) -> Hold:
     unit = int(after.unit_of(np.array([row]))[0])
     hold = Diagnosis(after).in_detail(unit)
+    if hold.by is HeldBy.HOLD:
+        why.remedy = f"release it: moorage release {why.job}"
+    if hold.by in (HeldBy.HOLD, HeldBy.DEPENDENCY):
+        return hold
     why.place_in_queue = _place_in_queue(after, row)
-    if hold.by is HeldBy.GANG_NOT_STARTED:
+    if hold.by in (HeldBy.GANG_NOT_STARTED, HeldBy.MAX_RUNNING):
         return hold
     asks = list(asks_of(after, unit))
     ask = _scarcest(after, asks)

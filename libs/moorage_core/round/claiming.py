@@ -9,7 +9,7 @@ from moorage_core.round.jit import part
 from moorage_core.round.lists import is_ready, offer, withdraw
 from moorage_core.round.making_room import give_up_room, hold, make_room
 from moorage_core.round.placing import add_member, keep_members, place, undo_members
-from moorage_core.round.quotas import charge, check_limits, spend_tokens
+from moorage_core.round.quotas import charge, check_limits, count_claims, spend_tokens
 from moorage_core.round.room import is_allowed, restate
 from moorage_core.round.trial import (
     ANYWHERE,
@@ -30,6 +30,7 @@ from moorage_core.round.victims import evict, is_exposed, is_solvent, loss, over
 
 @part
 def charge_claim(t: Trial, start: int, sign: int) -> None:
+    count_claims(t, t.lines.limit[t.unit.line], sign)
     for entry in range(start, start + t.unit.size):
         charge(t, t.tree.soon, t.plan.claim_row[entry], t.plan.claim_node[entry], sign)
         charge(t, t.tree.claimed, t.plan.claim_row[entry], t.plan.claim_node[entry], sign)

@@ -38,6 +38,8 @@ def follow_row(t: Trial, row: int) -> None:
         detach(t, row)
         touch(t, rows.node[row])
     if rows.state[row] == QUEUED:
+        if rows.mark[row] != WAITING or rows.listed[row] != rows.line[row] or rows.gates[row]:
+            withdraw(t, row)
         offer(t, row)
         return
     withdraw(t, row)

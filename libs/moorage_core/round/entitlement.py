@@ -30,6 +30,8 @@ def entitle(t: Trial) -> None:
             take_up(t, lines.head[line])
             is_possible(t)
         queue, jobs = lines.queue[line], float(lines.waiting[line]) * lines.unit_size[line]
+        if lines.limit[line]:
+            jobs = min(jobs, float(lines.max_running[line] - lines.limit_used[lines.limit[line], 0]))
         while queue != NONE and lines.possible[line] >= 0 and not tree.closed[lines.queue[line]]:
             for resource in range(width):
                 tree.demand[queue, resource] += jobs * t.shapes.demand[lines.shape[line], resource]

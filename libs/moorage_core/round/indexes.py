@@ -23,7 +23,7 @@ from moorage_core.table import Interned
 _COST_UNIT = 1 << 28
 _HIGHEST_COST = 1 << (61 - room.NODE_BITS)
 
-_FROM_JOBS = ("line", "member", "group_size", "state", "cause", "since_us", "leased_us")
+_FROM_JOBS = ("line", "member", "group_size", "state", "cause", "gates", "since_us", "leased_us")
 _FROM_LINES = (
     "queue",
     "user",
@@ -34,10 +34,13 @@ _FROM_LINES = (
     "surplus",
     "topology",
     "time_limit_us",
+    "max_running",
+    "limit",
+    "avoided",
 )
 _PER_LINE = (
     *("level", "precedence", "evictable", "cooldown_us", "head", "tail", "waiting", "running", "active"),
-    *("active_at", "possible", "served_in", "searched_in", "verdict"),
+    *("active_at", "possible", "avoids", "hint", "served_in", "searched_in", "verdict"),
 )
 _PER_SHAPE = (
     "seen",
@@ -88,8 +91,9 @@ class Indexes:
         )
         self._kinds = Growth(t.shapes, kind_asked_in=2)
         self._lines = Growth(t.lines, *_PER_LINE, blame=3, learned=ordering.LEARNED_PER_LINE)
+        self._limits = Growth(t.lines, limit_used=3)
         self._users = Growth(t.lines, user_learned=ordering.LEARNED_PER_USER)
-        self._rows = Growth(t.rows, "mark", "ahead", "behind", "node", "devices")
+        self._rows = Growth(t.rows, "mark", "listed", "ahead", "behind", "node", "devices")
         self._scratch = Growth(t.search.rows, "rank", "age", "item", keeps=False)
         self._topologies = 0
         self._queue_version = (-1, -1)
@@ -154,6 +158,7 @@ class Indexes:
             t.shapes.demand[new] = np.column_stack((state.shapes.request[new], whole, share))
         if len(state.lines.topologies) != self._topologies:
             self._lay_out_domains()
+        self._limits.grow_to(len(state.lines.limited_arrays))
         self._users.grow_to(len(state.users))
         new, lines = self._lines.grow_to(state.lines.size), t.lines
         lines.count = state.lines.size

@@ -51,8 +51,10 @@ def holds_node(t: Trial, row: int) -> bool:
 def is_ready(t: Trial, row: int) -> bool:
     """Whether a whole unit begins at this row, and none of its gang is in its way."""
     rows, lines, line = t.rows, t.lines, t.rows.line[row]
-    if rows.state[row] != QUEUED or lines.gang_size[line] == 1:
-        return bool(rows.state[row] == QUEUED)
+    if rows.state[row] != QUEUED or rows.gates[row]:
+        return False
+    if lines.gang_size[line] == 1:
+        return True
     if lines.surplus[line]:
         return bool(rows.mark[row - rows.member[row]] == RUNNING)
     if rows.member[row]:
@@ -77,19 +79,29 @@ def offer(t: Trial, row: int) -> None:
         rows.mark[row] = SLEEPING
         rows.next_waking_us = min(rows.next_waking_us, due_us)
         return
-    ahead = lines.tail[line]
-    if ahead > row:
-        # A job that is queued again is older than nearly all that wait.
-        ahead, behind = NONE, lines.head[line]
-        while behind < row:
-            ahead, behind = behind, rows.behind[behind]
-    insert(t, lines.head, lines.tail, line, ahead, row)
+    insert(t, lines.head, lines.tail, line, place_in_line(t, line, row), row)
+    rows.listed[row] = line
     rows.mark[row] = WAITING
     lines.waiting[line] += 1
     if lines.waiting[line] == 1:
         lines.active[lines.active_count] = line
         lines.active_at[line] = lines.active_count
         lines.active_count += 1
+
+
+@part
+def place_in_line(t: Trial, line: int, row: int) -> int:
+    """The row to go behind. Rows mostly come at either end, or one after the other from the newest down."""
+    rows, lines = t.rows, t.lines
+    newer, older, hint = lines.tail[line], lines.head[line], lines.hint[line]
+    if newer < row:
+        return int(newer)
+    if hint > row and rows.mark[hint] == WAITING and rows.listed[hint] == line:
+        newer = hint
+    lines.hint[line] = row
+    while older < row < newer:
+        older, newer = rows.behind[older], rows.ahead[newer]
+    return int(rows.ahead[older] if older > row else newer)
 
 
 @part
@@ -103,7 +115,7 @@ def due_of(t: Trial, row: int) -> int:
 @part
 def withdraw(t: Trial, row: int) -> None:
     """Takes a row that is on no node out of whichever list it is in."""
-    rows, lines, line = t.rows, t.lines, t.rows.line[row]
+    rows, lines, line = t.rows, t.lines, t.rows.listed[row]
     if rows.mark[row] == SLEEPING:
         remove(t, rows.sleepers_head, rows.sleepers_tail, 0, row)
     elif rows.mark[row] == WAITING:
@@ -125,6 +137,8 @@ def attach(t: Trial, row: int, node: int, devices: np.uint64) -> None:
     t.rows.node[row] = node
     t.rows.devices[row] = devices
     t.nodes.stale[node] = True
+    t.rows.listed[row] = t.rows.line[row]
+    t.lines.limit_used[t.lines.limit[t.rows.line[row]], 0] += 1
     count_running(t, row, 1)
 
 
@@ -133,6 +147,7 @@ def detach(t: Trial, row: int) -> None:
     node = t.rows.node[row]
     if t.rows.mark[row] == LEAVING:
         set_leaving(t, row, False)
+    t.lines.limit_used[t.lines.limit[t.rows.listed[row]], 0] -= 1
     count_running(t, row, -1)
     remove(t, t.nodes.head, t.nodes.tail, node, row)
     t.nodes.stale[node] = True
@@ -147,6 +162,6 @@ def set_leaving(t: Trial, row: int, leaving: bool) -> None:
 
 @part
 def count_running(t: Trial, row: int, sign: int) -> None:
-    line = t.rows.line[row]
+    line = t.rows.listed[row]
     t.lines.running[line] += sign
     t.rows.evictable_count += sign * t.lines.evictable[line]

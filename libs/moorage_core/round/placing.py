@@ -121,7 +121,10 @@ def try_members(t: Trial) -> bool:
         for member in range(unit.role_size[role]):
             node = find_node(t, shape)
             if node == NONE:
-                if member and not role and unit.level == ANYWHERE and not t.tree.limited[unit.queue]:
+                is_choosy = (
+                    unit.level != ANYWHERE or t.tree.limited[unit.queue] or t.lines.avoids[unit.line] > 0
+                )
+                if member and not role and not is_choosy:
                     t.shapes.most[shape] = member
                 undo_members(t, start)
                 return False

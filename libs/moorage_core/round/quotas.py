@@ -3,7 +3,7 @@
 from moorage_core.resources import GPU_COLUMN
 from moorage_core.round.jit import part
 from moorage_core.round.structs import IntGrid
-from moorage_core.round.trial import CAP, CAP_KEPT, NONE, RATE, TOO_LARGE, UNSEEN, Trial
+from moorage_core.round.trial import CAP, CAP_KEPT, NONE, RATE, THROTTLED, TOO_LARGE, UNSEEN, Trial
 
 
 @part
@@ -77,9 +77,21 @@ def room_under_cap(t: Trial, queue: int, column: int) -> int:
 
 
 @part
+def count_claims(t: Trial, limit: int, more: int) -> int:
+    """Of the tasks of an array with max_running. Each round counts them afresh."""
+    used = t.lines.limit_used
+    used[limit, 1] = used[limit, 1] * (used[limit, 2] == t.walk.number) + more
+    used[limit, 2] = t.walk.number
+    return int(used[limit, 1])
+
+
+@part
 def check_limits(t: Trial) -> int:
     """UNSEEN if the unit may start. Otherwise its verdict, with the blame noted."""
     tree, unit, blame = t.tree, t.unit, t.lines.blame
+    limit = t.lines.limit[unit.line]
+    if limit and t.lines.limit_used[limit, 0] + count_claims(t, limit, 0) >= t.lines.max_running[unit.line]:
+        return THROTTLED
     verdict, queue = UNSEEN, unit.queue if tree.limited[unit.queue] else NONE
     while queue != NONE:
         for resource in range(t.width):

@@ -30,8 +30,9 @@ ENQUEUE, ALLOCATE, PREEMPT, RECLAIM, BACKFILL = range(5)
 NOWHERE, WAITING, SLEEPING, CLAIMING, RUNNING, LEAVING = range(6)
 
 # Lines.verdict: why its head stayed behind, if `served_in` is the latest round. CAP_KEPT: the room under
-# the cap is kept for a job ahead of it. TOO_LARGE: it passes a cap by itself.
-UNSEEN, CORDONED, RATE, CAP, CAP_KEPT, NO_ROOM, TOO_LARGE, RESERVED = range(8)
+# the cap is kept for a job ahead of it. TOO_LARGE: it passes a cap by itself. THROTTLED: its array has as
+# many running as it may.
+UNSEEN, CORDONED, RATE, CAP, CAP_KEPT, NO_ROOM, TOO_LARGE, RESERVED, THROTTLED = range(9)
 
 # Plan.claim_status.
 OLD_CLAIM, NEW_CLAIM, REDEEMED, DROPPED = range(4)
@@ -138,6 +139,9 @@ class Lines(Struct):
     surplus: Flags
     topology: Indices
     time_limit_us: Ints
+    max_running: Ints
+    limit: Indices
+    avoided: IndexGrid
     # From the policy. Levels number the class priorities, from 0 up.
     level: Indices
     levels: int
@@ -149,6 +153,8 @@ class Lines(Struct):
     head: Indices
     tail: Indices
     waiting: Indices
+    # The row that last joined it out of order.
+    hint: Indices
     # Its jobs on nodes, less those that are leaving.
     running: Indices
     # The lines with waiting units, and each one's place among them.
@@ -157,6 +163,10 @@ class Lines(Struct):
     active_count: int
     # 1 if the empty nodes could hold its unit, -1 if not, 0 if that is not yet known.
     possible: Indices
+    # Likewise, whether the nodes that it does not avoid could.
+    avoids: Indices
+    # By `limit`: the jobs on nodes, those with a claim, and the round in which the latter were counted.
+    limit_used: IntGrid
     served_in: Ints
     # The pass of victim searches in which it last had one.
     searched_in: Ints
@@ -177,6 +187,7 @@ class Rows(Struct):
     group_size: Indices
     state: Bytes
     cause: Bytes
+    gates: Bytes
     leased_node: Indices
     leased_devices: Masks
     since_us: Ints
@@ -189,6 +200,8 @@ class Rows(Struct):
     mark: Bytes
     ahead: Indices
     behind: Indices
+    # The line that counts it, which an event may since have changed.
+    listed: Indices
     # Where it is, also if this round has put it there.
     node: Indices
     devices: Masks

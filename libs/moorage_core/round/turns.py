@@ -128,7 +128,7 @@ def is_worth_a_turn(t: Trial, line: int) -> bool:
         and not (t.settings.sla_us or t.settings.responsive)
     ):
         t.shapes.dead_in[shape] = t.walk.number
-    if t.tree.limited[t.lines.queue[line]]:
+    if t.tree.limited[t.lines.queue[line]] or t.lines.limit[line]:
         take_up(t, t.lines.head[line])
         if check_limits(t):
             return True

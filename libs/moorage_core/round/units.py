@@ -35,6 +35,10 @@ def take_up(t: Trial, row: int) -> None:
             add_role(t, start, member - start)
             start = member
     add_role(t, start, row + unit.size - start)
+    if lines.avoided[line, 0] and not lines.avoids[line]:
+        lines.avoids[line] = 1
+        if not has_capacity(t):
+            lines.avoids[line] = -1
 
 
 @part
@@ -70,7 +74,16 @@ def accepts(t: Trial, shape: int, node: int) -> bool:
     """The tests that depend on the unit, and not only on the shape."""
     if t.unit.level != ANYWHERE and t.domains.of_node[t.unit.level, node] != t.unit.domain:
         return False
-    return model_is_within_caps(t, shape, node)
+    return not is_avoided(t, node) and model_is_within_caps(t, shape, node)
+
+
+@part
+def is_avoided(t: Trial, node: int) -> bool:
+    """The unit has failed there, and the other nodes could hold it."""
+    for place in range(t.lines.avoided.shape[1] if t.lines.avoids[t.unit.line] > 0 else 0):
+        if t.lines.avoided[t.unit.line, place] == node + 1:
+            return True
+    return False
 
 
 @part
@@ -106,7 +119,7 @@ def count_copies(t: Trial, counts: Ints, level: int, role: int, counting: int) -
         counts[domain] = 0
     for node in range(t.nodes.key.size):
         domain = t.domains.of_node[level, node]
-        if domain != NONE:
+        if domain != NONE and not is_avoided(t, node):
             counts[domain] += copies(t, t.unit.role_shape[role], node, counting)
 
 
@@ -133,21 +146,25 @@ def rank_domains(t: Trial, level: int, counting: int) -> None:
 @part
 def is_possible(t: Trial) -> bool:
     """Whether the nodes could hold the unit if they were empty. It may err towards yes for mixed gangs."""
-    unit, known = t.unit, t.lines.possible
-    if not known[unit.line]:
-        known[unit.line] = 1
-        level = required_level(t, unit.line)
-        for role in range(unit.roles):
-            found = 0
-            if level == ANYWHERE:
-                for node in range(t.nodes.key.size):
-                    found += copies(t, unit.role_shape[role], node, EMPTY)
-                    if found >= unit.role_size[role]:
-                        break
-            else:
-                count_copies(t, t.domains.copies, level, role, EMPTY)
-                for domain in range(t.domains.copies.size):
-                    found = max(found, t.domains.copies[domain])
-            if found < unit.role_size[role]:
-                known[unit.line] = -1
-    return bool(known[unit.line] > 0)
+    if not t.lines.possible[t.unit.line]:
+        t.lines.possible[t.unit.line] = 1 if has_capacity(t) else -1
+    return bool(t.lines.possible[t.unit.line] > 0)
+
+
+@part
+def has_capacity(t: Trial) -> bool:
+    unit, level = t.unit, required_level(t, t.unit.line)
+    for role in range(unit.roles):
+        found = 0
+        if level == ANYWHERE:
+            for node in range(t.nodes.key.size):
+                found += 0 if is_avoided(t, node) else copies(t, unit.role_shape[role], node, EMPTY)
+                if found >= unit.role_size[role]:
+                    break
+        else:
+            count_copies(t, t.domains.copies, level, role, EMPTY)
+            for domain in range(t.domains.copies.size):
+                found = max(found, t.domains.copies[domain])
+        if found < unit.role_size[role]:
+            return False
+    return True
