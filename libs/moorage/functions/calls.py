@@ -21,16 +21,28 @@ from moorage.functions import worker
 from moorage.functions.errors import JobFailed, RemoteTraceback
 from moorage.input_files import InputFile, listed
 from moorage.records import Event
+from moorage.remote_files import address_of, read_pieces
 from moorage.specs import JobSpec
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded, MoorageError, NotFound
+from moorage_wire.files_pb2 import ReadFileRequest
 
 # Anything larger is uploaded.
 _INLINE_BYTES = 16 * limits.KIB
 _STDERR_TAIL_BYTES = 2 * limits.KIB
 _START = f"import os; exec(os.environ['{worker.PREFIX}WORKER'])"
 # These would make more jobs than one for a call, or one job for many calls.
-_NOT_FOR_CALLS = ("command", "nodes", "min_nodes", "array", "grid", "table", "parameters", "key")
+_NOT_FOR_CALLS = (
+    "command",
+    "nodes",
+    "min_nodes",
+    "array",
+    "grid",
+    "params",
+    "max_running",
+    "max_failures",
+    "key",
+)
 
 
 class Pickled(NamedTuple):
@@ -110,7 +122,10 @@ async def outcome_of(client: AsyncClient, job: int, end: Event) -> tuple[object,
     """What the function returned, or else what it raised. Raises JobFailed if it did neither."""
     if end.type == "succeeded" or (end.type == "failed" and end.exit_code == worker.RAISED_EXIT_CODE):
         with suppress(NotFound):
-            pieces = client.read_file(job, worker.RESULT_FILE, attempt=end.attempt)
+            address = address_of(job, worker.RESULT_FILE, None, end.attempt)
+            # `read_file` would also try the working directory, where such a file may be anybody's.
+            address.in_sandbox = True
+            pieces = read_pieces(client._connection, ReadFileRequest(address=address))
             return _unpickled(job, b"".join([piece async for piece in pieces]))
     if end.type == "succeeded":
         words = f"Job {job} succeeded, but its sandbox holds no result."

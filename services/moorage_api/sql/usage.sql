@@ -23,6 +23,7 @@ WITH every_attempt AS (
 ), parts AS (
     SELECT *, (least(end_us, period_end_us) - greatest(leased_us, period_start_us))::float8 AS part_us
     FROM ({periods}) AS divided
+    OFFSET 0 -- Otherwise part_us is worked out anew for each sum.
 ), by_terms AS (
     SELECT CASE WHEN $5::boolean THEN queue_key END AS queue_key, CASE WHEN $6::boolean THEN user_key END AS user_key,
         CASE WHEN $7::boolean THEN set_key END AS set_key, CASE WHEN $8::boolean THEN name_key END AS name_key,
