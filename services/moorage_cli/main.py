@@ -10,12 +10,15 @@ import pkgutil
 import signal
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from moorage_cli.terminal import say
 from moorage_core.errors import AlreadyExists, InvalidInput, LimitExceeded, MoorageError, NotFound
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # In the order of `moorage --help`. A module is imported only when its command is asked for, so
 # that `moorage jobs` does not pay for the services.
@@ -36,6 +39,8 @@ COMMANDS = {
     "job": "job_commands:job",
     "why": "explain_commands:why",
     "logs": "stream_commands:logs",
+    "files": "file_commands:files",
+    "app": "application_commands:app",
     "events": "stream_commands:events",
     "queue": "queue_commands:queue",
     "node": "fleet_commands:node",
@@ -65,6 +70,13 @@ class _Commands(click.Group):
         if ctx.resilient_parsing:  # A shell is asking for completions.
             pkgutil.resolve_name("moorage_cli.completion:offer_values")(command)
         return command
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        """Without the commands' descriptions, for which every one would be imported."""
+        from click.shell_completion import CompletionItem
+
+        names = [CompletionItem(name) for name in COMMANDS if name.startswith(incomplete)]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
