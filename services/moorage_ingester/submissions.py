@@ -1,6 +1,7 @@
 """The rows of the tables `submissions` and `terms`, which never change once they are written."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from moorage_core.sweeps import task_count
 from moorage_platform.database import bytes_key, command_line, storable
@@ -9,7 +10,8 @@ from moorage_wire import model_pb2 as model
 
 # Its name, command, spec and sweep.
 SpecColumns = tuple[str, str, bytes, bytes]
-Submission = tuple[int, int, int, str, str, str, str, int, int, str, str, bytes, bytes]
+# The columns of `submissions`, which end with those.
+Submission = tuple[Any, ...]
 
 
 def describe_spec(specs: Sequence[model.JobSpec], entry: int) -> SpecColumns:

@@ -73,7 +73,7 @@ class Dispatcher(threading.Thread):
             if self._finishing:
                 raise RuntimeError("cannot schedule new futures after shutdown")
             self._open.add(future)
-            future.add_done_callback(self._on_done)
+            future.add_done_callback(lambda _: self._on_done(future))
             self._unsent.append((future, call))
         self._soon(self._wanted.set)
         return future
@@ -120,7 +120,8 @@ class Dispatcher(threading.Thread):
         self._soon(forget)
 
     def _withdraw(self, future: JobFuture[Any]) -> None:
-        if future.job is not None and self._sent.pop(future.job, None):
+        if future.job is not None and future.job in self._sent:
+            del self._sent[future.job]
             self._to_cancel.append(future.job)
 
     async def _serve(self) -> None:
