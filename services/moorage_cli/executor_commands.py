@@ -8,9 +8,10 @@ from typing import Any
 import click
 
 from moorage_cli.fleet_commands import EXECUTOR_COMMANDS
+from moorage_cli.joining.commands import invite, join
 from moorage_core import limits
 from moorage_core.errors import InvalidInput
-from moorage_core.names import check_identifier, check_text
+from moorage_core.names import check_identifier
 
 Command = Callable[..., None]
 
@@ -38,7 +39,7 @@ def _offer_options(defaults: tuple[str, str, str]) -> Callable[[Command], Comman
     return decorate
 
 
-@click.group(commands=EXECUTOR_COMMANDS)
+@click.group(commands=[*EXECUTOR_COMMANDS, invite, join])
 def executor() -> None:
     """Offer nodes to Moorage and run its jobs; or list executors, and take them out of service.
 
@@ -58,18 +59,20 @@ def executor() -> None:
     type=click.Path(file_okay=False, path_type=Path),
     help="For the journal, sandboxes and output.  [default: MOORAGE_HOME/executor]",
 )
-def host(name: str, address: str | None, ignore_images: bool, state_dir: Path | None, **offer: Any) -> None:
+@click.option("--map-user", metavar="NAME=ACCOUNT", multiple=True, help="Run NAME's jobs as this account.")
+@click.option("--share-account", is_flag=True, help="Run everyone's jobs as this user, who is not root.")
+@click.option("--cpu-quota", is_flag=True, help="Hold jobs to their CPUs even while others are idle.")
+@click.option("--no-cgroups", is_flag=True, help="Enforce neither memory nor CPUs.")
+@click.option("--max-output", metavar="Q", default="10Gi", show_default=True, help="For each job. 0: any.")
+@click.option("--max-sandbox", metavar="Q", default="200Gi", show_default=True, help="For each job. 0: any.")
+def host(**given: Any) -> None:
     """Run jobs as processes on this host. They go on when the executor stops."""
+    from moorage_executor.host.options import parse_host_options
     from moorage_executor.host.service import run_host
-    from moorage_executor.offers import parse_offer
-    from moorage_platform.home import Home
     from moorage_platform.service import run_service
 
-    check_identifier(name, "--name")
-    check_text(address or "", "--address", 2 * limits.NAME_LENGTH)
-    parsed = parse_offer(**offer)
-    folder = (state_dir or Home.find().path / "executor").absolute()
-    run_service("executor", lambda: run_host(name, parsed, address, ignore_images, folder))
+    options = parse_host_options(**given)
+    run_service("executor", lambda: run_host(options))
 
 
 @executor.command()

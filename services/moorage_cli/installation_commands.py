@@ -13,7 +13,7 @@ import click
 from moorage_cli.local import processes
 from moorage_cli.terminal import counted, json_option, print_fields, print_json, say
 from moorage_core.errors import Conflict, InvalidInput
-from moorage_platform.home import Home
+from moorage_platform.home import Home, split_address
 
 if TYPE_CHECKING:
     from moorage_cli.policy_source import PolicySource
@@ -34,6 +34,11 @@ SERVICES = ("api", "scheduler", "executor-api", "ingester", "metrics")
     envvar="MOORAGE_POLICY_FILE",
     help="A policy file to apply and watch, or a shipped policy's name.  [default: the last one applied]",
 )
+@click.option(
+    "--executor-listen",
+    metavar="HOST:PORT",
+    help="Let other hosts join here, as in 0.0.0.0:50052. Traffic is not encrypted.  [default: loopback]",
+)
 @json_option
 def up(
     detach: bool,
@@ -43,6 +48,7 @@ def up(
     no_executor: bool,
     ignore_images: bool,
     policy: str | None,
+    executor_listen: str | None,
     as_json: bool,
 ) -> None:
     """Start Moorage on this machine, with its state in MOORAGE_HOME."""
@@ -62,7 +68,10 @@ def up(
         chosen = read_policy(policy)
         chosen.rules()  # Refuses before anything starts.
         policy_file = chosen.file_to_watch()
-    home, options = Home.find(), Options(not no_executor, flags, policy_file)
+    home, options = (
+        Home.find(),
+        Options(not no_executor, flags, policy_file, _listen_address(executor_listen)),
+    )
 
     _treat_stop_signals_as_ctrl_c()
     supervisor = start(home, options, detach, on_delay=lambda awaited: say(f"Waiting for {awaited}."))
@@ -72,6 +81,11 @@ def up(
             "To apply these, first run: moorage down --keep-jobs"
         )
     with _staying_with(supervisor) if supervisor and not detach else nullcontext():
+        if executor_listen:
+            say(
+                f"Executors may join at {options.executor_listen}: see `moorage executor invite`.",
+                "Their token, jobs and output are not encrypted yet, so use a network that you trust.",
+            )
         if chosen:
             _put_in_force(home, chosen)
         _report(home, already_up=supervisor is None, as_json=as_json)
@@ -127,6 +141,15 @@ def _executor_flags(
     given = {"--cpu": cpu, "--memory": memory, "--gpus": gpus}
     flags = tuple(f"{flag}={value}" for flag, value in given.items() if value is not None)
     return (*flags, "--ignore-images") if ignore_images else flags
+
+
+def _listen_address(given: str | None) -> str:
+    if given is None:
+        return ""
+    host, port = split_address(given, "--executor-listen")
+    if not port:
+        raise InvalidInput("--executor-listen: other hosts need a fixed port. Give one, such as 50052.")
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def _check_environment() -> None:

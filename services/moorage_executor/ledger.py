@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
@@ -15,12 +15,18 @@ from moorage_wire.model_pb2 import Cause
 Key = tuple[int, int]
 # Key, started_us, ended_us, cause, exit code and detail. A plain tuple is the cheapest thing to build.
 Report = tuple[Key, int, int, Cause, int, str]
+# cpu_us, peak_memory and gpu_us, each -1 if unknown.
+Usage = tuple[int, int, int]
 
+_UNKNOWN_USAGE = (-1, -1, -1)
 _DETAIL_BYTES_PER_BATCH = limits.REQUEST_BYTES // 4
 
 
 class Ledger:
-    def __init__(self) -> None:
+    def __init__(self, measured: bool = False) -> None:
+        """If `measured`, every batch has the usage columns, so that batches can be joined."""
+        self._measured = measured
+        self._usage: dict[Key, Usage] = {}
         # Set when reports should go out. The lease stream waits on it, and sets it for its own reasons too.
         self.send_now = asyncio.Event()
         # The latest report of each attempt whose end has not been acknowledged, if there is one yet.
@@ -56,8 +62,9 @@ class Ledger:
             delay = max(0.0, limits.START_REPORT_DELAY_SECONDS - age)
             self._start_timer = asyncio.get_running_loop().call_later(delay, self._release_starts)
 
-    def report_ends(self, ends: Sequence[Report]) -> None:
+    def report_ends(self, ends: Sequence[Report], usage: Mapping[Key, Usage] | None = None) -> None:
         if ends:
+            self._usage.update(usage or {})
             self._note(ends)
             self.send_now.set()
 
@@ -100,6 +107,10 @@ class Ledger:
         batch.ended_us.extend(ended)
         batch.cause.extend(causes)
         batch.exit_code.extend(exit_codes)
+        if self._measured:
+            columns = zip(*(self._usage.get(key, _UNKNOWN_USAGE) for key in keys), strict=True)
+            for field, column in zip((batch.cpu_us, batch.peak_memory, batch.gpu_us), columns, strict=True):
+                field.extend(column)
         self._in_flight.append((self._last_batch, reports))
         self._unsent = dict(islice(self._unsent.items(), len(reports), None))
         if self._unsent:
@@ -112,10 +123,12 @@ class Ledger:
             settled += [report[0] for report in self._in_flight.popleft()[1] if report[2]]
         for key in settled:
             self._held.pop(key, None)
+            self._usage.pop(key, None)
         return settled
 
     def clear(self) -> None:
         self._held.clear()
+        self._usage.clear()
         self._unsent.clear()
         self._in_flight.clear()
 

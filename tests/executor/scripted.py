@@ -18,12 +18,14 @@ import anyio
 import psutil
 from anyio.from_thread import BlockingPortal
 
-from moorage_core.errors import MoorageError
+from moorage_core.errors import MoorageError, NotFound
+from moorage_executor.keeper.journal import Journal
 from moorage_platform.auth import Tokens
 from moorage_platform.rpc_server import serve_grpc
 from moorage_wire.executor_grpc import ExecutorsBase
 from moorage_wire.executor_pb2 import Grant, Leases, OutputReply, OutputRequest, Stops, ToExecutor, Welcome
 from moorage_wire.model_pb2 import JobSpec
+from tests.support.waiting import wait_until
 
 PATIENCE_SECONDS = 30
 ME = pwd.getpwuid(os.getuid()).pw_name
@@ -35,6 +37,8 @@ class End(NamedTuple):
     detail: str
     started_us: int
     ended_us: int
+    # cpu_us, peak_memory and gpu_us, if they were measured.
+    usage: list[int]
 
 
 class ControlPlane(ExecutorsBase):
@@ -152,6 +156,9 @@ class ControlPlane(ExecutorsBase):
                     self._stream, self.credit = None, 0
                 self._changed.notify_all()
 
+    async def ReadUpload(self, stream) -> None:
+        raise NotFound("This control plane has no uploads.")
+
     def _note(self, message) -> None:
         reports = message.reports
         with self._changed:
@@ -162,7 +169,10 @@ class ControlPlane(ExecutorsBase):
                 times = reports.started_us[entry], reports.ended_us[entry]
                 if reports.ended_us[entry]:
                     detail = reports.detail.get(entry, "")
-                    self.ends[job] = End(reports.cause[entry], reports.exit_code[entry], detail, *times)
+                    usage = [c[entry] for c in (reports.cpu_us, reports.peak_memory, reports.gpu_us) if c]
+                    self.ends[job] = End(
+                        reports.cause[entry], reports.exit_code[entry], detail, *times, usage
+                    )
                 else:
                     self.starts[job] = reports.started_us[entry]
             self._changed.notify_all()
@@ -228,6 +238,11 @@ class Executor:
             with suppress(psutil.Error):
                 for member in [*process.children(recursive=True), process]:
                     member.kill()
+        with suppress(MoorageError):
+            for attempt in Journal(self.state / "journal").attempts.values():
+                if attempt.cgroup:
+                    wait_until(lambda cgroup=attempt.cgroup: not cgroup.pids())
+                    attempt.cgroup.remove()
 
     def _jobs(self) -> list[psutil.Process]:
         return [

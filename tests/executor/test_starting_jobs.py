@@ -58,7 +58,8 @@ def test_a_job_starts_in_its_private_sandbox_when_its_directory_is_missing(share
     job = shared.shell('pwd -P; echo "$MOORAGE_SANDBOX"; ls -A', working_directory="/no/such/folder")
     here, sandbox = map(Path, shared.output(job).splitlines())
     assert here == sandbox.resolve()
-    assert stat.S_IMODE(sandbox.stat().st_mode) == stat.S_IMODE(sandbox.parents[3].stat().st_mode) == 0o700
+    assert stat.S_IMODE(sandbox.stat().st_mode) == 0o700
+    assert stat.S_IMODE(sandbox.parents[3].stat().st_mode) == (0o700 if os.getuid() else 0o711)
 
 
 def test_a_job_inherits_only_harmless_variables_and_cannot_forge_ours(shared):

@@ -15,6 +15,8 @@ class Options(msgspec.Struct, frozen=True):
     executor_flags: tuple[str, ...] = ()
     # An absolute path for the scheduler to watch.
     policy_file: str = ""
+    # HOST:PORT for executors on other hosts. Empty: a port on loopback.
+    executor_listen: str = ""
 
     def save(self, home: Home) -> None:
         write_private(_file(home), msgspec.json.encode(self).decode())

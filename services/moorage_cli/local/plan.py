@@ -1,9 +1,7 @@
 """Which processes make up an installation, and what each of them is told."""
 
-import getpass
 import json
 import os
-import re
 import secrets
 import sys
 from collections.abc import Callable
@@ -13,9 +11,10 @@ from functools import partial
 from moorage_cli.local.files import write_private
 from moorage_cli.local.launch import Launch
 from moorage_cli.local.options import Options
-from moorage_cli.local.ports import LOOPBACK, reserve_port
+from moorage_cli.local.ports import LOOPBACK, dialled_as, reserve_port
 from moorage_cli.local.private_nats import PrivateNats
 from moorage_cli.local.private_postgres import PrivatePostgres
+from moorage_executor.host.accounts import own_user_name
 from moorage_platform.home import Home, Role, split_address
 from moorage_platform.settings import Settings
 
@@ -58,14 +57,15 @@ def plan(home: Home, options: Options, held: ExitStack) -> list[Stage]:
         "nats_url": nats.url,
         "nats_token": nats.token,
         "database_url": postgres.url(),
-        "api_tokens": f"{_user_name()}:{_token(home, 'api')}",
+        "api_tokens": f"{own_user_name()}:{_token(home, 'api')}",
         "executor_token": _token(home, "executor"),
         "metrics_token": _token(home, "metrics"),
         **{name: f"{LOOPBACK}:{ports[name]}" for name in listening},
     }
+    settings["executor_listen"] = options.executor_listen or settings["executor_listen"]
     endpoints = {
         "grpc": settings["grpc_listen"],
-        "executor_grpc": settings["executor_listen"],
+        "executor_grpc": dialled_as(settings["executor_listen"], LOOPBACK),
         "http": f"http://{settings['http_listen']}",
         "metrics": f"http://{settings['metrics_listen']}/metrics",
     }
@@ -111,10 +111,3 @@ def _token(home: Home, role: Role) -> str:
     if not (file.exists() and home.token(role)):
         write_private(file, f"{secrets.token_hex(24)}\n")
     return home.token(role)
-
-
-def _user_name() -> str:
-    try:
-        return re.sub(r"[:,\s]", "_", getpass.getuser())
-    except (KeyError, OSError):  # Containers can run under a number that has no account.
-        return f"uid-{os.getuid()}"

@@ -14,9 +14,20 @@ def reserve_port(held: ExitStack, *preferred: int) -> int:
     return _reserve(held, 0)
 
 
-def accepts_connections(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((LOOPBACK, port)) == 0
+def accepts_connections(port: int, host: str = LOOPBACK) -> bool:
+    with suppress(OSError), socket.create_connection((host, port)):
+        return True
+    return False
+
+
+def dialled_as(listening: str, own_host: str) -> str:
+    """The address to dial for one that is listened on, which may stand for every interface."""
+    host, _, port = listening.rpartition(":")
+    if host == "[::]" and own_host == LOOPBACK:
+        return f"[::1]:{port}"
+    if host in ("0.0.0.0", "[::]"):
+        return f"[{own_host}]:{port}" if ":" in own_host else f"{own_host}:{port}"
+    return listening
 
 
 def _reserve(held: ExitStack, wanted: int) -> int:

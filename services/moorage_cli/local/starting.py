@@ -108,10 +108,10 @@ class _Attempt:
         from moorage import AsyncClient
 
         with suppress(Unavailable):
-            ports = {name: _port(address) for name, address in self._home.endpoints().items()}
-            for name, port in ports.items():
+            addresses = {name: _address(endpoint) for name, endpoint in self._home.endpoints().items()}
+            for name, (host, port) in addresses.items():
                 self._awaited = f"the {name} endpoint"
-                if not accepts_connections(port):
+                if not accepts_connections(port, host):
                     return False
             async with AsyncClient(home=self._home.path) as client:
                 self._awaited = "the scheduler (its very first start compiles its kernels)"
@@ -122,7 +122,7 @@ class _Attempt:
                 if not Options.load(self._home).executor:
                     return True
                 # After a restart the status alone would not tell: the log still calls the old one ready.
-                return self._executor_has_dialled(ports["executor_grpc"]) and any(
+                return self._executor_has_dialled(addresses["executor_grpc"][1]) and any(
                     executor.state == "ready" for executor in (await client.status()).executors
                 )
         return False
@@ -135,5 +135,5 @@ class _Attempt:
         return False
 
 
-def _port(endpoint: str) -> int:
-    return split_address(endpoint.removeprefix("http://").partition("/")[0], "endpoint")[1]
+def _address(endpoint: str) -> tuple[str, int]:
+    return split_address(endpoint.removeprefix("http://").partition("/")[0], "endpoint")

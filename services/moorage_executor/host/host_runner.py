@@ -5,13 +5,17 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from moorage_core.lifecycle import NO_EXIT_CODE
+from moorage_core.quantities import MEMORY, format_amount
+from moorage_executor.files.reading import FileReader
+from moorage_executor.files.staging import Staging
 from moorage_executor.host.keeper_link import KeeperLink
-from moorage_executor.host.launches import inherited_environment, launches_for
+from moorage_executor.host.launches import Launches, inherited_environment
 from moorage_executor.host.output import OutputReader
 from moorage_executor.host.retention import keep_longer
 from moorage_executor.keeper.layout import Sandboxes
 from moorage_executor.keeper.messages import Attempt, Ending, Header, Launch, Orders, Update
-from moorage_executor.ledger import Key, Ledger, Report
+from moorage_executor.ledger import Key, Ledger, Report, Usage
+from moorage_platform.service import now_us
 from moorage_platform.tracing import Tracing
 from moorage_wire import model_pb2
 from moorage_wire.executor_pb2 import Leases, OutputReply, OutputRequest
@@ -23,6 +27,8 @@ _CAUSES: dict[Ending | None, model_pb2.Cause] = {
     "time_limit": model_pb2.CAUSE_TIME_LIMIT,
     "stopped": model_pb2.CAUSE_STOPPED,
     "unknown": model_pb2.CAUSE_EXIT_UNKNOWN,
+    "out_of_memory": model_pb2.CAUSE_OUT_OF_MEMORY,
+    "killed": model_pb2.CAUSE_SIGNALLED,
 }
 # Settled attempts are named to the keeper with the next launch, or after this long.
 _FORGET_SECONDS = 1.0
@@ -32,18 +38,20 @@ class HostRunner:
     simulated = False
     credit_window = 1024
 
-    def __init__(self, state: Path, ledger: Ledger, gpu_ids: Sequence[str]) -> None:
+    def __init__(self, state: Path, ledger: Ledger, launches: Launches) -> None:
         self.instance = self.incarnation = ""
         self.sandboxes = Sandboxes(state, "")
         # Set once the keeper has said which instance and incarnation this is, and what it holds.
         self.ready = asyncio.Event()
+        self.running: dict[Key, Attempt] = {}
         self._state = state
         self._ledger = ledger
-        self._gpu_ids = gpu_ids
+        self._launches = launches
         self._link = KeeperLink(state)
         self._output = OutputReader(ledger)
+        self._files = FileReader(state, ledger, launches.accounts)
+        self._staging = Staging(state, self._launch)
         self._tracing = Tracing("executor")
-        self._main_pids: dict[Key, int] = {}
         # Orders whose effect has not been seen. A new keeper gets them again.
         self._launching: dict[Key, Launch] = {}
         self._stopping: set[Key] = set()
@@ -52,16 +60,31 @@ class HostRunner:
         self._forget_timer: asyncio.TimerHandle | None = None
 
     async def run(self) -> None:
-        await self._link.run(self._apply, lambda pid: pid in self._main_pids.values())
+        await self._link.run(self._apply, lambda pid: any(a.pid == pid for a in self.running.values()))
 
     def start(self, leases: Leases, fresh: Iterable[tuple[Key, int]]) -> None:
-        launches = launches_for(leases, fresh, self._gpu_ids)
+        entries, ready = dict(fresh), []
+        for launch in self._launches.prepare(leases, entries.items()):
+            if (files := leases.specs[leases.spec[entries[launch.key]]].files) and not launch.refusal:
+                self._staging.begin(launch, files, self.sandboxes.sandbox(launch.key))
+            else:
+                ready.append(launch)
+        self._launch(ready)
+
+    def _launch(self, launches: list[Launch]) -> None:
         self._send(Orders(launch=launches))
         self._launching.update((launch.key, launch) for launch in launches)
 
     def stop(self, keys: Sequence[Key]) -> None:
+        for key in self._staging.cancel(keys):
+            self._launches.gpu_meter.settle(key)
+            self._ledger.report_ends([(key, 0, now_us(), model_pb2.CAUSE_STOPPED, NO_EXIT_CODE, "")])
+        keys = [key for key in keys if self._ledger.is_live(key)]
         self._stopping.update(keys)
         self._send(Orders(stop=list(keys)))
+
+    def kill(self, verdicts: list[tuple[Key, str]]) -> None:
+        self._send(Orders(kill=verdicts))
 
     def forget(self, keys: Sequence[Key]) -> None:
         self._settled += keys
@@ -69,9 +92,11 @@ class HostRunner:
             self._forget_timer = asyncio.get_running_loop().call_later(_FORGET_SECONDS, self._flush_settled)
 
     async def read_output(self, request: OutputRequest) -> OutputReply:
-        return await self._output.read(request, self.sandboxes.sandbox((request.job, request.attempt)))
+        reader = self._files if request.HasField("file") else self._output
+        return await reader.read(request, self.sandboxes.sandbox((request.job, request.attempt)))
 
     async def join(self, incarnation: str) -> None:
+        self._staging.cancel(self._ledger)
         self._launching.clear()
         self._joining = incarnation
         self.ready.clear()
@@ -90,16 +115,18 @@ class HostRunner:
     def _apply(self, update: Update) -> None:
         starts: list[Report] = []
         ends: list[Report] = []
+        usage: dict[Key, Usage] = {}
         for attempt in update.attempts:
             key = attempt.key
             self._launching.pop(key, None)
             if attempt.ended_us:
                 ends.append(self._ended(attempt))
+                usage[key] = attempt.cpu_us, attempt.peak_memory, self._launches.gpu_meter.settle(key)
             else:
-                self._main_pids[key] = attempt.pid
+                self.running[key] = attempt
                 starts.append((key, attempt.started_us, 0, model_pb2.CAUSE_UNSPECIFIED, NO_EXIT_CODE, ""))
         self._ledger.report_starts(starts)
-        self._ledger.report_ends(ends)
+        self._ledger.report_ends(ends, usage)
         if update.header:
             self._catch_up(update.header)
 
@@ -107,13 +134,17 @@ class HostRunner:
         key, cause = attempt.key, _CAUSES[attempt.ending]
         exit_code = NO_EXIT_CODE if attempt.exit_code is None else attempt.exit_code
         self._stopping.discard(key)
-        if self._main_pids.pop(key, None):
+        if self.running.pop(key, None):
             keep_longer(self.sandboxes.shard(key))
         if attempt.traceparent:
             attributes = {"moorage.job": key[0], "moorage.attempt": key[1], "process.exit.code": exit_code}
             started_us = attempt.started_us or attempt.ended_us
             self._tracing.record("run", attempt.traceparent, started_us, attempt.ended_us, attributes)
-        return key, attempt.started_us, attempt.ended_us, cause, exit_code, attempt.detail
+        detail = attempt.detail
+        if attempt.ending == "out_of_memory" and attempt.cgroup:
+            limit = format_amount(MEMORY, attempt.cgroup.memory_bytes)
+            detail = f"Its limit was {limit}. Ask for more with --memory."
+        return key, attempt.started_us, attempt.ended_us, cause, exit_code, detail
 
     def _catch_up(self, header: Header) -> None:
         self.instance, self.incarnation = header.instance, header.incarnation

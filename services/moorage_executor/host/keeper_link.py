@@ -83,6 +83,7 @@ class KeeperLink:
                 # We listen on the keeper's behalf, so that nobody has to poll for it to be ready.
                 Path(address).unlink(missing_ok=True)
                 with socket.create_server(address, family=socket.AF_UNIX) as listener:
+                    Path(address).chmod(0o600)
                     connection.connect(address)
                     self._start_keeper(listener.fileno())
         except OSError as error:
@@ -94,6 +95,7 @@ class KeeperLink:
         return connection
 
     def _start_keeper(self, listener: int) -> None:
+        (self._state / "keeper.log").touch(0o600)
         with (self._state / "keeper.log").open("ab") as output:
             self._child = subprocess.Popen(
                 [sys.executable, "-Xutf8", "-m", "moorage_executor.keeper", self._state, str(listener)],

@@ -4,8 +4,13 @@ import os
 import shlex
 import shutil
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from moorage_core import limits
+from moorage_core.quantities import GPU
+from moorage_executor.host.accounts import Accounts
+from moorage_executor.host.gpu_meter import GpuMeter
+from moorage_executor.host.job_cgroups import JobCgroups
 from moorage_executor.keeper.messages import Launch
 from moorage_executor.leased import command_with, parameters_at, variables_with
 from moorage_executor.ledger import Key
@@ -34,16 +39,49 @@ def inherited_environment() -> list[tuple[bytes, bytes]]:
     return [item for item in os.environb.items() if item[0] in _INHERITED or item[0].startswith(b"LC_")]
 
 
-def launches_for(leases: Leases, fresh: Iterable[tuple[Key, int]], gpu_ids: Sequence[str]) -> list[Launch]:
-    return [_launch(leases, key, entry, gpu_ids) for key, entry in fresh]
+@dataclass(frozen=True)
+class Launches:
+    gpu_ids: Sequence[str]
+    accounts: Accounts
+    cgroups: JobCgroups
+    gpu_meter: GpuMeter
+
+    def prepare(self, leases: Leases, fresh: Iterable[tuple[Key, int]]) -> list[Launch]:
+        return [self._launch(leases, key, entry) for key, entry in fresh]
+
+    def _launch(self, leases: Leases, key: Key, entry: int) -> Launch:
+        spec, grant = leases.specs[leases.spec[entry]], leases.grants[leases.grant[entry]]
+        parameters, identity = parameters_at(leases, entry), self.accounts.identity_of(grant.user)
+        command = command_with(spec, parameters)
+        if spec.setup and command:
+            command = [_SHELL, "-c", _SETUP_SCRIPT.format(setup=shlex.quote(spec.setup)), "set-up", *command]
+        environment = {**identity.variables, **variables_with(spec, parameters), **_place(leases, key, entry)}
+        gpus = [gpu for bit, gpu in enumerate(self.gpu_ids) if leases.devices[entry] >> bit & 1]
+        self.gpu_meter.book(key, gpus, grant.requests.get(GPU, 0))
+        environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
+        if gpus:
+            # CUDA's own default, fastest first, would number the devices otherwise than NVML does.
+            environment["CUDA_DEVICE_ORDER"] = os.environ.get("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
+        if traceparent := leases.traceparent.get(entry, ""):
+            environment["TRACEPARENT"] = traceparent
+        return Launch(
+            key,
+            command,
+            environment,
+            spec.working_directory,
+            grant.time_limit_us / 1e6,
+            spec.grace_seconds if spec.HasField("grace_seconds") else limits.DEFAULT_GRACE_SECONDS,
+            traceparent,
+            port_count=spec.ports,
+            cgroup=self.cgroups.cgroup_for(key, grant.requests),
+            account=identity.account,
+            refusal=identity.refusal,
+        )
 
 
-def _launch(leases: Leases, key: Key, entry: int, gpu_ids: Sequence[str]) -> Launch:
-    spec = leases.specs[leases.spec[entry]]
-    grant, parameters = leases.grants[leases.grant[entry]], parameters_at(leases, entry)
-    command, environment = command_with(spec, parameters), variables_with(spec, parameters)
-    if spec.setup and command:
-        command = [_SHELL, "-c", _SETUP_SCRIPT.format(setup=shlex.quote(spec.setup)), "set-up", *command]
+def _place(leases: Leases, key: Key, entry: int) -> dict[str, str]:
+    """Which job it is, and where it stands in its array or gang."""
+    spec, environment = leases.specs[leases.spec[entry]], {}
     environment["MOORAGE_JOB_ID"], environment["MOORAGE_ATTEMPT"] = map(str, key)
     if spec.HasField("array"):
         environment["MOORAGE_ARRAY_INDEX"] = str(spec.array.start + leases.member[entry])
@@ -54,20 +92,4 @@ def _launch(leases: Leases, key: Key, entry: int, gpu_ids: Sequence[str]) -> Lau
         environment["MOORAGE_MIN_WORLD_SIZE"] = str(spec.scheduling.gang_min or world_size)
         environment["MASTER_ADDR"] = leases.rendezvous[entry].address
         environment["MASTER_PORT"] = str(leases.rendezvous[entry].port)
-    environment["CUDA_VISIBLE_DEVICES"] = ""
-    if devices := leases.devices[entry]:
-        booked = [gpu for bit, gpu in enumerate(gpu_ids) if devices >> bit & 1]
-        environment["CUDA_VISIBLE_DEVICES"] = ",".join(booked)
-        # CUDA's own default, fastest first, would number the devices otherwise than NVML does.
-        environment["CUDA_DEVICE_ORDER"] = os.environ.get("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
-    if traceparent := leases.traceparent.get(entry, ""):
-        environment["TRACEPARENT"] = traceparent
-    return Launch(
-        key,
-        command,
-        environment,
-        spec.working_directory,
-        grant.time_limit_us / 1e6,
-        spec.grace_seconds if spec.HasField("grace_seconds") else limits.DEFAULT_GRACE_SECONDS,
-        traceparent,
-    )
+    return environment

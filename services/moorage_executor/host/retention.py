@@ -41,8 +41,8 @@ async def remove_old_shards(state: Path, shards_in_use: Callable[[], Collection[
 
 def _remove_tree(tree: Path) -> None:
     try:
-        # Some tools leave read-only folders behind.
-        for parent, folders, _ in os.walk(tree):
+        # Some tools leave read-only folders behind. Root need not mind, and must not follow a job's paths.
+        for parent, folders, _ in os.walk(tree) if os.getuid() else ():
             for folder in (Path(parent, name) for name in folders):
                 if not folder.is_symlink():
                     folder.chmod(0o700)

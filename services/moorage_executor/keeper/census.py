@@ -45,6 +45,8 @@ class Census:
         """
         pending = [*self._marked[attempt.mark], *filter(None, [self.main(attempt)])]
         pending += [stray for stray in self._marked[None] if self._alone or stray.session == attempt.pid]
+        if attempt.cgroup:
+            pending += filter(None, map(self._by_pid.get, attempt.cgroup.pids()))
         for earlier in seen_before:
             if (process := self._by_pid.get(earlier.pid)) and process.born_tick == earlier.born_tick:
                 pending.append(process)

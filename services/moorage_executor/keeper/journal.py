@@ -59,6 +59,7 @@ class Journal:
         lines = self._encode([self.header, *self.attempts.values()])
         size = 2 * len(lines) + _ROOM_BYTES
         draft = self._path.with_suffix(".new")
+        draft.touch(0o600)
         with draft.open("wb") as file:
             file.write(lines.ljust(size, b"\0"))
             file.flush()
@@ -85,12 +86,12 @@ class Journal:
 
     def _read_header(self, line: bytes) -> Header:
         try:
-            if (found := msgspec.json.decode(line, type=Versioned).format) != FORMAT:
+            if (found := msgspec.json.decode(line, type=Versioned).format) > FORMAT:
                 raise Conflict(
                     f"{self._path} has format {found}, but this version of Moorage reads format {FORMAT}. "
                     "Run the version that wrote it, or choose another --state-dir."
                 )
-            return msgspec.json.decode(line, type=Header)
+            return msgspec.structs.replace(msgspec.json.decode(line, type=Header), format=FORMAT)
         except (msgspec.DecodeError, UnicodeError):
             raise Conflict(
                 f"{self._path} is damaged. Remove it to start afresh; the jobs in it will count as lost."

@@ -9,6 +9,8 @@ from moorage_executor.keeper.messages import Key
 _JOBS_PER_SHARD = 1000
 STDOUT_SUFFIX = ".stdout"
 STDERR_SUFFIX = ".stderr"
+# Of root's folders above a sandbox: its owner can pass through, and nobody can look around.
+PASSABLE = 0o711
 
 
 def sandboxes_root(state: Path) -> Path:

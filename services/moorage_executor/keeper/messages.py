@@ -4,11 +4,16 @@ from typing import Literal
 
 from msgspec import Struct
 
+from moorage_executor.keeper.cgroups import Cgroup
+
 # Of the messages and the journal. A keeper outlives upgrades, so any change to them needs a new number.
-FORMAT = 1
+# Attempt gains fields only at its end, so that older journals can be read.
+FORMAT = 2
 
 Key = tuple[int, int]
-Ending = Literal["exited", "signalled", "start_failed", "time_limit", "stopped", "unknown"]
+Ending = Literal[
+    "exited", "signalled", "start_failed", "time_limit", "stopped", "unknown", "out_of_memory", "killed"
+]
 
 
 class Versioned(Struct):
@@ -43,6 +48,18 @@ class Attempt(Struct, array_like=True, gc=False):
     detail: str = ""
     # 0 while any process of it is left.
     ended_us: int = 0
+    cgroup: Cgroup | None = None
+    ports: tuple[int, ...] = ()
+    # -1 if unknown.
+    cpu_us: int = -1
+    peak_memory: int = -1
+
+
+class Account(Struct, array_like=True, gc=False):
+    name: str
+    uid: int
+    gid: int
+    groups: list[int]
 
 
 class Launch(Struct, array_like=True, gc=False):
@@ -54,6 +71,12 @@ class Launch(Struct, array_like=True, gc=False):
     time_limit_seconds: float
     grace_seconds: float
     traceparent: str
+    port_count: int = 0
+    cgroup: Cgroup | None = None
+    # None: the keeper's own.
+    account: Account | None = None
+    # Why it must not start.
+    refusal: str = ""
 
 
 class Orders(Struct, omit_defaults=True):
@@ -64,6 +87,8 @@ class Orders(Struct, omit_defaults=True):
     forget: list[Key] = []
     launch: list[Launch] = []
     stop: list[Key] = []
+    # Without grace, each with the reason.
+    kill: list[tuple[Key, str]] = []
     # Stop and forget everything, then belong to this incarnation.
     join: str | None = None
 

@@ -92,6 +92,7 @@ class _Keeper:
         self._executor = _Connection(self._listener.accept()[0], self._poller)
         self._executor.send(Greeting(FORMAT))
         self._joining = None
+        self._supervisor.renew_limits()
         self._tell_everything()
 
     def _hang_up(self) -> None:
@@ -115,6 +116,7 @@ class _Keeper:
             self._supervisor.launch(launches)
         for orders in received:
             self._supervisor.stop(orders.stop)
+            self._supervisor.kill(orders.kill)
             if orders.join is not None:
                 self._joining = orders.join
                 self._supervisor.stop(self._journal.attempts)

@@ -1,26 +1,32 @@
 """Follows each attempt from its record in the journal to the end of its last process."""
 
+import math
 import os
 import random
 import select
 import signal
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice, takewhile
 from pathlib import Path
 
-from moorage_executor.keeper import processes
+from moorage_executor.keeper import processes, usage
 from moorage_executor.keeper.census import Census
 from moorage_executor.keeper.journal import Journal
 from moorage_executor.keeper.layout import Sandboxes
 from moorage_executor.keeper.messages import Attempt, Ending, Key, Launch
+from moorage_executor.keeper.ports import PORTS, free_ports
 from moorage_executor.keeper.processes import Process
-from moorage_executor.keeper.spawn import StartFailure, spawn, was_spawned
+from moorage_executor.keeper.spawn import Spawner, StartFailure, was_spawned
 
 # Between looks at a process that no pidfd can watch, and at one that has survived KILL.
 _LOOK_AGAIN_SECONDS = 0.25
 # Well under the usual limit of 1,024 descriptors.
 _MOST_PIDFDS = 900
+# A job gets its CPU weight at the first whole second after this age, so that many share one census.
+_WEIGH_AFTER_SECONDS = 0.5
 
 
 @dataclass(slots=True, eq=False)
@@ -35,6 +41,8 @@ class _Run:
     terminated: frozenset[int] = frozenset()
     pidfd: int | None = None
     looked_empty: bool = False
+    # Most jobs end before their cgroup is made, and are spared the look for it.
+    has_cgroup: bool = False
 
 
 class Supervisor:
@@ -52,13 +60,16 @@ class Supervisor:
         self._by_pidfd: dict[int, _Run] = {}
         # When each run next needs a look, on the monotonic clock.
         self._due: dict[_Run, float] = {}
+        # When to move the processes of runs that were started outside their cgroups, earliest first.
+        self._unweighed: dict[_Run, float] = {}
+        self._spawner = Spawner()
 
     @property
     def idle(self) -> bool:
         return not self._runs
 
     def next_due(self) -> float | None:
-        return min(self._due.values(), default=None)
+        return min([*self._due.values(), *islice(self._unweighed.values(), 1)], default=None)
 
     def recover(self) -> None:
         """Adopts what an earlier keeper left running."""
@@ -69,8 +80,9 @@ class Supervisor:
                 _lose(attempt, "The host restarted while it ran.")
                 attempt.ended_us = _now_us()
             elif attempt.pid or was_spawned(self._sandboxes.sandbox(attempt.key)):
-                run = self._runs[attempt.key] = _Run(attempt, adopted=True)
+                run = self._runs[attempt.key] = _Run(attempt, adopted=True, has_cgroup=True)
                 self._due[run] = 0.0
+                self._weigh_later(run)
             else:
                 # It never started, so it may be launched again.
                 del self._journal.attempts[attempt.key]
@@ -100,6 +112,7 @@ class Supervisor:
                 tick=tick,
                 term_at=_time_limit_at(launch),
                 started_us=now,
+                cgroup=launch.cgroup,
             )
             for launch in fresh
         ]
@@ -119,16 +132,30 @@ class Supervisor:
             if (run := self._runs.get(key)) and not run.attempt.kill_at:
                 self._begin_stop(run, "stopped")
 
+    def kill(self, verdicts: Iterable[tuple[Key, str]]) -> None:
+        for key, reason in verdicts:
+            if run := self._runs.get(key):
+                if run.attempt.ending is None:
+                    run.attempt.detail = reason
+                run.attempt.kill_at = time.monotonic()
+                self._begin_stop(run, "killed")
+
+    def renew_limits(self) -> None:
+        """To restart the unit, an older systemd needs the controllers turned off, which erases them."""
+        for run in self._runs.values():
+            if run.has_cgroup and run.attempt.cgroup and run.attempt.cgroup.unified:
+                with suppress(OSError):
+                    run.attempt.cgroup.create()
+
     def reap(self) -> None:
         while exited := _exited_child():
             if run := self._by_main_pid.pop(exited.si_pid, None):
-                _record_exit(run.attempt, exited.si_status * (1 if exited.si_code == os.CLD_EXITED else -1))
-                if run.members or self._may_have_leftovers(run):
-                    self._begin_stop(run, None)
-                else:
-                    self._finish(run)
-            # Last, because a zombie keeps its status for the next keeper until the journal has it.
-            os.waitpid(exited.si_pid, 0)
+                self._reap_main(run, exited)
+                continue
+            mark = processes.mark_of(exited.si_pid)
+            used = os.wait4(exited.si_pid, 0)[2]
+            if run := next((run for run in self._runs.values() if run.attempt.mark == mark), None):
+                usage.add_process(run.attempt, used)
 
     def notice_exit(self, pidfd: int) -> None:
         if run := self._by_pidfd.get(pidfd):
@@ -137,8 +164,12 @@ class Supervisor:
     def tend(self) -> None:
         """Enforces time limits, sends signals, and notices when an attempt has no process left."""
         clock = time.monotonic()
-        if due := [run for run, at in self._due.items() if at <= clock]:
+        due = [run for run, at in self._due.items() if at <= clock]
+        unweighed = list(takewhile(lambda run: self._unweighed[run] <= clock, self._unweighed))
+        if due or unweighed:
             census = Census([run.attempt for run in self._runs.values()])
+            for run in unweighed:
+                self._weigh(run, census)
             for run in due:
                 self._look_at(run, census)
 
@@ -146,25 +177,63 @@ class Supervisor:
         processes.wear_mark(attempt.mark)
         attempt.started_us = _now_us()
         try:
-            attempt.pid = spawn(launch, self.environment, self._sandboxes.sandbox(launch.key))
+            self._give_ports(launch, attempt)
+            attempt.pid = self._spawner.spawn(launch, self.environment, self._sandboxes.sandbox(launch.key))
         except FileExistsError:
             _lose(attempt, "This attempt has run here before, so it was not started again.")
             self._close(attempt)
         except StartFailure as failure:
             self._fail(attempt, failure)
-        except ValueError as error:
-            self._fail(attempt, StartFailure(f"Its command or environment is malformed: {error}."))
         else:
             attempt.tick, attempt.term_at = processes.current_tick(), _time_limit_at(launch)
             self._journal.note(attempt)
             self.started[attempt.key] = attempt
             run = self._runs[attempt.key] = self._by_main_pid[attempt.pid] = _Run(attempt)
+            run.has_cgroup = bool(attempt.cgroup and attempt.cgroup.needed_at_start)
             if attempt.term_at:
                 self._due[run] = attempt.term_at
+            self._weigh_later(run)
+
+    def _give_ports(self, launch: Launch, attempt: Attempt) -> None:
+        if launch.port_count:
+            promised = {port for run in self._runs.values() for port in run.attempt.ports}
+            attempt.ports = tuple(free_ports(launch.port_count, promised))
+            if len(attempt.ports) < launch.port_count:
+                raise StartFailure(
+                    f"Only {len(attempt.ports)} ports from {PORTS[0]} to {PORTS[-1]} are free. Ask for fewer."
+                )
+            launch.environment.update({f"PORT{index}": str(port) for index, port in enumerate(attempt.ports)})
+
+    def _weigh_later(self, run: _Run) -> None:
+        if run.attempt.cgroup and not run.attempt.cgroup.needed_at_start:
+            self._unweighed[run] = math.ceil(time.monotonic() + _WEIGH_AFTER_SECONDS)
+
+    def _weigh(self, run: _Run, census: Census) -> None:
+        del self._unweighed[run]
+        if cgroup := run.attempt.cgroup:
+            run.has_cgroup = True
+            with suppress(OSError):
+                cgroup.create()
+                if cgroup.admit(p.pid for p in census.members(run.attempt, run.members) if not p.zombie):
+                    # One of them may have forked since the census.
+                    self._weigh_later(run)
+
+    def _reap_main(self, run: _Run, exited: os.waitid_result) -> None:
+        attempt = run.attempt
+        _record_exit(attempt, exited.si_status * (1 if exited.si_code == os.CLD_EXITED else -1))
+        if attempt.exit_code and (failure := self._spawner.failure_of(attempt.pid)):
+            _record_failure(attempt, failure)
+        # First, because a zombie keeps its status for the next keeper until the journal has it.
+        self._journal.note(attempt)
+        usage.add_process(attempt, os.wait4(attempt.pid, 0)[2])
+        if run.members or self._may_have_leftovers(run):
+            self._begin_stop(run, None)
+        else:
+            self._finish(run)
 
     def _may_have_leftovers(self, run: _Run) -> bool:
         """Whatever outlives a main process is the keeper's child by now, or descends from one."""
-        strays = processes.own_children().difference(self._by_main_pid, (run.attempt.pid,))
+        strays = processes.own_children().difference(self._by_main_pid)
         if not strays:
             return False
         other_marks = {other.attempt.mark for other in self._runs.values() if other is not run}
@@ -229,11 +298,13 @@ class Supervisor:
         del self._runs[run.attempt.key]
         self._due.pop(run, None)
         self._unwatch(run)
+        self._unweighed.pop(run, None)
+        if run.has_cgroup:
+            usage.settle_cgroup(run.attempt)
         self._close(run.attempt)
 
     def _fail(self, attempt: Attempt, failure: StartFailure) -> None:
-        attempt.ending, attempt.exit_code, attempt.detail = "start_failed", failure.exit_code, str(failure)
-        attempt.started_us = 0
+        _record_failure(attempt, failure)
         self._close(attempt)
 
     def _close(self, attempt: Attempt) -> None:
@@ -270,6 +341,11 @@ def _record_exit(attempt: Attempt, code: int) -> None:
     attempt.main_exited = True
     attempt.exit_code = code if code >= 0 else 128 - code
     attempt.ending = attempt.ending or ("exited" if code >= 0 else "signalled")
+
+
+def _record_failure(attempt: Attempt, failure: StartFailure) -> None:
+    attempt.ending, attempt.exit_code, attempt.detail = "start_failed", failure.exit_code, str(failure)
+    attempt.started_us = 0
 
 
 def _lose(attempt: Attempt, detail: str) -> None:

@@ -1,0 +1,1 @@
+"""Joining a host to an installation: `moorage executor invite` and `join`."""
