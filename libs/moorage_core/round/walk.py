@@ -76,6 +76,10 @@ def walk_on(t: Trial, action: int) -> int:
             end_turn(t, line)
     # A gang evicted for a later claim may have made an earlier victim needless.
     confirm_victims(t, 0)
+    # The next pass will serve a holder before one that came before it in this pass.
+    for holder in range(1, t.holders.count):
+        if t.holders.lasting[holder] and not t.holders.lasting[holder - 1]:
+            walk.contested = walk.learned = True
     walk.contested |= plan.claims > 0 or (
         t.rows.evictable_count > 0 and (t.settings.preempt or t.settings.reclaim)
     )
