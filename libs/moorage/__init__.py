@@ -30,6 +30,7 @@ from moorage.cluster_records import (
     Status,
     Why,
 )
+from moorage.file_records import Application, Download, FileEntry, FileListing
 from moorage.functions.errors import JobFailed, RemoteTraceback
 from moorage.input_files import InputFile
 from moorage.parameter_files import read_parameters
@@ -78,6 +79,7 @@ else:
 
 __all__ = [
     "AlreadyExists",
+    "Application",
     "AsyncClient",
     "Attempt",
     "Cancellation",
@@ -85,9 +87,12 @@ __all__ = [
     "Client",
     "Conflict",
     "CordonChange",
+    "Download",
     "Event",
     "Executor",
     "ExecutorStatus",
+    "FileEntry",
+    "FileListing",
     "Gang",
     "Holder",
     "InputFile",

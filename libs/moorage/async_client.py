@@ -15,6 +15,7 @@ from moorage.cluster_records import Why
 from moorage.connection import FIRST_CONTACT_SECONDS, Connection, new_request_id
 from moorage.dependencies import Graph
 from moorage.encoding import amounts_of
+from moorage.file_client import FileClient
 from moorage.records import (
     Cancellation,
     Change,
@@ -38,7 +39,7 @@ from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
 
 
-class AsyncClient(ClusterClient):
+class AsyncClient(ClusterClient, FileClient):
     """Talks to `url` or to `home`; with neither, to MOORAGE_URL or else MOORAGE_HOME.
 
     During an outage a request is repeated, safely, for `patience` seconds, and `on_outage` hears of it.

@@ -117,7 +117,7 @@ def _open_content(field: str, path: Path) -> tuple[BinaryIO, str]:
     from moorage.archives import archive_folder
 
     if path.is_dir():
-        content = archive_folder(field, path)
+        content: BinaryIO = archive_folder(field, path)
     elif (size := path.stat().st_size) > limits.UPLOAD_BYTES:
         raise LimitExceeded(
             f"{field}: {quoted(str(path))} is {size / limits.MIB:,.0f} MiB, and the most that can be "

@@ -35,10 +35,9 @@ async def keep_trimming_uploads(bus: Bus, replica: Replica) -> None:
 async def trim_uploads(store: UploadStore, state: State, unused_since_us: int) -> None:
     """Finished jobs count while the scheduler remembers them, since they can be run again."""
     blocks = np.unique(state.jobs.spec_block)
-    of_applications = uploads_among(file for application in state.applications for file in application.files)
 
     def is_needed(sha256: str, upload: StoredUpload) -> bool:
         below, through = blocks.searchsorted([upload.first_block, upload.last_block + 1])
-        return sha256 in of_applications or bool(through > below)
+        return through > below or any(sha256 in uploads_among(one.files) for one in state.applications)
 
     await store.trim(unused_since_us, is_needed)
