@@ -59,7 +59,10 @@ class JobRows:
             case log.Cancelled():
                 self._cancel(move, time_us)
             case log.Reopened():
-                self._requeue(self._rows_within(move)[0])
+                rows, _ = self._rows_within(move)
+                self._requeue(rows)
+                if move.by_request:
+                    self._set(rows, held=False)
             case log.Gated():
                 self._set(self._rows_within(move)[0], held=move.closed)
             case NewTerms():
@@ -82,7 +85,7 @@ class JobRows:
 
     def _cancel(self, move: log.Cancelled, time_us: int) -> None:
         rows, lengths = self._rows_within(move)
-        self._set(rows, state=model.CANCELLED, cause=move.cause, ended_us=time_us, held=False)
+        self._set(rows, state=model.CANCELLED, cause=move.cause, ended_us=time_us)
         if move.blamed:
             self._set(
                 rows,

@@ -15,6 +15,7 @@ from moorage_ingester.specs import HELD_SPEC_BYTES, SpecFeed
 from moorage_ingester.submissions import SpecColumns, Submission, TermsRows, describe_spec
 from moorage_platform.database import NOT_MEASURED, storable, text_key
 from moorage_platform.specs import SpecStore
+from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
 _JOBS_PER_WRITE = 50_000
@@ -78,7 +79,7 @@ def _job_rows(state: State, span: slice, terms_keys: Column) -> tuple[Column, Co
     jobs = state.jobs
     begins_spec = _begins_spec(state, span)
     continues_row = ~begins_spec & (jobs.attempt[span] == 0)
-    for column in (jobs.attempt, jobs.state, jobs.cause, jobs.since_us, jobs.line):
+    for column in (jobs.attempt, jobs.state, jobs.cause, jobs.since_us, jobs.line, jobs.gates):
         continues_row[1:] &= column[span][1:] == column[span][:-1]
     chosen = span.start + np.flatnonzero(~continues_row)
 
@@ -90,6 +91,7 @@ def _job_rows(state: State, span: slice, terms_keys: Column) -> tuple[Column, Co
     rows["set_key"] = _keys(state.job_sets.keys, jobs.job_set[chosen])
     rows["user_key"] = _keys(state.users.keys, state.lines.user[jobs.line[chosen]])
     rows["name_key"], rows["terms_key"] = jobs.name_hash[chosen].view(I8), terms_keys[jobs.line[chosen]]
+    rows["held"] = jobs.gates[chosen] & log.GATE_HOLD
     for name in USED:
         rows[name] = NOT_MEASURED
     for name in ("state", "attempt", "cause", "exit_code", "node", "devices"):
