@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import click
 import msgspec
 
-from moorage import Attempt, Job, JobGroup, Request, Used
+from moorage import Attempt, Job, JobGroup, Request
 from moorage_cli.amounts import describe_amount, describe_amounts
 from moorage_cli.connecting import connect
 from moorage_cli.progress_display import describe_counts, describe_parameters
@@ -20,7 +20,7 @@ from moorage_cli.terminal import (
     print_table,
     say,
 )
-from moorage_core.quantities import CPU, MEMORY, format_duration
+from moorage_core.quantities import CPU, GPU, MEMORY, format_duration
 from moorage_core.sweeps import substitute
 
 _TABLE_ROWS = 50
@@ -121,7 +121,7 @@ def _print_job(job: Job) -> None:
             ("Part of", "" if job.group == str(job.id) else f"{job.group}, at position {job.rank}"),
             *_common_fields(job),
             ("Parameters", describe_parameters(job)),
-            ("Used", _used(job.used)),
+            ("Used", _used(job)),
             ("Submitted", local_time(job.submitted_at)),
             ("Started", local_time(job.started_at)),
             ("Ended", local_time(job.ended_at)),
@@ -142,7 +142,7 @@ def _print_job(job: Job) -> None:
                     local_time(attempt.started_at),
                     _run_time(attempt),
                     describe_amounts(attempt.requests) if changed else "",
-                    "" if lone else _used(attempt.used),
+                    "" if lone else _used(attempt),
                     attempt.exit_code,
                     attempt.reason,
                 )
@@ -209,12 +209,12 @@ def _as_it_runs(job: Job | JobGroup, spec: Request) -> Request:
     )
 
 
-def _used(used: Used | None) -> str:
-    if used is None:
+def _used(run: Job | Attempt) -> str:
+    if (used := run.used) is None:
         return ""
     parts = (
         "" if used.cpu_s is None else f"cpu {format_duration(round(used.cpu_s, 3))}",
-        "" if used.gpu_s is None else f"gpu {format_duration(round(used.gpu_s, 3))}",
+        "" if used.gpu_s is None or GPU not in run.requests else f"gpu {format_duration(round(used.gpu_s, 3))}",
         "" if used.peak_memory is None else f"peak memory {describe_amount(MEMORY, used.peak_memory)}",
     )
     return ", ".join(filter(None, parts))

@@ -126,7 +126,7 @@ def _sum(rows: Sequence[Usage], field: str) -> float:
 
 
 def _hours(hours: float) -> str:
-    """With at least two significant digits, so that a short job does not read as none."""
-    if not hours:
-        return "0"
-    return f"{hours:,.{max(1, 1 - math.floor(math.log10(hours)))}f}"
+    """A short job must not read as none."""
+    if hours < 0.001:
+        return "<0.001" if hours else "0"
+    return f"{hours:,.1f}" if hours >= 1 else f"{hours:.3f}"

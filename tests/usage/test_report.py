@@ -61,7 +61,7 @@ def expected(history: History, request: api.GetUsageRequest) -> dict[tuple, floa
                     booked = attempt.requests.get(name, 0) / unit * hours
                     sums[row, name, "requested"] += booked
                     sums[row, name, "measured"] += booked * used.HasField(field)
-                    if used.HasField(field):
+                    if used.HasField(field) and (booked or name != "gpu"):
                         sums[row, name, "used"] += rate * hours
     return dict(sums)
 

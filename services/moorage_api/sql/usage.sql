@@ -47,7 +47,8 @@ WITH every_attempt AS (
         sum(booked_us * cpu) AS cpu_requested, sum(cpu_measured_us * cpu) AS cpu_measured,
         sum(cpu_used) AS cpu_used,
         sum(booked_us * gpu) AS gpu_requested, sum(gpu_measured_us * gpu) AS gpu_measured,
-        sum(gpu_used) AS gpu_used,
+        -- That jobs without a GPU used none says nothing of those with one.
+        sum(gpu_used) FILTER (WHERE gpu > 0) AS gpu_used,
         sum(booked_us * memory) AS memory_requested, sum(memory_measured_us * memory) AS memory_measured,
         sum(memory_used) AS memory_used
     FROM by_terms JOIN terms ON key = terms_key
