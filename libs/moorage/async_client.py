@@ -288,21 +288,25 @@ class AsyncClient(ClusterClient, FileClient):
         stderr: bool = False,
         attempt: int | None = None,
         rank: int | None = None,
+        later_attempts: bool = False,
     ) -> AsyncGenerator[bytes]:
-        """A job's output in chunks. `follow` waits for the job to start, and goes on until it has ended."""
+        """A job's output in chunks. `follow` waits for the job to start, and goes on until it has ended.
+
+        With an `attempt` it stops at that attempt's end, unless `later_attempts` is set.
+        """
         request = api.ReadOutputRequest(
             job=reference(job),
             rank=None if rank is None else fields.whole("rank", rank, 0, fields.UINT32_MAX),
             attempt=0 if attempt is None else fields.whole("attempt", attempt, 1, fields.UINT32_MAX),
             stream=model.STDERR if stderr else model.STDOUT,
             follow=bool(follow),
+            later_attempts=bool(follow and (later_attempts or attempt is None)),
         )
         stream = self._connection.stream(lambda stub: stub.ReadOutput, request, endless=follow)
         async with aclosing(stream):
             async for piece in stream:
                 data = piece.data
                 request.attempt, request.offset = piece.attempt, piece.offset + len(data)
-                request.later_attempts = request.follow and attempt is None
                 if data:
                     yield data
 

@@ -141,7 +141,9 @@ def _refuse_near_misses(texts: Mapping[str, Iterable[str]], names: Sequence[str]
         elif word in names or word in _AWK_STATEMENTS:
             continue
         else:
-            meant = _nearest(word, names, _NEAR) or _nearest(word, unused, _NEAR_IF_UNUSED)
+            # A whole argument in braces is hardly a program's own.
+            whole = match.string.rpartition("=")[2] == match[0]
+            meant = _nearest(word, names, _NEAR) or _nearest(word, unused, 0 if whole else _NEAR_IF_UNUSED)
         if meant:
             other = "" if spaced else " If the braces are the program's own, put a space inside them."
             raise InvalidInput(f"{field}: {match[0]} is not a parameter. Did you mean {{{meant}}}?{other}")

@@ -114,6 +114,7 @@ class Request(Struct, frozen=True):
     max_running: int | None
     max_failures: int | None
     after_ok: tuple[str, ...]
+    """With the next two, the first hundred parents."""
     after_any: tuple[str, ...]
     after_failure: tuple[str, ...]
     retries: int

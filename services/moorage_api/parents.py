@@ -3,31 +3,46 @@
 from collections.abc import Sequence
 
 from moorage_api.scheduler import Scheduler
+from moorage_core import limits
 from moorage_core.admission import spec_field
 from moorage_core.decide.selection import unknown_job
-from moorage_core.errors import InvalidInput, NotFound, quoted
+from moorage_core.errors import InvalidInput, MoorageError, NotFound, quoted
+from moorage_wire import api_pb2 as api
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import model_pb2 as model
+
+# A stored spec's dependencies are only for people to read, and the spec travels with each lease.
+_PARENTS_STORED = 100
 
 
 async def check_parents(scheduler: Scheduler, waits: Sequence[commands.Waits], specs: int) -> None:
     """For a dry run: raises unless the earlier jobs that are named exist."""
-    dependants = {edge.job: wait.entry for wait in reversed(waits) for edge in wait.after if edge.job}
-    if not dependants:
+    if references := {edge.job for wait in waits for edge in wait.after if edge.job}:
+        try:
+            _, inspection = await scheduler.inspect(model.Selection(jobs=references))
+            if inspection.unknown_names:
+                raise unknown_job(min(inspection.unknown_names))
+        except (NotFound, InvalidInput) as error:
+            raise with_dependant(type(error)(f"after: {error}"), waits, specs) from None
+
+
+def with_dependant(error: MoorageError, waits: Sequence[commands.Waits], specs: int) -> MoorageError:
+    """Says which spec a refusal of an earlier job concerns. The scheduler looks them all up at once."""
+    if not (words := str(error)).startswith("after: "):
+        return error
+    naming = (wait for wait in waits if any(edge.job and quoted(edge.job) in words for edge in wait.after))
+    return type(error)(spec_field(next(naming, waits[0]).entry, specs) + words)
+
+
+def abridge_parents(request: api.SubmitRequest, waits: Sequence[commands.Waits]) -> None:
+    """For storing. An index means nothing to a reader of one spec, so it gives way to the parent's name."""
+    if not waits:
         return
-    try:
-        _, inspection = await scheduler.inspect(model.Selection(jobs=dependants))
-        if inspection.unknown_names:
-            raise unknown_job(min(inspection.unknown_names, key=dependants.__getitem__))
-    except (NotFound, InvalidInput) as error:
-        words = str(error)
-        entry = next((entry for job, entry in dependants.items() if quoted(job) in words), waits[0].entry)
-        raise type(error)(f"{spec_field(entry, specs)}after: {words}") from None
-
-
-def name_parents(specs: Sequence[model.JobSpec], waits: Sequence[commands.Waits]) -> None:
-    """An index means nothing to those who read one spec later, so it gives way to the parent's name."""
+    specs, room = request.specs, limits.SPEC_BLOCK_BYTES - request.ByteSize()
+    names = [spec.name.encode() for spec in specs]
     for wait in waits:
-        for edge in specs[wait.entry].after:
-            if not edge.job and (name := specs[edge.spec].name):
-                edge.job = name
+        after = specs[wait.entry].after
+        del after[_PARENTS_STORED:]
+        for edge in after:
+            if not edge.job and (name := names[edge.spec]) and (room := room - len(name) - 2) > 0:
+                edge.job = name.decode()

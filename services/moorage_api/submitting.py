@@ -4,9 +4,10 @@ import numpy as np
 
 from moorage_api.applications import Applications
 from moorage_api.gangs import inherit_from_first
+from moorage_api.parents import abridge_parents, check_parents, with_dependant
 from moorage_api.scheduler import Scheduler
 from moorage_api.uploads import Uploads
-from moorage_core.admission import prepare, spec_field
+from moorage_core.admission import prepare, spec_field, waits_of
 from moorage_core.columns import U4, unpack
 from moorage_core.decide.queues import unknown_queue
 from moorage_core.errors import Conflict, InvalidInput, LimitExceeded, NotFound
@@ -30,9 +31,12 @@ class Submitter:
     async def submit(self, request: api.SubmitRequest, parent: str) -> api.SubmitResponse:
         # A repeat is known by what was sent, since its application may have a newer version by now.
         sent, request = request, await self._applications.added_to(request)
+        waits = waits_of(request.specs)
+        abridge_parents(request, waits)
         order = prepare(request.specs)
         await self._check_queues(order, request.dry_run)
         if request.dry_run:
+            await check_parents(self._scheduler, waits, len(request.specs))
             return api.SubmitResponse()
         inherit_from_first(request.specs, order.joins)
         with self._tracing.span("submit", parent, {"moorage.specs": len(request.specs)}) as traceparent:
@@ -40,15 +44,15 @@ class Submitter:
             try:
                 await self._uploads.hold_for_specs(request.specs, order.spec_block)
                 reply = await self._scheduler.order(
-                    commands.Command(submit=order, traceparent=traceparent),
+                    commands.Command(submit=order, waits=waits, traceparent=traceparent),
                     request.request_id,
                     request=sent,
                 )
             # These are final. After Unavailable, the jobs may have been admitted.
-            except (NotFound, InvalidInput, LimitExceeded, Conflict):
+            except (NotFound, InvalidInput, LimitExceeded, Conflict) as error:
                 self._queues = {DEFAULT_QUEUE}
                 await self._specs.discard(order.spec_block)
-                raise
+                raise with_dependant(error, waits, len(request.specs)) from None
         return _response(order, reply.admitted)
 
     async def _check_queues(self, order: log.Submitted, afresh: bool) -> None:

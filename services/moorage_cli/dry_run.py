@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields as fields_of
 from itertools import islice
 
-from moorage import Gang, JobSpec
+from moorage import Client, Gang, JobSpec, Unavailable
 from moorage.dependencies import CONDITIONS
 from moorage.encoding import encode_one
 from moorage_cli.terminal import counted, plain, print_json_array, say, write
@@ -15,6 +15,13 @@ _LINES_PER_WRITE = 1_000
 _UNSET = JobSpec(())
 # A task's own entries say these better.
 _PER_TASK = ("command", "grid", "params", "array", "name")
+
+
+def rehearse(client: Client, specs: JobSpec | Gang | Sequence[JobSpec | Gang]) -> None:
+    try:
+        client.check(specs)
+    except Unavailable as error:
+        say(f"Amounts, queues and earlier jobs were not checked. {error}")
 
 
 def print_tasks(spec: JobSpec | Gang, as_json: bool) -> None:

@@ -214,7 +214,9 @@ def _used(run: Job | Attempt) -> str:
         return ""
     parts = (
         "" if used.cpu_s is None else f"cpu {format_duration(round(used.cpu_s, 3))}",
-        "" if used.gpu_s is None or GPU not in run.requests else f"gpu {format_duration(round(used.gpu_s, 3))}",
+        ""
+        if used.gpu_s is None or GPU not in run.requests
+        else f"gpu {format_duration(round(used.gpu_s, 3))}",
         "" if used.peak_memory is None else f"peak memory {describe_amount(MEMORY, used.peak_memory)}",
     )
     return ", ".join(filter(None, parts))
@@ -258,8 +260,7 @@ def _spec_fields(spec: Request) -> list[tuple[str, object]]:
 
 
 def _abridged(parents: Sequence[str]) -> str:
-    more = len(parents) - _PARENTS_NAMED
-    return ", ".join(parents[:_PARENTS_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    return ", ".join(parents[:_PARENTS_NAMED]) + " and more" * (len(parents) > _PARENTS_NAMED)
 
 
 def _retries(spec: Request) -> str:

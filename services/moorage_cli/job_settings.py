@@ -23,9 +23,10 @@ def _as_typed(given: object, _: str) -> object:
 
 
 def _whole(text: str, label: str) -> int:
-    if not re.fullmatch(r"[-+]?\d{1,18}", text.strip(), re.ASCII):
+    # Programs that write JSON may spell 2 as 2.0.
+    if not (match := re.fullmatch(r"([-+]?\d{1,18})(\.0)?", text.strip(), re.ASCII)):
         raise InvalidInput(f"{label}: {quoted(text)} is not a whole number. Write only digits.")
-    return int(text)
+    return int(match[1])
 
 
 def _wholes(texts: Sequence[str], label: str) -> list[int]:

@@ -35,8 +35,10 @@ class OutputRelay:
                 stream.cancel()
 
     async def _copy(self, rank: int, stderr: bool) -> None:
+        # A quick first attempt may be over already. Those of a job that is only being joined are no news.
+        attempt = None if self._submission.duplicate else 1
         chunks: AsyncIterator[bytes] = self._client.logs(
-            self._submission.first + rank, follow=True, stderr=stderr
+            self._submission.first + rank, follow=True, stderr=stderr, attempt=attempt, later_attempts=True
         )
         if self._submission.count > 1:
             chunks = tagged_lines(chunks, f"[{rank}] ".encode())

@@ -13,7 +13,7 @@ from moorage import Gang, InvalidInput, JobSpec, Submission
 from moorage_cli.amounts import parse_amounts
 from moorage_cli.attached_run import AttachedRun
 from moorage_cli.connecting import connect
-from moorage_cli.dry_run import print_tasks
+from moorage_cli.dry_run import print_tasks, rehearse
 from moorage_cli.job_settings import SETTINGS, setting_options, stated
 from moorage_cli.terminal import print_json, say
 from moorage_core.errors import quoted
@@ -86,7 +86,7 @@ def _start(spec: JobSpec | Gang, detach: bool, dry_run: bool, as_json: bool) -> 
         sys.exit(asyncio.run(AttachedRun(spec, as_json).until_ended()))
     with connect() as client:
         if dry_run:
-            client.check(spec)
+            rehearse(client, spec)
             print_tasks(spec, as_json)
             return
         submission = client.submit(spec)

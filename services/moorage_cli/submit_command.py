@@ -2,15 +2,16 @@
 
 import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import click
 from msgspec.structs import asdict
 
-from moorage import Client, Progress, Submission
+from moorage import Client, Gang, JobSpec, Progress, Submission
+from moorage.dependencies import Graph
 from moorage_cli.connecting import connect
-from moorage_cli.dry_run import members_of, print_pipeline
+from moorage_cli.dry_run import members_of, print_pipeline, rehearse
 from moorage_cli.job_files.reading import JobFile
 from moorage_cli.progress_display import ProgressBar, name_unsuccessful, summary
 from moorage_cli.run_command import submission_document
@@ -41,7 +42,7 @@ def submit(file: str, wait: bool, dry_run: bool, as_json: bool) -> None:
     with connect() as client:
         with job_file.blamed():
             if dry_run:
-                client.check(job_file.specs)
+                rehearse(client, job_file.specs)
                 print_pipeline(job_file.specs, as_json)
                 return
             submissions = client.submit_many(job_file.specs)
@@ -53,10 +54,15 @@ def submit(file: str, wait: bool, dry_run: bool, as_json: bool) -> None:
         if not as_json:
             _print_ids(named)
         progress = _wait(client, submissions) if wait else None
+        ok = progress is None or progress.ok or _only_fallbacks_fell_away(client, job_file.specs, submissions)
+    if progress is not None:
+        if not ok:
+            name_unsuccessful(progress)
+        say(summary(progress) + " Those cancelled were only for the case of a failure." * (ok != progress.ok))
     if as_json:
         jobs = [{"name": name, **submission_document(submission)} for name, submission in named]
         print_json({"jobs": jobs, **({} if progress is None else asdict(progress))})
-    sys.exit(0 if progress is None or progress.ok else 1)
+    sys.exit(0 if ok else 1)
 
 
 def _print_ids(named: Sequence[tuple[str, Submission]]) -> None:
@@ -70,11 +76,30 @@ def _print_ids(named: Sequence[tuple[str, Submission]]) -> None:
 def _wait(client: Client, submissions: Sequence[Submission]) -> Progress:
     try:
         with ProgressBar() as bar:
-            in_order = sorted(submissions, key=lambda submission: submission.first)
-            progress = client.wait(*in_order, on_progress=bar.update)
+            return client.wait(*_in_order(submissions), on_progress=bar.update)
     except KeyboardInterrupt:
         say("Left. The jobs go on, and `moorage cancel` stops them.")
         raise
-    name_unsuccessful(progress)
-    say(summary(progress))
-    return progress
+
+
+def _only_fallbacks_fell_away(
+    client: Client, specs: Sequence[JobSpec | Gang], submissions: Sequence[Submission]
+) -> bool:
+    """A job for after a failure is cancelled when all goes well, and so are those that need it."""
+    graph, fallbacks = Graph(specs), set[int | str]()
+    for index in graph.order():
+        for field, parent in graph.edges.get(index, ()):
+            if field == "after_failure" or (field == "after_ok" and parent in fallbacks):
+                fallbacks.add(index)
+    if not fallbacks:
+        return False
+    planned, contingent = (
+        client.wait(*_in_order(one for index, one in enumerate(submissions) if (index in fallbacks) == kind))
+        for kind in (False, True)
+    )
+    return planned.ok and all(outcome.cause == "dependency" for outcome in contingent.unsuccessful)
+
+
+def _in_order(submissions: Iterable[Submission]) -> list[Submission]:
+    """So that neighbours are named as one range."""
+    return sorted(submissions, key=lambda submission: submission.first)

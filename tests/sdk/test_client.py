@@ -216,4 +216,4 @@ def test_the_manuals_examples_run(installation):
         subprocess.check_output([sys.executable, "-c", example], env=installation.env, text=True)
         for example in re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     ]
-    assert outputs == ["succeeded b'hello\\n'\n20 of 20\n", "rank 1\n"]
+    assert outputs == ["succeeded b'hello\\n'\n20 of 20\n", "rank 1\n", "True\n"]

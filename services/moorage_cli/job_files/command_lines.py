@@ -11,12 +11,20 @@ _PIECE = re.compile(
     re.DOTALL,
 )
 _IN_DOUBLE_QUOTES = re.compile(r"""\\([$`"\\\n])|([$`])""")
+_QUOTED = re.compile("'[^']*'|\"[^\"]*\"")
+_PASTED_NAMES = {"\xa0": "a no-break space", "\u201c": "a curly quote", "\u2018": "a curly quote"}
+_PASTED = re.compile("|".join(_PASTED_NAMES))
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
 
 
 def split_command(line: str) -> list[str]:
     """Not shlex, which is slow, and cannot tell a quoted operator from a bare one."""
     line = line.strip(" \t\n")
+    if pasted := not line.isascii() and _PASTED.search(_QUOTED.sub("", line)):
+        raise InvalidInput(
+            f"command: it has {_PASTED_NAMES[pasted[0]]}, as in text from a web page. "
+            "Retype it, or put it in single quotes if it is meant."
+        )
     if assignment := _ASSIGNMENT.match(line):
         raise InvalidInput(f"command: only a shell would set {assignment[0][:-1]} here. Move it to 'env'.")
     if not _SPECIAL.search(line):

@@ -23,7 +23,8 @@ _API_FIELDS = {
     "gang_min": "min_nodes",
     "any_of": "affinity",
     "retry": "retries",
-    "held": "hold",
+    "memory_factor": "grow_memory",
+    "gang_rules": "on_member_failure",
 }
 
 
@@ -76,7 +77,7 @@ class JobFile:
                     raise self._refusal(tree, key, f"{key} is outside any job. Move it under 'defaults'.")
                 raise self._unknown(tree, key, ("jobs", "defaults"))
         shared = self._mapping(tree.get("defaults") or Block(1), tree.lines.get("defaults", 1), "defaults")
-        jobs, line = tree.get("jobs"), tree.lines.get("jobs", tree.line)
+        jobs, line = tree.get("jobs", ""), tree.lines.get("jobs", tree.line)
         if not isinstance(jobs, Block) or not jobs:
             return shared, self._listed(jobs, line)
         named = [(name, self._mapping(job, jobs.lines[name], quoted(name))) for name, job in jobs.items()]
@@ -84,7 +85,7 @@ class JobFile:
             block.line = jobs.lines[name]
         return shared, named
 
-    def _listed(self, jobs: Tree | None, line: int) -> list[tuple[str, Block]]:
+    def _listed(self, jobs: Tree, line: int) -> list[tuple[str, Block]]:
         if not jobs or not isinstance(jobs, list):
             raise refusal(self._origin, line, "there are no jobs. Under 'jobs', give each one by its name.")
         return [("", self._mapping(job, line, "each job")) for job in jobs]
@@ -120,7 +121,7 @@ class JobFile:
         return Gang([self._job(one, self._settings(one, settings, extra=())) for one in blocks])
 
     def _job(self, block: Block, settings: dict[str, Any]) -> JobSpec:
-        if "command" not in settings:
+        if not settings.get("command"):
             raise refusal(self._origin, block.line, "this job has no 'command'. Add one.")
         return JobSpec(**settings)
 
