@@ -220,10 +220,20 @@ class AsyncClient(ClusterClient, FileClient):
         states: Collection[str] = (),
         limit: int | None = None,
         details: bool = False,
+        one_per_group: bool = False,
     ) -> list[Job]:
-        """The jobs that match every filter, newest first. `details` fills `spec` and `attempts`."""
+        """The jobs that match every filter, newest first. `details` fills `spec` and `attempts`.
+
+        With `one_per_group`, the newest of them stands for each gang or array.
+        """
         pages = self.job_pages(
-            *jobs, queue=queue, job_set=job_set, states=states, limit=limit, details=details
+            *jobs,
+            queue=queue,
+            job_set=job_set,
+            states=states,
+            limit=limit,
+            details=details,
+            one_per_group=one_per_group,
         )
         return [job async for page in pages for job in page]
 
@@ -235,6 +245,7 @@ class AsyncClient(ClusterClient, FileClient):
         states: Collection[str] = (),
         limit: int | None = None,
         details: bool = False,
+        one_per_group: bool = False,
     ) -> AsyncGenerator[list[Job]]:
         """`jobs` a page at a time, for lists too long to hold."""
         left = 1 << 62 if limit is None else fields.whole("limit", limit, 0, 1 << 62)
@@ -244,6 +255,7 @@ class AsyncClient(ClusterClient, FileClient):
             job_set=fields.text("job_set", job_set),
             states=map(_state_name, fields.texts("states", states)),
             details=bool(details),
+            one_per_group=bool(one_per_group),
         )
         while left > 0:
             request.limit = min(left, limits.JOBS_PER_PAGE)

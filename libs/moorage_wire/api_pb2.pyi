@@ -124,7 +124,7 @@ class Outcome(_message.Message):
     def __init__(self, job: _Optional[int] = ..., state: _Optional[_Union[_model_pb2.JobState, str]] = ..., exit_code: _Optional[int] = ..., reason: _Optional[str] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ...) -> None: ...
 
 class ListJobsRequest(_message.Message):
-    __slots__ = ("jobs", "queue", "job_set", "states", "limit", "before", "details")
+    __slots__ = ("jobs", "queue", "job_set", "states", "limit", "before", "details", "one_per_group")
     JOBS_FIELD_NUMBER: _ClassVar[int]
     QUEUE_FIELD_NUMBER: _ClassVar[int]
     JOB_SET_FIELD_NUMBER: _ClassVar[int]
@@ -132,6 +132,7 @@ class ListJobsRequest(_message.Message):
     LIMIT_FIELD_NUMBER: _ClassVar[int]
     BEFORE_FIELD_NUMBER: _ClassVar[int]
     DETAILS_FIELD_NUMBER: _ClassVar[int]
+    ONE_PER_GROUP_FIELD_NUMBER: _ClassVar[int]
     jobs: _containers.RepeatedScalarFieldContainer[str]
     queue: str
     job_set: str
@@ -139,7 +140,8 @@ class ListJobsRequest(_message.Message):
     limit: int
     before: int
     details: bool
-    def __init__(self, jobs: _Optional[_Iterable[str]] = ..., queue: _Optional[str] = ..., job_set: _Optional[str] = ..., states: _Optional[_Iterable[_Union[_model_pb2.JobState, str]]] = ..., limit: _Optional[int] = ..., before: _Optional[int] = ..., details: _Optional[bool] = ...) -> None: ...
+    one_per_group: bool
+    def __init__(self, jobs: _Optional[_Iterable[str]] = ..., queue: _Optional[str] = ..., job_set: _Optional[str] = ..., states: _Optional[_Iterable[_Union[_model_pb2.JobState, str]]] = ..., limit: _Optional[int] = ..., before: _Optional[int] = ..., details: _Optional[bool] = ..., one_per_group: _Optional[bool] = ...) -> None: ...
 
 class ListJobsResponse(_message.Message):
     __slots__ = ("jobs", "next_before")

@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from itertools import islice
 from typing import Self
 
@@ -22,8 +23,12 @@ from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
 
 Ranges = Sequence[tuple[int, int]]
+# Given the highest job and a number of rows.
+_Fetch = Callable[[int, int], Awaitable[list[Record]]]
 
 _DEFAULT_PAGE = 1_000
+_GROUPS_PER_PAGE = 200
+_ROWS_PER_STEP = 25
 _CONNECTIONS = 8
 _HIGHEST_JOB = 1 << 62
 # A server that is restarting is back within this time. One that is not should not hold callers for long.
@@ -87,10 +92,13 @@ class ReadModel:
         """One page, newest first. `ranges` (first, count) stands for `request.jobs`; None is all jobs."""
         _check(request)
         limit = request.limit or _DEFAULT_PAGE
+        if request.one_per_group:
+            limit = min(limit, _GROUPS_PER_PAGE)
         async with self._snapshot() as connection:
             # One job more than the page holds tells whether another page follows.
-            rows = await _page_rows(connection, request, ranges, limit + 1)
-            numbered = list(islice(_each_job(rows), limit + 1))
+            highest = request.before - 1 if request.before else _HIGHEST_JOB
+            find = _newest_of_groups if request.one_per_group else _newest_jobs
+            numbered = await find(partial(_page_rows, connection, request, ranges), highest, limit + 1)
             page = _affordable(numbered[:limit], request.details)
             sizes = {row["first_job"]: row["sweep_bytes"] for _, row in page if row["sweep_bytes"]}
             sweeps = await self._sweeps.read(connection, sizes)
@@ -107,7 +115,8 @@ class ReadModel:
                 break
             response.jobs.append(job)
         if len(response.jobs) < len(numbered):
-            response.next_before = response.jobs[-1].id
+            last = response.jobs[-1]
+            response.next_before = last.group_first if request.one_per_group else last.id
         return response
 
     async def newest_named(self, name: str) -> tuple[int, int] | None:
@@ -225,9 +234,8 @@ def _bounds(ranges: Ranges, highest: int) -> tuple[list[int], list[int]]:
 
 
 async def _page_rows(
-    connection: Connection, request: api.ListJobsRequest, ranges: Ranges | None, limit: int
+    connection: Connection, request: api.ListJobsRequest, ranges: Ranges | None, highest: int, limit: int
 ) -> list[Record]:
-    highest = request.before - 1 if request.before else _HIGHEST_JOB
     states = sorted(set(request.states))
     keys = text_key(request.queue), text_key(request.job_set)
     arguments: tuple[object, ...]
@@ -239,10 +247,21 @@ async def _page_rows(
     return await connection.fetch(sql("describe_page").format(page=sql(page)), *arguments, *keys, limit)
 
 
-def _each_job(rows: Iterable[Record]) -> Iterator[tuple[int, Record]]:
-    for row in rows:
-        for number in range(row["highest"], row["lowest"] - 1, -1):
-            yield number, row
+async def _newest_jobs(fetch: _Fetch, highest: int, limit: int) -> list[tuple[int, Record]]:
+    rows = await fetch(highest, limit)
+    each_job = ((number, row) for row in rows for number in range(row["highest"], row["lowest"] - 1, -1))
+    return list(islice(each_job, limit))
+
+
+async def _newest_of_groups(fetch: _Fetch, highest: int, limit: int) -> list[tuple[int, Record]]:
+    """In small steps, each of which jumps over the rest of a group, however many rows that has."""
+    found: list[tuple[int, Record]] = []
+    while len(found) < limit and (rows := await fetch(highest, _ROWS_PER_STEP)):
+        for row in rows:
+            if row["highest"] <= highest:
+                found.append((row["highest"], row))
+                highest = row["group_first"] - 1
+    return found[:limit]
 
 
 def _affordable(numbered: list[tuple[int, Record]], details: bool) -> list[tuple[int, Record]]:

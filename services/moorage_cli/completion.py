@@ -17,7 +17,7 @@ Lookup = Callable[[AsyncClient], Awaitable[Iterable[tuple[str, str]]]]
 _SHELLS = ("bash", "zsh", "fish")
 # Someone is waiting at a prompt.
 _PATIENCE_SECONDS = 1.0
-_RECENT_JOBS = 200
+_RECENT_JOBS = 100
 # Bash puts a completion on the command line unquoted, and names come from other people.
 _SAFE_WORD = re.compile(r"\w[\w.+/@-]*")
 
@@ -86,13 +86,12 @@ async def _jobs(client: AsyncClient) -> list[tuple[str, str]]:
     def described(job: Job) -> str:
         return f"{job.state} {job.name}".strip() if _SAFE_WORD.fullmatch(job.name) else job.state
 
-    jobs = await client.jobs(limit=_RECENT_JOBS)
-    # A group is offered once, not task by task.
+    jobs = await client.jobs(limit=_RECENT_JOBS, one_per_group=True)
     return [(job.name, job.group) for job in jobs] + [(job.group, described(job)) for job in jobs]
 
 
 async def _job_sets(client: AsyncClient) -> list[tuple[str, str]]:
-    return [(job.job_set, "") for job in await client.jobs(limit=_RECENT_JOBS)]
+    return [(job.job_set, "") for job in await client.jobs(limit=_RECENT_JOBS, one_per_group=True)]
 
 
 async def _queues(client: AsyncClient) -> list[tuple[str, str]]:

@@ -34,8 +34,9 @@ class Snapshot(Struct):
     nodes: list[NodeStatus] | None
     """None for a fleet too large to list."""
     running: list[Job]
-    """The newest; so is `queued`."""
+    """The newest."""
     queued: list[Job]
+    """The newest, and of each gang or array only one."""
     jobs_error: str
     """Why they could not be listed."""
 
@@ -43,8 +44,8 @@ class Snapshot(Struct):
 class _Section(NamedTuple):
     headings: Sequence[str]
     rows: Sequence[Sequence[object]]
-    # May be more than `rows` holds.
-    total: int
+    # May be more than `rows` holds. None: not known.
+    total: int | None
 
 
 def render(snapshot: Snapshot, width: int, height: int | None = None, trouble: str = "") -> Group:
@@ -58,7 +59,7 @@ def render(snapshot: Snapshot, width: int, height: int | None = None, trouble: s
     lines += (Text(plain(warning), "red") for warning in warnings if warning)
     lines += _gauges(snapshot.allocated, snapshot.capacity, width)
 
-    sections = [_queues(snapshot), _fleet(snapshot), _running(snapshot, running), _queued(snapshot, queued)]
+    sections = [_queues(snapshot), _fleet(snapshot), _running(snapshot, running), _queued(snapshot)]
     sections = [section for section in sections if section.rows]
     wanted = [len(section.rows) for section in sections]
     if height is not None:
@@ -133,12 +134,12 @@ def _running(snapshot: Snapshot, total: int) -> _Section:
     return _Section(("RUNNING", "NAME", "USER", "QUEUE", "NODE", "RAN", "COMMAND"), rows, total)
 
 
-def _queued(snapshot: Snapshot, total: int) -> _Section:
+def _queued(snapshot: Snapshot) -> _Section:
     rows = [
-        (job.id, job.name, job.user, job.queue, elapsed(job.submitted_at, None), job.reason)
+        (job.group, job.name, job.user, job.queue, elapsed(job.submitted_at, None), job.reason)
         for job in snapshot.queued
     ]
-    return _Section(("QUEUED", "NAME", "USER", "QUEUE", "AGE", "WHY"), rows, total)
+    return _Section(("QUEUED", "NAME", "USER", "QUEUE", "AGE", "WHY"), rows, None)
 
 
 def _shared(amounts: Mapping[str, float]) -> dict[str, float]:
@@ -156,7 +157,7 @@ def _share_out(lines: int, wanted: Sequence[int]) -> list[int]:
 
 def _table(section: _Section, lines: int) -> list[Text]:
     """The headings and at most `lines` more, of which the last counts the rows that are left out."""
-    shown = lines - 1 if section.total > lines > 1 else lines
+    shown = lines - 1 if (section.total or len(section.rows)) > lines > 1 else lines
     cells = [[plain(str(value)) for value in row] for row in section.rows[:shown]]
     used = [column for column in range(len(section.headings)) if any(row[column] for row in cells)]
     rows = [section.headings, *cells]
@@ -174,5 +175,5 @@ def _table(section: _Section, lines: int) -> list[Text]:
     table = list(map(line, rows))
     table[0].stylize("bold")
     if shown < lines:
-        table.append(Text(f"and {section.total - shown:,} more", "dim"))
+        table.append(Text(f"and {section.total - shown:,} more" if section.total else "and more", "dim"))
     return table

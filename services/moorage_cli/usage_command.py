@@ -104,11 +104,11 @@ def _cells(rows: Sequence[Usage], name: str) -> tuple[str, str]:
     requested, measured, used = (_sum(rows, f"{name}_{part}") for part in ("requested", "measured", "used"))
     if all(getattr(row, f"{name}_used") is None for row in rows):
         return _hours(requested), "?" if requested else "-"
-    words = _hours(used)
-    if measured:
-        part = "" if measured >= _NEARLY_ALL * requested else f" of {_hours(measured)}"
-        words += f" ({used / measured:.0%}{part})"
-    return _hours(requested), words
+    # Jobs may use memory without requesting any, so a percentage of that would mislead.
+    notes = [f"{used / measured:.0%}"] if measured and not name.startswith("memory") else []
+    if measured < _NEARLY_ALL * requested:
+        notes.append(f"of {_hours(measured)}")
+    return _hours(requested), _hours(used) + (f" ({' '.join(notes)})" if notes else "")
 
 
 def _caveats(rows: Sequence[Usage]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from itertools import groupby
 
 import asyncpg
 import pytest
@@ -68,6 +69,8 @@ async def test_filters_ranges_and_pages_agree_with_a_plain_search(projection, re
         ]
         filters = {"queue": queue, "job_set": job_set, "states": states, "limit": dice.randint(7, 90)}
         assert await all_jobs(read_model, ranges, **filters) == wanted, (filters, ranges)
+        newest = [next(group) for _, group in groupby(wanted, lambda job: job.group_first)]
+        assert await all_jobs(read_model, ranges, one_per_group=True, **filters) == newest, (filters, ranges)
         found += len(wanted)
     assert found > 1000
 

@@ -74,7 +74,7 @@ def crowd(client):
 
 def test_top_prints_one_snapshot_and_fits_any_screen(installation, client, crowd):
     text = installation.cli("top").stdout
-    assert "4 running, 36 queued, 1 node" in text and "100%  4/4" in text and "and 17 more" in text
+    assert "4 running, 36 queued, 1 node" in text and "100%  4/4" in text and text.count(crowd.id) == 1
     assert "[red]\\x1b[2J" in text and "\x1b" not in text
     document = installation.json("top")
     assert (len(document["running"]), document["nodes"]) == (4, installation.json("nodes"))
@@ -84,7 +84,7 @@ def test_top_prints_one_snapshot_and_fits_any_screen(installation, client, crowd
         lines = render(snapshot, width, height, "no answer").renderables
         assert len(lines) <= height and max(line.cell_len for line in lines) <= width
     screen = "\n".join(line.plain for line in render(snapshot, 80, 24).renderables)
-    assert all(heading in screen for heading in ("QUEUE ", "NODE ", "RUNNING  NAME", "QUEUED  NAME"))
+    assert all(heading in screen for heading in ("QUEUE ", "NODE ", "RUNNING  NAME", "QUEUED "))
 
 
 def test_top_rides_out_an_outage_and_restores_the_terminal(installation):
@@ -121,11 +121,13 @@ def test_top_rides_out_an_outage_and_restores_the_terminal(installation):
 def completions(installation, line: str, **env: str) -> list[str]:
     """What bash offers for the last word, with the script that `moorage completion` prints."""
     program = installation.folder / "moorage"
-    program.write_text(f'#!/bin/sh\nexec {shlex.join(installation.command)} "$@"\n')
-    program.chmod(0o700)
+    if not (saved := installation.folder / "completion.bash").exists():
+        saved.write_text(installation.cli("completion", "bash").stdout)
+        program.write_text(f'#!/bin/sh\nexec {shlex.join(installation.command)} "$@"\n')
+        program.chmod(0o700)
     words = ["moorage", *line.split(" ")]
     script = (
-        f'eval "$({program} completion bash)"; '
+        f"source {saved}; "
         f"COMP_WORDS=({shlex.join(words)}); COMP_CWORD={len(words) - 1}; "
         f'_moorage_completion {program}; printf "%s\\n" "${{COMPREPLY[@]}}"'
     )
@@ -142,7 +144,8 @@ def test_bash_completes_commands_flags_queues_and_harmless_names(installation, c
     assert completions(installation, "us") == ["usage"]
     assert completions(installation, "usage --c") == ["--csv"]
     assert completions(installation, "jobs --state failed,ca") == ["failed,cancelled"]
-    assert completions(installation, "run --queue tab") == ["tabbed"]
-    offered = completions(installation, "logs ")
+    # On a busy machine a look-up may give up, and offer nothing.
+    assert wait_until(lambda: completions(installation, "run --queue tab")) == ["tabbed"]
+    offered = wait_until(lambda: completions(installation, "logs "))
     assert job.id in offered and [word for word in offered if word.startswith("tab")] == ["tab-me"]
     assert completions(installation, "logs ", MOORAGE_HOME=str(installation.folder / "nowhere")) == []
