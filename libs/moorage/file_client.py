@@ -165,5 +165,5 @@ def _application(message: model.Application) -> Application:
         env=dict(sorted(message.env.items())),
         files=input_files.decode(message.files),
         resources=dict(sorted(message.resources.items())),
-        grace_seconds=message.grace_seconds if message.HasField("grace_seconds") else None,
+        grace_s=message.grace_seconds if message.HasField("grace_seconds") else None,
     )

@@ -56,7 +56,7 @@ class Application(Struct, frozen=True):
     env: dict[str, str]
     files: list[InputFile]
     resources: dict[str, str]
-    grace_seconds: float | None
+    grace_s: float | None
 
     @property
     def id(self) -> str:

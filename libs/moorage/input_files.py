@@ -11,8 +11,6 @@ from moorage import fields
 from moorage_core.errors import InvalidInput, quoted
 from moorage_wire import model_pb2 as model
 
-UPLOAD_SCHEME = "upload:"
-
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|upload:[0-9a-f]{64}$")
 _OPTIONS = re.compile(r"(.+?)((?:,(?:path=[^,]*|sha256=[^,]*|unpack|executable))*)", re.DOTALL)
 

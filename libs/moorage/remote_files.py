@@ -44,9 +44,9 @@ async def read_pieces(connection: Connection, request: wire.ReadFileRequest) -> 
     stream = connection.stream(lambda stub: stub.ReadFile, request, endless=request.follow)
     async with aclosing(stream):
         async for piece in stream:
-            if piece.HasField("found") and not request.identity:
+            if piece.HasField("found"):
                 request.address.CopyFrom(pinned(request.address.path, piece))
-                request.identity = piece.found.identity
+                identity = piece.found.identity
             if data := piece.data:
-                request.offset = piece.offset + len(data)
+                request.offset, request.identity = piece.offset + len(data), identity
                 yield data

@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import io
 import itertools
 import os
 import stat
@@ -11,10 +12,11 @@ from typing import BinaryIO
 
 from moorage import fields, input_files
 from moorage.connection import Connection, new_request_id
-from moorage.input_files import UPLOAD_SCHEME, InputFile
+from moorage.input_files import InputFile
 from moorage.specs import Gang, JobSpec
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded, quoted
+from moorage_core.references import UPLOAD_SCHEME
 from moorage_wire import files_pb2 as wire
 
 _PARTS_IN_FLIGHT = 3
@@ -117,7 +119,7 @@ def _open_content(field: str, path: Path) -> tuple[BinaryIO, str]:
     from moorage.archives import archive_folder
 
     if path.is_dir():
-        content: BinaryIO = archive_folder(field, path)
+        content: io.BufferedRandom | io.BufferedReader = archive_folder(field, path)
     elif (size := path.stat().st_size) > limits.UPLOAD_BYTES:
         raise LimitExceeded(
             f"{field}: {quoted(str(path))} is {size / limits.MIB:,.0f} MiB, and the most that can be "

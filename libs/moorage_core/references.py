@@ -5,6 +5,8 @@ import re
 from moorage_core.errors import InvalidInput, quoted
 
 DEFAULT_QUEUE = "default"
+# Followed by its checksum, it is the URL of an upload.
+UPLOAD_SCHEME = "upload:"
 
 _NUMBERS = re.compile(r"(\d+)(?:-(\d+))?", re.ASCII)
 

@@ -41,31 +41,29 @@ class Files:
             job = Followed(self._lookup, watch)
             search = _Search(self._bus, job, request.address, files.FileQuery(list=True, no_entries=True))
             found, ask, name = (await search.find(request.follow)).found, search.ask, search.name
-            if found.entry.kind == files.FILE_FOLDER:
-                raise InvalidInput(f"path: {name} is a folder. Use `moorage files list` or `files get`.")
+            _check_readable(name, found, request)
             end = request.end if request.HasField("end") else 1 << 63
             if not request.follow:
                 end = min(end, found.entry.size)
             ask.file.list, ask.offset = False, request.offset
             ask.max_bytes = max(1, min(limits.OUTPUT_PIECE_BYTES, end - ask.offset))
             ask.wait_seconds = HOLD_SECONDS if request.follow else 0
-            identity = request.identity or found.identity
             # Even an empty file is announced, and a reader that resumes knows which it was reading.
-            piece = files.FilePiece(job=ask.job, attempt=ask.attempt, found=found, offset=ask.offset)
-            yield piece
+            yield files.FilePiece(job=ask.job, attempt=ask.attempt, found=found, offset=ask.offset)
             if ask.offset >= end:
                 return
+            size = found.entry.size
             async with aclosing(read_attempt(self._bus, job, ask, moving_on=False, end=end)) as replies:
                 async for reply in replies:
-                    if not reply.HasField("found") or reply.found.identity != identity:
-                        raise Conflict(f"{name} was removed or replaced while it was read. Read it again.")
+                    # One that was removed has the identity 0.
+                    if reply.found.identity != found.identity or reply.size < size:
+                        raise _changed(name)
                     if data := reply.data[: end - ask.offset]:
                         yield files.FilePiece(offset=ask.offset, data=data)
                         ask.offset += len(data)
+                        size = max(size, ask.offset)
                     if ask.offset >= end:
                         return
-                    if reply.size < ask.offset > request.offset or (reply.size < end and not request.follow):
-                        raise Conflict(f"{name} was cut short while it was read. Read it again.")
 
 
 class _Search:
@@ -139,6 +137,19 @@ class _Search:
         return NotFound(
             f"Job {self.ask.job} has not started, so it has no files. See: moorage why {self.ask.job}"
         )
+
+
+def _check_readable(name: str, found: files.FoundFile, request: files.ReadFileRequest) -> None:
+    if found.entry.kind == files.FILE_FOLDER:
+        raise InvalidInput(f"path: {name} is a folder. Use `moorage files list` or `moorage files get`.")
+    if found.entry.kind != files.FILE_REGULAR:
+        raise Conflict(f"{name} is not a regular file. Pipes, sockets and devices are never read.")
+    if request.identity and (found.identity != request.identity or found.entry.size < request.offset):
+        raise _changed(name)
+
+
+def _changed(name: str) -> Conflict:
+    return Conflict(f"{name} was removed, replaced or cut short while it was read. Read it again.")
 
 
 def _is_top(path: bytes) -> bool:

@@ -163,7 +163,9 @@ async def read_attempt(
                 if reply.error:
                     raise Conflict(f"Executor {executor!r} cannot read {wanted}: {reply.error}")
                 if not reply.unknown:
-                    last = reply.complete or (not following and reply.size <= ask.offset + ask.max_bytes)
+                    # An executor need not know the size, and then only a short piece tells of the end.
+                    more = reply.size > ask.offset + ask.max_bytes or len(reply.data) == ask.max_bytes
+                    last = reply.complete or not (following or more)
                     yield reply
                     if last:
                         return

@@ -80,7 +80,7 @@ def show(name: str, as_json: bool) -> None:
             *(("Variable", f"{variable}={value}") for variable, value in found.env.items()),
             *(("File", f"{file.path} from {file.source}") for file in found.files),
             ("Resources", ", ".join(f"{resource} {amount}" for resource, amount in found.resources.items())),
-            ("Grace", None if found.grace_seconds is None else format_duration(found.grace_seconds)),
+            ("Grace", None if found.grace_s is None else format_duration(found.grace_s)),
         ]
     )
 

@@ -35,9 +35,11 @@ async def keep_trimming_uploads(bus: Bus, replica: Replica) -> None:
 async def trim_uploads(store: UploadStore, state: State, unused_since_us: int) -> None:
     """Finished jobs count while the scheduler remembers them, since they can be run again."""
     blocks = np.unique(state.jobs.spec_block)
+    versions = [version for known in state.applications.values() for version in known]
+    of_applications = uploads_among(file for version in versions for file in version.files)
 
     def is_needed(sha256: str, upload: StoredUpload) -> bool:
         below, through = blocks.searchsorted([upload.first_block, upload.last_block + 1])
-        return through > below or any(sha256 in uploads_among(one.files) for one in state.applications)
+        return sha256 in of_applications or bool(through > below)
 
     await store.trim(unused_since_us, is_needed)

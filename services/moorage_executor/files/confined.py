@@ -15,6 +15,7 @@ from moorage_core import limits
 from moorage_wire import files_pb2 as wire
 
 _MOST_LINKS = 40
+_FORBIDDEN = "lies in Moorage's own folder, which is never served"
 # A job can date its files later than a datetime reaches.
 _LATEST_US = 1 << 57
 # Such a descriptor gives no access, so opening a pipe or a device with it has no effect.
@@ -28,6 +29,7 @@ class Refused(Exception):
 
 @dataclass(frozen=True)
 class Confinement:
+    # Absolute, and free of links.
     root: bytes
     # If set, what anybody else owns is refused: a hard link could name any file of the file system.
     owner: int | None = None
@@ -37,9 +39,8 @@ class Confinement:
     @contextmanager
     def locate(self, path: bytes) -> Iterator[int]:
         """A descriptor for `reopen` and fstat. Links are followed for as long as they stay inside."""
-        trail = [os.open(self.root, os.O_PATH | os.O_DIRECTORY)]
+        trail = [self._open_root()]
         try:
-            self._check_root(trail[0])
             self._walk(trail, path)
             yield trail[-1]
         finally:
@@ -97,18 +98,27 @@ class Confinement:
             raise self._outside()
         return b"../" * (len(trail) - 1) + target[len(root) :]
 
-    def _check_root(self, root: int) -> None:
-        """It may itself lie within a forbidden folder."""
-        way, below = ".", None
-        with suppress(PermissionError):
-            while self.forbidden and (status := os.stat(way, dir_fd=root))[1:3] != below:
-                if objection := self._objection(status):
-                    raise Refused(objection)
-                way, below = f"{way}/..", status[1:3]
+    def _open_root(self) -> int:
+        """Step by step too: a link in /proc would lead past folders that the reader may not enter."""
+        folder = os.open("/", os.O_PATH)
+        try:
+            for name in filter(None, self.root.split(b"/")):
+                above, folder = folder, os.open(name, _ONLY_LOCATE | os.O_DIRECTORY, dir_fd=folder)
+                os.close(above)
+                if self._is_forbidden(os.fstat(folder)):
+                    raise Refused(_FORBIDDEN)
+            return os.dup(folder)
+        except PermissionError:
+            raise FileNotFoundError from None  # The job could not start there either.
+        finally:
+            os.close(folder)
+
+    def _is_forbidden(self, status: os.stat_result) -> bool:
+        return (status.st_dev, status.st_ino) in self.forbidden
 
     def _objection(self, status: os.stat_result) -> str:
-        if (status.st_dev, status.st_ino) in self.forbidden:
-            return "lies in Moorage's own folder, which is never served"
+        if self._is_forbidden(status):
+            return _FORBIDDEN
         if self.owner not in (None, status.st_uid):
             return "belongs to another user than the job. Have the job copy it"
         return ""

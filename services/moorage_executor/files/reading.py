@@ -1,6 +1,5 @@
 """Answers requests for an attempt's files."""
 
-import errno
 import os
 import stat
 from contextlib import suppress
@@ -60,15 +59,13 @@ class FileReader:
         try:
             if not query.directory:
                 return _read(Confinement(os.fsencode(sandbox), _owner(sandbox)), request)
-            confinement = Confinement(query.directory.encode(), forbidden=self._private_folders())
+            private = self._private_folders()
             with rights_of(account):
-                return _read(confinement, request)
+                root = os.path.realpath(query.directory.encode())
+                return _read(Confinement(root, forbidden=private), request)
         except (FileNotFoundError, NotADirectoryError):
             return OutputReply()
         except OSError as error:
-            # Like the job, which then started in its sandbox.
-            if error.errno == errno.EACCES and error.filename == query.directory.encode():
-                return OutputReply()
             raise MoorageError(f"{name} cannot be read: {error.strerror}.") from None
         except Refused as refusal:
             raise MoorageError(f"{name} {refusal}.") from None
@@ -98,7 +95,7 @@ def _read(confinement: Confinement, request: OutputRequest) -> OutputReply:
         found.entry.CopyFrom(describe(b"", status))
         if not query.list:
             if not stat.S_ISREG(status.st_mode):
-                raise Refused("is not a regular file. Pipes, sockets and devices are never read")
+                raise Refused("is no longer a regular file")
             reply.size, most = status.st_size, min(request.max_bytes, limits.OUTPUT_PIECE_BYTES)
             with reopen(located) as file:
                 if (wanted := min(most, status.st_size - request.offset)) > 0:

@@ -16,6 +16,7 @@ import anyio
 from moorage_core import limits
 from moorage_core.errors import MoorageError, quoted
 from moorage_core.quantities import format_duration
+from moorage_core.references import UPLOAD_SCHEME
 from moorage_executor.files.cache import Cache
 from moorage_executor.files.sources import Sink, fetch_upload, fetch_url
 from moorage_executor.files.unpacking import Unpacker
@@ -25,7 +26,6 @@ from moorage_wire import model_pb2 as model
 
 log = logging.getLogger(__name__)
 
-_UPLOAD_SCHEME = "upload:"
 _DOWNLOADS_AT_ONCE = 16
 _COPIES_AT_ONCE = 4
 
@@ -94,8 +94,8 @@ class Staging:
                     await anyio.to_thread.run_sync(shutil.rmtree, draft, True)
 
     async def _add(self, unpacker: Unpacker, file: model.InputFile, launch: Launch) -> None:
-        uploaded = file.url.startswith(_UPLOAD_SCHEME)
-        sha256 = file.url.removeprefix(_UPLOAD_SCHEME) if uploaded else file.sha256.lower()
+        uploaded = file.url.startswith(UPLOAD_SCHEME)
+        sha256 = file.url.removeprefix(UPLOAD_SCHEME) if uploaded else file.sha256.lower()
 
         async def fetch(sink: Sink) -> None:
             async with self._downloads:
@@ -115,4 +115,4 @@ class Staging:
 
 def _name(file: model.InputFile) -> str:
     """Without a URL's query, which may hold a signature."""
-    return quoted(file.path if file.url.startswith(_UPLOAD_SCHEME) else file.url.partition("?")[0])
+    return quoted(file.path if file.url.startswith(UPLOAD_SCHEME) else file.url.partition("?")[0])
