@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import pwd
 import secrets
 import signal
 import socket
@@ -19,6 +18,7 @@ import psutil
 from anyio.from_thread import BlockingPortal
 
 from moorage_core.errors import MoorageError, NotFound
+from moorage_executor.host.accounts import own_user_name
 from moorage_executor.keeper.journal import Journal
 from moorage_platform.auth import Tokens
 from moorage_platform.rpc_server import serve_grpc
@@ -28,7 +28,7 @@ from moorage_wire.model_pb2 import JobSpec
 from tests.support.waiting import wait_until
 
 PATIENCE_SECONDS = 30
-ME = pwd.getpwuid(os.getuid()).pw_name
+ME = own_user_name()
 
 
 class End(NamedTuple):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from moorage_wire.model_pb2 import CAUSE_START_FAILED, CAUSE_STOPPED
+from moorage_wire.model_pb2 import CAUSE_EXITED, CAUSE_START_FAILED, CAUSE_STOPPED
 from tests.executor.scripted import ME
 
 PASSWD = """\
@@ -94,6 +94,15 @@ def test_a_job_can_read_nothing_of_another_user_or_of_the_executor(plane, as_roo
     assert plane.output(bobs) == f"{Path(sandbox).parent}/{bobs}.1\n"
     plane.stop(adas)
     assert plane.end(adas)[:2] == (CAUSE_STOPPED, 143)
+
+
+def test_a_new_keeper_learns_that_another_accounts_job_succeeded(plane, as_root, public):
+    executor = as_root()
+    job = plane.shell(f"until [ -e {public}/gate ]; do sleep 0.05; done", user="ada")
+    plane.started(job)
+    executor.keeper().kill()
+    (public / "gate").touch()
+    assert plane.end(job)[:2] == (CAUSE_EXITED, 0)
 
 
 def test_root_refuses_those_without_a_persons_account_and_runs_its_own_jobs(plane, as_root):

@@ -92,6 +92,7 @@ def test_a_job_that_lasts_gets_its_weight_with_all_its_processes(plane, confinin
 
 
 def test_a_quota_throttles_a_busy_job(plane, confining):
+    confining().end()  # Where there are no cgroups, the option is refused.
     executor = confining("--cpu-quota")
     job = plane.shell("echo ready; while :; do :; done", requests={"cpu": 100})
     plane.first_line(job)

@@ -15,7 +15,7 @@ _MS_BIND = 0x1000
 _MS_REC = 0x4000
 _MS_SLAVE = 0x80000
 # The shard, its incarnation's folder, and the folder of all sandboxes.
-_OWN_ANCESTORS = 3
+_OWN_ANCESTORS = ("/..", "/../..", "/../../..")
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -24,10 +24,10 @@ class Unreachable(Exception):
     """The account has no way to its sandbox."""
 
 
-def become(account: Account, sandbox: Path) -> None:
+def become(account: Account, sandbox: str) -> None:
     """Hands over the sandbox and the output too, and cannot be undone."""
-    for ancestor in sandbox.parents[:_OWN_ANCESTORS]:
-        ancestor.chmod(PASSABLE)
+    for ancestor in _OWN_ANCESTORS:
+        os.chmod(sandbox + ancestor, PASSABLE)  # noqa: PTH101 (each page touched after a fork is copied)
     for output in (1, 2):
         os.fchown(output, account.uid, account.gid)
     # The sandbox itself comes last, so the account cannot meddle with what is being walked.
@@ -40,7 +40,7 @@ def become(account: Account, sandbox: Path) -> None:
     os.setresgid(account.gid, account.gid, account.gid)
     if barrier := _first_barrier(account, sandbox):
         try:
-            _bridge(barrier, sandbox)
+            _bridge(barrier, Path(sandbox))
         except OSError as error:
             raise Unreachable(
                 f"{account.name} cannot reach its sandbox through {barrier}, and it cannot be mounted there "
@@ -49,9 +49,10 @@ def become(account: Account, sandbox: Path) -> None:
     os.setresuid(account.uid, account.uid, account.uid)
 
 
-def _first_barrier(account: Account, sandbox: Path) -> Path | None:
+def _first_barrier(account: Account, sandbox: str) -> Path | None:
     os.seteuid(account.uid)
-    closed = [folder for folder in sandbox.parents if not os.access(folder, os.X_OK, effective_ids=True)]
+    way = () if os.access(sandbox, os.X_OK, effective_ids=True) else Path(sandbox).parents
+    closed = [folder for folder in way if not os.access(folder, os.X_OK, effective_ids=True)]
     os.seteuid(0)
     return closed[-1] if closed else None
 

@@ -21,6 +21,7 @@ _USUAL_LOCKS = getrlimit(_RLIMIT_LOCKS)
 _MARK = re.compile(rb"Max file locks +(\d+)")
 _NANOSECONDS_PER_TICK = 10**9 // os.sysconf("SC_CLK_TCK")
 _PR_SET_CHILD_SUBREAPER = 36
+_CAP_SYS_PTRACE = 19
 # Portable builds of Python lack wrappers for these two.
 _SYS_PIDFD_SEND_SIGNAL = 424
 _SYS_PIDFD_OPEN = 434
@@ -116,7 +117,7 @@ def send_signal(process: Process, *signals: int) -> None:
 def foreign_wait_status(zombie: Process | None, pidfd: int | None) -> int | None:
     """How another process's child exited, if that can still be seen."""
     # Linux shows 0, as if for success, to a reader who may not trace the zombie.
-    if zombie and (zombie.wait_status or _has_our_ids(zombie.pid)):
+    if zombie and (zombie.wait_status or _has_our_ids(zombie.pid) or _may_trace_all()):
         return zombie.wait_status
     if pidfd is not None:
         # Since 6.15, a pidfd keeps the status after the parent has collected it.
@@ -131,6 +132,11 @@ def foreign_wait_status(zombie: Process | None, pidfd: int | None) -> int | None
 def _has_our_ids(pid: int) -> bool:
     ids = re.compile(rb"^[UG]id:.*", re.MULTILINE)
     return ids.findall(_read(f"/proc/{pid}/status")) == ids.findall(_read("/proc/self/status"))
+
+
+def _may_trace_all() -> bool:
+    capabilities = re.search(rb"CapEff:\s*(\w+)", _read("/proc/self/status"))
+    return bool(capabilities and int(capabilities[1], 16) >> _CAP_SYS_PTRACE & 1)
 
 
 def _still_exists(process: Process) -> bool:

@@ -110,7 +110,7 @@ class Spawner:
             ) from None
         try:
             if launch.account:
-                identity.become(launch.account, Path(sandbox))
+                identity.become(launch.account, sandbox)
         except identity.Unreachable as error:
             raise StartFailure(str(error)) from None
         except OSError as error:
