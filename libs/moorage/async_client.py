@@ -112,7 +112,7 @@ class AsyncClient(ClusterClient, FileClient):
             if stored:
                 message += f" The first {len(stored):,} specs were accepted, up to job {stored[-1].id}."
             raise type(error)(message) from None
-        return decoding.submissions(request, response)
+        return decoding.submissions(request, response, len(batch.span(number)))
 
     async def run(self, spec: JobSpec | Gang, *, timeout: Duration | None = None) -> Job | JobGroup:
         """Submits, waits, and returns the job as it ended. A failed job is a result, not an error."""

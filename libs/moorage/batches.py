@@ -64,7 +64,7 @@ class Batch:
             entry, words = 0, f".{message}"
         else:
             return message
-        places = self._span(number)
+        places = self.span(number)
         place = bisect.bisect_right(self._entries, entry, places.start, places.stop) - 1
         in_gang = any(spec.joins_gang for spec in specs[entry : entry + 2])
         member = f".specs[{entry - self._entries[place]}]" if in_gang else ""
@@ -110,7 +110,7 @@ class Batch:
 
     def _dependants(self, number: int) -> Iterator[tuple[model.JobSpec, int]]:
         specs = self.parts[number].specs
-        for place in self._span(number) if self._edges else ():
+        for place in self.span(number) if self._edges else ():
             if (index := self._order[place]) in self._edges:
                 yield specs[self._entries[place]], index
 
@@ -119,7 +119,7 @@ class Batch:
             parent for stated, parent in self._edges[index] if stated == field and isinstance(parent, int)
         ]
 
-    def _span(self, number: int) -> range:
+    def span(self, number: int) -> range:
         """The places of a part."""
         return range(self._starts[number], [*self._starts, len(self._entries)][number + 1])
 

@@ -49,10 +49,14 @@ def _exit_code(message: api.Job | api.Attempt | api.Outcome | api.EventRecord) -
     return message.exit_code if message.HasField("exit_code") else None
 
 
-def submissions(request: api.SubmitRequest, response: api.SubmitResponse) -> list[records.Submission]:
+def submissions(
+    request: api.SubmitRequest, response: api.SubmitResponse, expected: int
+) -> list[records.Submission]:
     """One for each spec, or for all the specs of a mixed gang."""
-    made: list[records.Submission] = []
     answers = map(records.Submission, response.first_job[:], response.job_count[:], response.duplicate[:])
+    if len(request.specs) == expected:
+        return list(answers)
+    made: list[records.Submission] = []
     for spec, answer in zip(request.specs, answers, strict=False):  # A dry run has no answers.
         if not spec.joins_gang:
             made.append(answer)

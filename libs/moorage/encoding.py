@@ -9,7 +9,6 @@ from typing import Any
 
 from moorage import fields, input_files
 from moorage.failure_rules import fill_gang_rules, fill_retry
-from moorage.parameters import fill_parameters
 from moorage.specs import Gang, JobSpec
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded, MoorageError, quoted
@@ -96,6 +95,8 @@ class Encoder:
                 "Put large input in a file."
             )
         if spec.grid is not None or spec.params is not None:
+            from moorage.parameters import fill_parameters  # Here, so that other commands start sooner.
+
             jobs, size = fill_parameters(message, spec), message.ByteSize()
         elif needs_tasks:
             raise InvalidInput(f"{needs_tasks}: only an array or a sweep has tasks to count. Leave it out.")

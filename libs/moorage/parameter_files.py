@@ -11,7 +11,6 @@ from itertools import islice
 from pathlib import Path
 
 from moorage_core.errors import InvalidInput, quoted
-from moorage_platform.data_files import read_text
 
 # A line's number, and its cells.
 _Line = tuple[int, list[str]]
@@ -25,6 +24,8 @@ _BETWEEN_OBJECTS = re.compile(r"(?:[\s,\[\]]|(?:#|//).*)*")
 
 def read_parameters(path: str | os.PathLike[str]) -> list[dict[str, str]]:
     """The rows of a CSV file with a header, or of a file of JSON objects, for `JobSpec(params=...)`."""
+    from moorage_platform.data_files import read_text  # Here, so that other commands start sooner.
+
     text = read_text(Path(path))
     read = _json_rows if text.startswith("{", _skip(text, 0)) else _csv_rows
     if not (rows := list(read(text, os.fspath(path)))):

@@ -96,7 +96,9 @@ def name_unsuccessful(progress: Progress) -> None:
     """Causes before their consequences, and each task with its parameters."""
     limited = [outcome for outcome in progress.unsuccessful if outcome.cause == "failure-limit"]
     outcomes = [outcome for outcome in progress.unsuccessful if outcome.cause != "failure-limit"]
-    outcomes = sorted(outcomes, key=lambda outcome: outcome.cause in _CONSEQUENCES)[:_JOBS_NAMED]
+    outcomes = sorted(outcomes, key=lambda outcome: (outcome.cause in _CONSEQUENCES, outcome.job))[
+        :_JOBS_NAMED
+    ]
     labels = _labels([outcome.job for outcome in outcomes]) if outcomes and progress.total > 1 else {}
     for outcome in outcomes:
         say(describe_state(labels.get(outcome.job, outcome.job), outcome.state, outcome.reason))
