@@ -213,6 +213,14 @@ def test_topology_is_blamed_only_if_the_room_exists_elsewhere():
     assert why(world, world.submit(members=5, same="rack")).held_by == "no-suitable-node"
 
 
+def test_a_topology_label_that_no_node_has_is_named():
+    world = World().add_nodes(cpu=2, labels={"rack": "a"})
+    assert held(world, world.submit(members=2, same="rakc")) == (
+        "topology",
+        "its members must share the label rakc, and no node has it",
+    )
+
+
 @pytest.mark.parametrize(
     ("node", "job", "word", "cause"),
     [

@@ -13,6 +13,7 @@ from moorage_core.explain.ruling_out import Sieve
 from moorage_core.quantities import GPU, format_amounts
 from moorage_core.resources import JOBS, PORT_PREFIX
 from moorage_core.round.eligibility import in_pool
+from moorage_core.round.trial import NONE
 
 
 def lasting_hold(after: Aftermath, ask: Ask) -> Hold | None:
@@ -27,6 +28,8 @@ def lasting_hold(after: Aftermath, ask: Ask) -> Hold | None:
     copies = copies_of(after, ask, after.empty)
     if (most := together(ask, copies)) >= ask.members:
         return _model_cap_hold(after, ask, copies)
+    if ask.domains is not None and (ask.domains == NONE).all():
+        return Hold(HeldBy.TOPOLOGY, f"its members must share the label {ask.same}, and no node has it")
     if copies.sum() >= ask.members:
         return Hold(HeldBy.TOPOLOGY, f"no present {ask.same} can hold it: the largest has {_room(ask, most)}")
     if most:
