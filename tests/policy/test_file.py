@@ -128,6 +128,7 @@ REFUSALS = [
     ("actions:\n- allocate\n- shuffle", 3, "does not support Volcano's action 'shuffle'"),
     ("actions: allocate, allocate", 1, "listed twice"),
     (ALLOCATE + "teirs: []", 2, "Did you mean 'tiers'?"),
+    ("apiVersion: v1\nkind: ConfigMap\ndata: {a.conf: 'actions: allocate'}", 1, "the text under its 'data'"),
     (ALLOCATE + "metrics: {}", 2, "does not support Volcano's key 'metrics'"),
     (ALLOCATE + "\n" + ALLOCATE, 3, "on line 1 too"),
     (ALLOCATE + "---\n" + ALLOCATE, 2, "second document"),

@@ -12,6 +12,8 @@ _SECTIONS = ("actions", "configurations", "classes", "floating", "limits", "tier
 def compile_policy(source: str, origin: str) -> Rules:
     """Raises InvalidInput, as "ORIGIN, line N: ...", for whatever it cannot honour."""
     policy = read_document(source, origin)
+    if {"apiVersion", "data"} <= policy.mapping().keys():
+        raise policy.refusal("this is a ConfigMap. Give only the policy, which is the text under its 'data'.")
     sections = policy.keys(_SECTIONS, unsupported=("metrics",))
     rules = Rules()
     read_actions(policy.required("actions"), rules)
