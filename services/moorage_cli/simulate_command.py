@@ -30,6 +30,7 @@ _NEEDS = {
     "gpus_per_node": "philly",
     "since": "history",
 }
+_TRACES = {".swf": "--swf", ".csv": "--philly or --openb-pods"}
 _PICTURES = (".png", ".svg")
 # A scenario's jobs are listed unasked, up to this many.
 _JOBS_LISTED = 100
@@ -110,6 +111,8 @@ def _check(flags: dict[str, Any], given: set[str]) -> None:
             raise InvalidInput(f"--{name} goes with --{other}. Give both or neither.".replace("_", "-"))
     if len(given.intersection(_INPUTS)) != 1:
         raise InvalidInput("Give one workload: a scenario file, --swf, --openb-pods, --philly or --history.")
+    if flags["scenario"] and (flag := _TRACES.get(Path(flags["scenario"].name.removesuffix(".gz")).suffix)):
+        raise InvalidInput(f"{flags['scenario']} is named like a trace, not a scenario. Give it with {flag}.")
     if flags["inflate"] and math.isnan(flags["inflate"]):
         raise InvalidInput("--inflate: that is not a number. Write it like 1.3.")
     if flags["inflate"] and (flags["jitter"] or flags["list_jobs"]):

@@ -126,6 +126,12 @@ def test_a_fault_is_named_with_its_line(simulate, text, words):
     assert words in simulate.refusal(written(ONE_NODE + text))
 
 
+@pytest.mark.parametrize(("name", "flag"), [("log.swf.gz", "--swf"), ("jobs.csv", "--philly")])
+def test_a_trace_given_as_a_scenario_is_sent_to_its_flag(simulate, name, flag):
+    Path(name).write_text("1 0 0 10 1\n")
+    assert f"Give it with {flag}" in simulate.refusal(name)
+
+
 def test_the_plot_shows_each_policy_and_queue(simulate):
     simulate.text(EXAMPLES / "shared-cluster.yaml", "--policy=default", "--policy=fcfs", "--plot=day.svg")
     assert ElementTree.parse("day.svg").getroot().tag.endswith("svg")
