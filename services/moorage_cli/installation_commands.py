@@ -73,7 +73,7 @@ def up(
         )
     with _staying_with(supervisor) if supervisor and not detach else nullcontext():
         if chosen:
-            _put_in_force(home, chosen)
+            _put_in_force(home, chosen, already_up=supervisor is None)
         _report(home, already_up=supervisor is None, as_json=as_json)
 
 
@@ -140,12 +140,14 @@ def _check_environment() -> None:
         say("MOORAGE_URL is set, so other commands will go there and not to this installation.")
 
 
-def _put_in_force(home: Home, policy: "PolicySource") -> None:
+def _put_in_force(home: Home, policy: "PolicySource", already_up: bool) -> None:
     """Watching is not enough: the leader skips a file that it took up before, whatever was applied since."""
     from moorage import Client
 
     with Client(home=home.path) as client:
-        client.apply_policy(policy.source, origin=policy.origin)
+        change = client.apply_policy(policy.source, origin=policy.origin)
+    if already_up and change.changed:
+        say(f"Applied {policy.origin} as revision {change.revision}.")
 
 
 def _report(home: Home, already_up: bool, as_json: bool) -> None:

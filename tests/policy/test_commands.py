@@ -130,3 +130,4 @@ def test_a_dry_run_lists_what_applying_then_starts(new_installation):
         assert installation.json("policy", "apply", "default")["revision"] == 3
         assert rehearsal.split()[-4:] == [str(job), "default", node_of(client, job), "start"]
         assert "in force already" in installation.cli("policy", "apply", "default").stdout
+        assert "Applied easy as revision 4" in installation.cli("up", "--detach", "--policy", "easy").stderr
