@@ -72,6 +72,14 @@ def queue_rank(t: Trial, queue: int) -> float:
 
 
 @part
+def past_share(t: Trial, queue: int) -> float:
+    share = 0.0
+    for resource in range(t.width):
+        share = max(share, t.tree.past[queue, resource] * t.tree.scale[queue, resource])
+    return float(share / t.tree.weight[queue])
+
+
+@part
 def room_under_cap(t: Trial, queue: int, column: int) -> int:
     return int(t.tree.cap[queue, column] - t.tree.used[queue, column] - max(0, t.tree.soon[queue, column]))
 

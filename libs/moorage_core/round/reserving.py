@@ -52,11 +52,12 @@ def reserve(t: Trial) -> bool:
     for entry in range(start, plan.claims):
         if not nodes.until[plan.claim_node[entry]]:
             set_aside(t, plan.claim_node[entry], start_us)
+    holders.node[holder] = plan.claim_node[start]
     plan.claims = start
     holders.row[holder] = unit.row
     holders.start_us[holder] = start_us
     holders.nodes[holder] = nodes.reserved_count - first
-    holders.lasting[holder] = t.walk.from_holders
+    holders.kept[holder] = holders.lasting[holder] = t.walk.from_holders
     holders.count += 1
     holders.made += 1
     t.tree.reservations[t.tree.pool[unit.queue]] += 1

@@ -309,7 +309,11 @@ class Holders(Struct):
     row: Indices
     start_us: Ints
     nodes: Indices
+    # One of them.
+    node: Indices
     lasting: Flags
+    # It came from the round before, and so lasts in any case.
+    kept: Flags
     count: int
     # Those that lasted from the round before, until they are served.
     earlier: Indices

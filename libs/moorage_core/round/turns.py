@@ -8,6 +8,7 @@ from moorage_core.round.heap import append, heapify, pop, put, sift_down
 from moorage_core.round.jit import part
 from moorage_core.round.ordering import ends_us, line_rank
 from moorage_core.round.placing import note, window
+from moorage_core.round.precedence import may_overrule
 from moorage_core.round.quotas import check_limits, queue_rank
 from moorage_core.round.reserving import may_reserve
 from moorage_core.round.room import best_node
@@ -120,7 +121,7 @@ def is_worth_a_turn(t: Trial, line: int) -> bool:
     shape = t.lines.shape[line]
     if t.settings.strict or best_node(t, shape) != NONE or may_reserve(t, line):
         return True
-    if window(t, shape) and ends_us(t, line) <= window(t, shape):
+    if window(t, shape) and (ends_us(t, line) <= window(t, shape) or may_overrule(t, line)):
         return True
     if (
         t.lines.possible[line] >= 0
@@ -150,6 +151,7 @@ def sweep(t: Trial, queue: int) -> None:
     served_in, verdicts = lines.served_in, lines.verdict
     kept = start = turns.start[queue]
     has_no_say = not t.tree.limited[queue] and not t.walk.has_borrowers
+    is_promised = t.tree.promised[queue]
     for signed in turns.item[start : start + turns.size[queue]]:
         line = np.uint32(signed)
         shape = np.uint32(shapes[line])
@@ -158,7 +160,9 @@ def sweep(t: Trial, queue: int) -> None:
             and dead_in[shape] == number
             and (lowest_victim_level == NEVER or levels[line] <= lowest_victim_level)
         )
-        if (is_dead and not (windows[shape] and limits_us[line])) or not is_worth_a_turn(t, signed):
+        if (
+            is_dead and not (windows[shape] and (limits_us[line] or is_promised or lines.evictable[line]))
+        ) or not is_worth_a_turn(t, signed):
             served_in[line] = number
             verdicts[line] = NO_ROOM
         else:

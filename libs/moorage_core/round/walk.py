@@ -8,6 +8,7 @@ from moorage_core.round.entitlement import entitle
 from moorage_core.round.jit import kernel, part
 from moorage_core.round.making_room import give_up_room, make_room
 from moorage_core.round.placing import keep_members, place, window
+from moorage_core.round.precedence import must_wait_its_turn, overrule
 from moorage_core.round.quotas import check_limits, check_rates, spend_tokens
 from moorage_core.round.reserving import may_reserve, reserve
 from moorage_core.round.room import restate
@@ -76,6 +77,9 @@ def walk_on(t: Trial, action: int) -> int:
             end_turn(t, line)
     # A gang evicted for a later claim may have made an earlier victim needless.
     confirm_victims(t, 0)
+    for holder in range(t.holders.count):
+        if t.holders.lasting[holder] and must_wait_its_turn(t, holder):
+            t.holders.lasting[holder] = False
     # The next pass will serve a holder before one that came before it in this pass.
     for holder in range(1, t.holders.count):
         if t.holders.lasting[holder] and not t.holders.lasting[holder - 1]:
@@ -123,7 +127,7 @@ def serve(t: Trial, line: int, action: int) -> int:
     if walk.due == ALLOCATE:
         take_up(t, lines.head[line])
         verdict = check_limits(t)
-        if not verdict and place(t):
+        if not verdict and (place(t) or overrule(t, line)):
             spend_tokens(t)
             keep_members(t)
             return NONE
