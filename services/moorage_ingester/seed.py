@@ -107,7 +107,7 @@ def _job_rows(state: State, span: slice, terms_keys: Column) -> tuple[Column, Co
     rows["ended_us"] = since_us * (is_final(states) | requeued)
     earlier_attempts = recast(rows[requeued], ATTEMPT, ATTEMPT)
     for name, value in NO_ATTEMPT.items():
-        rows[name][requeued] = value
+        rows[name][states == model.QUEUED] = value
     return rows, earlier_attempts
 
 

@@ -68,6 +68,7 @@ class History:
         self.commits: list[log.Commit] = []
         self.blocks: list[Sequence[model.JobSpec]] = []
         self.jobs: dict[int, api.Job] = {}
+        self.forgotten: set[int] = set()
         self.now_us = 1_700_000_000_000_000
         capacity = {"cpu": 1_000_000, "gpu": 64_000}
         nodes = [
@@ -214,6 +215,10 @@ class History:
             job.state, job.cause, job.reason = model.CANCELLED, cause, describe_end(cause, None)
             job.ended_us, job.held = self.now_us, False
 
+    def forget(self) -> None:
+        self.commit(log.Event(forgotten=log.Forgotten(ended_before_us=self.now_us)))
+        self.forgotten |= {job.id for job in self.jobs.values() if job.state in FINAL_STATES}
+
     def newest_first(self) -> list[api.Job]:
         return list(reversed(self.jobs.values()))
 
@@ -272,7 +277,7 @@ def a_random_history(seed: int, steps: int = 120, history: History | None = None
                 if len(specs) == 4:
                     specs[2].joins_gang, specs[2].name = True, specs[1].name
                 history.submit(*specs, user=dice.choice("ab"))
-            case "reopen" if numbers := some(*FINAL_STATES):
+            case "reopen" if numbers := sorted(set(some(*FINAL_STATES)) - history.forgotten):
                 history.reopen(numbers)
             case "amend" if numbers := some(model.QUEUED):
                 history.amend(numbers, dice.choice(REQUESTS), dice.randint(-1, 1), dice.choice([0, 10**9]))

@@ -12,7 +12,6 @@ from moorage_ingester import seed, service
 from moorage_ingester.projection import Projection
 from moorage_ingester.service import serve
 from moorage_platform.bus import SPECS, connect
-from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 from tests.ingester.histories import History, a_random_history, a_spec
 from tests.ingester.publishing import publish, running, save_snapshot, trim
@@ -46,7 +45,7 @@ async def test_it_projects_the_log_keeps_forgotten_jobs_and_frees_the_log(
     monkeypatch.setattr(service, "ROWS_PER_TRANSACTION", 40)
     monkeypatch.setattr(service, "HELD_SPEC_BYTES", 100)
     history = a_random_history(seed=1)
-    history.commit(log.Event(forgotten=log.Forgotten(ended_before_us=history.now_us)))
+    history.forget()
     await publish(bus, history, 80)
     async with running(serve, settings):
         await publish(bus, history)

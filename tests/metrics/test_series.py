@@ -92,7 +92,7 @@ async def test_gauges_show_the_present_and_counters_skip_history(settings, bus):
 
 async def test_counters_add_up_over_a_random_history_in_which_jobs_are_forgotten(settings, bus):
     history = a_random_history(seed=7)
-    history.commit(log.Event(forgotten=log.Forgotten(ended_before_us=history.now_us)))
+    history.forget()
     a_random_history(seed=8, history=history)
     async with running(serve, settings):
         await series_once(settings, "moorage_log_position", 0)

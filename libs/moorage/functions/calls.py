@@ -130,7 +130,7 @@ async def outcome_of(client: AsyncClient, job: int, end: Event) -> tuple[object,
     if end.type == "succeeded":
         words = f"Job {job} succeeded, but its sandbox holds no result."
     else:
-        words = f"Job {job} {end.type} without a result: {end.reason}."
+        words = f"Job {job} {end.type} without a result: {end.reason.rstrip('.')}."
     if end.attempt and (tail := await _tail(client.logs(job, stderr=True))):
         words += f" Its stderr ends:\n{tail}"
     raise _failed(job, words)

@@ -13,13 +13,15 @@ from typing import Any, TypeVar
 from moorage.async_client import AsyncClient
 from moorage.functions.calls import Call, CallSpecs, outcome_of
 from moorage.records import Event
-from moorage_core.errors import MoorageError
+from moorage_core import limits
+from moorage_core.errors import Conflict, MoorageError
 
 Result = TypeVar("Result")
 
 # They fit one request, which is accepted or refused whole.
 _CALLS_PER_BATCH = 64
 _RESULTS_AT_ONCE = 16
+_RETRY_SECONDS = 1.0
 _ENDS = ("succeeded", "failed", "cancelled", "preempted")
 
 
@@ -179,11 +181,21 @@ class Dispatcher(threading.Thread):
 
     async def _resolve(self, future: JobFuture[Any], job: int, end: Event) -> None:
         try:
-            async with self._readers:
-                value, raised = await outcome_of(self._client, job, end)
+            value, raised = await self._outcome(job, end)
         except Exception as error:
             value, raised = None, error
         if raised is None:
             future.set_result(value)
         else:
             future.set_exception(raised)
+
+    async def _outcome(self, job: int, end: Event) -> tuple[object, BaseException | None]:
+        give_up_at = self._loop.time() + limits.CLIENT_PATIENCE_SECONDS
+        while True:
+            try:
+                async with self._readers:
+                    return await outcome_of(self._client, job, end)
+            except Conflict:  # Its host is not connected, as happens while either side restarts.
+                if self._aborting or self._loop.time() > give_up_at:
+                    raise
+            await asyncio.sleep(_RETRY_SECONDS)
