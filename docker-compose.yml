@@ -86,7 +86,7 @@ services:
 
   executor:
     <<: *moorage
-    command: [executor, host]
+    command: [executor, host, --share-account]
     # The executor's name, which must outlast the container.
     hostname: executor
     environment:

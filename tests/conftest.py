@@ -10,6 +10,7 @@ from contextlib import ExitStack
 import pytest
 
 from moorage_cli.local.ports import LOOPBACK, reserve_port
+from moorage_executor.host.accounts import own_user_name
 from moorage_platform.settings import Settings
 from tests.support.installation import Installation
 from tests.support.servers import NatsServer, PostgresServer
@@ -44,13 +45,13 @@ def database_url(postgres_server: PostgresServer) -> str:
 
 @pytest.fixture
 def settings(nats_server: NatsServer, database_url: str) -> Iterator[Settings]:
-    """For a fresh NATS and a fresh database. The API's one user is "tester"."""
+    """For a fresh NATS and a fresh database. The API's one user is this account."""
     with ExitStack() as ports:
         yield Settings(
             nats_url=nats_server.url,
             nats_token=nats_server.token,
             database_url=database_url,
-            api_tokens=f"tester:{secrets.token_hex(24)}",
+            api_tokens=f"{own_user_name()}:{secrets.token_hex(24)}",
             executor_token=secrets.token_hex(24),
             metrics_token=secrets.token_hex(24),
             grpc_listen=f"{LOOPBACK}:{reserve_port(ports)}",

@@ -6,13 +6,10 @@ from typing import TypedDict
 from moorage import fields
 from moorage.specs import Quantity
 from moorage_core.errors import InvalidInput, quoted
-from moorage_core.quantities import CPU, GPU, MEMORY
 from moorage_wire import model_pb2 as model
 
 # By resource, "gpu/MODEL" or "jobs". None or "" removes an entry.
 Quotas = Mapping[str, Quantity | None]
-# What flags and other schedulers call the built-in resources. A quota under such a name would limit nothing.
-_MEANT = {"cpus": CPU, "mem": MEMORY, "gpus": GPU, "nvidia.com/gpu": GPU}
 
 
 class QueueSettings(TypedDict, total=False):
@@ -63,7 +60,3 @@ def _set_quota(queue: model.Queue, field: str, quotas: Quotas) -> None:
         if (name := fields.text(field, name)) in entries:
             raise InvalidInput(f"{field}.{name}: is given twice. Leave one out.")
         entries[name] = "" if amount is None else fields.quantity(f"{field}.{name}", amount)
-        for miss, meant in _MEANT.items():
-            if entries[name] and f"{name.lower()}/".startswith(f"{miss}/"):
-                right = meant + name.lower().removeprefix(miss)
-                raise InvalidInput(f"{field}: {quoted(name)} would match nothing. Write it as {right!r}.")

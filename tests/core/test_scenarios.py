@@ -138,3 +138,12 @@ def test_a_queue_is_removed_and_put_back():
     last = world.run_to(130).submit(queue="a", gpu=6)
     assert (world.state_of(first), world.attempt(first)) == ("succeeded", 1)
     assert (world.started[last], world.usage("a")) == ([130], 6)
+
+
+@pytest.mark.parametrize(
+    ("name", "right"),
+    [("gpus", "gpu"), ("CPUs", "cpu"), ("mem", "memory"), ("nvidia.com/gpu", "gpu"), ("gpus/t4", "gpu/t4")],
+)
+def test_a_quota_on_a_misnamed_resource_is_refused(name, right):
+    with pytest.raises(InvalidInput, match=f"cap: '{name}' would match nothing. Write it as '{right}'"):
+        Clockwork().add_queue("a", cap={name: "2"})

@@ -65,13 +65,3 @@ def test_queue_settings_are_checked_by_name():
         encode_queue("a", {"max_running": 1, "cap": {"jobs": 2}})
     with pytest.raises(InvalidInput, match="'wieght' is no setting"):
         encode_queue("a", {"wieght": 2})
-
-
-@pytest.mark.parametrize(
-    ("name", "right"),
-    [("gpus", "gpu"), ("CPUs", "cpu"), ("mem", "memory"), ("nvidia.com/gpu", "gpu"), ("gpus/t4", "gpu/t4")],
-)
-def test_a_quota_on_a_misnamed_resource_is_refused_but_can_be_removed(name, right):
-    with pytest.raises(InvalidInput, match=f"cap: '{name}' would match nothing. Write it as '{right}'"):
-        encode_queue("a", {"cap": {name: 2}})
-    assert encode_queue("a", {"cap": {name: "", "memory": 2}}).cap == {name: "", "memory": "2"}

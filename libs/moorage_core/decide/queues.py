@@ -10,7 +10,7 @@ from moorage_core.draft import Draft
 from moorage_core.errors import AlreadyExists, Conflict, InvalidInput, LimitExceeded, NotFound, quoted
 from moorage_core.names import check_identifier
 from moorage_core.policy.rules import Rules
-from moorage_core.quantities import format_amount, unit_of
+from moorage_core.quantities import CPU, GPU, MEMORY, format_amount, unit_of
 from moorage_core.queues import QUOTAS, amounts_of
 from moorage_core.references import DEFAULT_QUEUE
 from moorage_core.resources import BUILT_IN, DEFAULT_POOL, JOBS, PORT_PREFIX
@@ -19,6 +19,8 @@ from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
 _WEIGHTS = (1e-6, 1e6)
+# What flags and other schedulers call the built-in resources. A quota under such a name would limit nothing.
+_MEANT = {"cpus": CPU, "mem": MEMORY, "gpus": GPU, "nvidia.com/gpu": GPU}
 
 
 def unknown_queue(name: str, known: Collection[str]) -> NotFound:
@@ -169,5 +171,9 @@ def check_quota_name(name: str, field: str) -> None:
     check_identifier(name, field)
     if name.startswith(PORT_PREFIX) or (field == "largest_job" and (name == JOBS or name != unit_of(name))):
         raise InvalidInput(f"{field}: {quoted(name)} cannot be limited here. Name a resource, such as gpu.")
-    if name.lower() != name and unit_of(name.lower()) in BUILT_IN:
-        raise InvalidInput(f"{field}: {quoted(name)} would match nothing. Write it as {name.lower()!r}.")
+    right = name.lower()
+    for miss, meant in _MEANT.items():
+        if f"{right}/".startswith(f"{miss}/"):
+            right = meant + right.removeprefix(miss)
+    if right != name and unit_of(right) in BUILT_IN:
+        raise InvalidInput(f"{field}: {quoted(name)} would match nothing. Write it as {right!r}.")

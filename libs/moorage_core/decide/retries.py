@@ -11,9 +11,9 @@ from moorage_core.decide.amendments import amend
 from moorage_core.draft import Draft
 from moorage_core.jobs import holds_node
 from moorage_core.lifecycle import FAILURES
+from moorage_core.node_filters import filters, in_pool
 from moorage_core.quantities import MEMORY
 from moorage_core.queues import amounts_of
-from moorage_core.round.eligibility import filters, in_pool
 from moorage_core.state import State
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model

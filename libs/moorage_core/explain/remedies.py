@@ -13,9 +13,9 @@ from moorage_core.explain.fitting import Ask, copies_of, within_model_caps
 from moorage_core.explain.holds import HeldBy, Hold, counted, span
 from moorage_core.explain.quotas import cordons_over, passed_caps, rate_lifts_us, stated_cap, taken_under_cap
 from moorage_core.explain.shortage import backfilling_limit_us
+from moorage_core.node_filters import filters, in_pool
 from moorage_core.quantities import CPU, GPU, MEMORY, MILLI, format_amount
 from moorage_core.resources import JOBS, PORT_PREFIX
-from moorage_core.round.eligibility import filters, in_pool
 from moorage_core.round.trial import NONE, WAITING
 from moorage_wire import log_pb2 as log
 

@@ -5,9 +5,9 @@ import numpy as np
 from moorage_core.columns import Column
 from moorage_core.explain.aftermath import Aftermath
 from moorage_core.explain.fitting import Ask, amounts_in, copies_by, copies_of, model_caps
+from moorage_core.node_filters import filters, in_pool
 from moorage_core.quantities import format_amount
 from moorage_core.resources import JOBS, PORT_PREFIX
-from moorage_core.round.eligibility import filters, in_pool
 from moorage_core.round.trial import NONE
 
 

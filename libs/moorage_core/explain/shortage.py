@@ -10,9 +10,9 @@ from moorage_core.explain.fitting import Ask, copies_of, model_caps, together, w
 from moorage_core.explain.holds import HeldBy, Hold, counted, name_jobs, span
 from moorage_core.explain.quotas import cap_hold, room_under_caps
 from moorage_core.explain.ruling_out import Sieve
+from moorage_core.node_filters import in_pool
 from moorage_core.quantities import GPU, format_amounts
 from moorage_core.resources import JOBS, PORT_PREFIX
-from moorage_core.round.eligibility import in_pool
 from moorage_core.round.trial import NONE
 
 

@@ -1,4 +1,4 @@
-"""Kernel parts for what outranks a reservation: a poorer queue's backlog, a guarantee, or an evictable job."""
+"""Kernel parts for what outranks a reservation: a poorer queue, a guarantee, or an evictable job."""
 
 from moorage_core.round.entitlement import GUARANTEED, standing
 from moorage_core.round.jit import part
