@@ -182,7 +182,7 @@ def _option(setting: Setting) -> Callable[[Any], Any]:
         f"--{setting.flag}",
         setting.field,
         metavar=setting.metavar,
-        is_flag=setting.form == "switch",
+        is_flag=setting.form == "switch" or None,  # False would make the value optional.
         multiple=repeatable,
         callback=parse,
         help=setting.help + " Repeatable." * repeatable,

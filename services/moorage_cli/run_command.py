@@ -5,6 +5,7 @@ import dataclasses
 import re
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import click
@@ -19,8 +20,8 @@ from moorage_cli.terminal import print_json, say
 from moorage_core.errors import quoted
 
 # Everything from the first word of the command on belongs to the job, with or without "--".
-_job_command = click.command(
-    context_settings={"allow_interspersed_args": False}, options_metavar="[OPTIONS] --"
+_job_command = partial(
+    click.command, context_settings={"allow_interspersed_args": False}, options_metavar="[OPTIONS] --"
 )
 _detach_option = click.option("--detach", "-d", is_flag=True, help="Print the id and return at once.")
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Check it, list its commands, store nothing.")
@@ -28,7 +29,7 @@ _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON,
 _command_argument = click.argument("command", nargs=-1, required=True)
 
 
-@_job_command
+@_job_command()
 @_detach_option
 @setting_options(field for field in SETTINGS if field not in ("grid", "params"))
 @click.option(
@@ -50,7 +51,7 @@ def run(detach: bool, dry_run: bool, as_json: bool, members: Sequence[str], **op
     _start(spec, detach, dry_run, as_json)
 
 
-@_job_command
+@_job_command()
 @_detach_option
 @setting_options(dict.fromkeys(["grid", "params", "max_running", "max_failures", *SETTINGS]))
 @_dry_run_option

@@ -127,7 +127,7 @@ class JobFile:
 
     def _settings(self, block: Block, inherited: dict[str, Any], extra: Collection[str]) -> dict[str, Any]:
         """JobSpec's fields. The caller sees to the keys in `extra`."""
-        settings, keys = inherited.copy(), {}
+        settings, keys = inherited.copy(), dict[str, str]()
         for key, tree in block.items():
             if (field := FIELDS.get(key)) is None:
                 if key in extra:
