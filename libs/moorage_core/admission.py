@@ -98,7 +98,7 @@ def _form_gangs(
         if terms.gang_min > terms.gang_size:
             raise InvalidInput(
                 f"{spec_field(terms_index.index(number), len(specs))}gang_min: {terms.gang_min} is more than "
-                f"the gang's size, {terms.gang_size}. Lower it."
+                f"the gang's size, {terms.gang_size}. Lower it (--min-nodes)."
             )
 
 

@@ -21,7 +21,7 @@ from moorage_core.decide import (
 from moorage_core.decide.dependencies import Resolver
 from moorage_core.decide.endings import order_stop
 from moorage_core.decide.policies import Policies
-from moorage_core.decide.rounds import run_passes
+from moorage_core.decide.rounds import Round, run_passes
 from moorage_core.decide.timeouts import late_gangs
 from moorage_core.draft import SCHEDULER, Draft
 from moorage_core.errors import Conflict, InvalidInput, MoorageError, Unavailable
@@ -51,17 +51,6 @@ _QUESTIONS = frozenset(
         "get_applications",
     }
 )
-
-
-class Round(NamedTuple):
-    position: int
-    time_us: int
-    # With validation and `apply`, which belong to no action.
-    seconds: float
-    # In the order of ACTIONS.
-    action_seconds: list[float]
-    placed: int
-    preempted: int
 
 
 class Step(NamedTuple):

@@ -39,7 +39,8 @@ def parse_exact(resource: str, text: str, field: str) -> int:
     if not match or suffix not in _SUFFIXES:
         example = "2, 0.5 or 500m" if resource in (CPU, GPU) else "512Mi, 1.5Gi, 2G or 1e9"
         raise InvalidInput(f"{field}: {quoted(text)} is not a quantity. Write it like {example}.")
-    amount = Fraction(match[1]) * _SUFFIXES[suffix]
+    # A Fraction takes ten times as long as an int.
+    amount = (int(match[1]) if match[1].isdecimal() else Fraction(match[1])) * _SUFFIXES[suffix]
     if resource in (CPU, GPU):
         amount *= MILLI
         if amount.denominator != 1:

@@ -32,8 +32,8 @@ from moorage_wire import commands_pb2 as commands
 _COMMANDS_PER_COMMIT = 500
 # Past this the leader is overloaded. It drops what comes, and the senders try again.
 _WAITING_COMMANDS = 20_000
-# With a larger job DB a step may be long, so it runs in a thread and the lease is still renewed.
-_ROWS_FOR_THREAD = 200_000
+# With a larger job DB or more kinds of new job a step may be long. In a thread, the lease is still renewed.
+_ROWS_FOR_THREAD, _TERMS_FOR_THREAD = 200_000, 1_000
 
 logger = logging.getLogger(__name__)
 
@@ -102,7 +102,8 @@ class Term:
     async def _step(self) -> None:
         batch = [waiting.command for waiting in islice(self._waiting, _COMMANDS_PER_COMMIT)]
         self.ahead_of_log = True
-        if self._state.jobs.size > _ROWS_FOR_THREAD:
+        terms = sum(len(command.submit.terms) for command in batch)
+        if self._state.jobs.size > _ROWS_FOR_THREAD or terms > _TERMS_FOR_THREAD:
             data, replies, ran = await anyio.to_thread.run_sync(self._leader.step, batch, now_us())
         else:
             data, replies, ran = self._leader.step(batch, now_us())

@@ -70,7 +70,7 @@ def test_a_missing_fleet_and_an_empty_pool_are_told_apart():
     world = World().add_queue("far", pool="east")
     job = world.submit(queue="far")
     assert "start an executor" in why(world, job).reason
-    assert held(world.add_nodes(), job) == ("no-nodes", "its pool, east, has no nodes")
+    assert held(world.add_nodes(), job) == ("no-nodes", "its pool, east, has no node whose executor is ready")
 
 
 def test_a_cordon_is_named_by_its_queue():

@@ -1,6 +1,7 @@
 """Runs a round, and records what it decides."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from moorage_core import limits
 from moorage_core.columns import I8, pack
@@ -11,6 +12,17 @@ from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
 _PASSES = 6
+
+
+class Round(NamedTuple):
+    position: int
+    time_us: int
+    # With validation and `apply`, which belong to no action.
+    seconds: float
+    # In the order of ACTIONS.
+    action_seconds: list[float]
+    placed: int
+    preempted: int
 
 
 def run_passes(planner: Planner, draft: Draft) -> Iterator[Deltas]:

@@ -1,12 +1,12 @@
 """The latest round, and each queue against its quotas."""
 
 from collections import Counter, defaultdict
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from moorage_core.columns import Column
 from moorage_core.decide.queues import existing_queue
+from moorage_core.decide.rounds import Round
 from moorage_core.explain.aftermath import Aftermath, aftermath_of
 from moorage_core.explain.diagnosis import BRIEF_HOLDS, Diagnosis
 from moorage_core.explain.holds import HeldBy
@@ -22,12 +22,9 @@ from moorage_core.table import add_rows
 from moorage_wire import api_pb2 as api
 from moorage_wire.model_pb2 import LEASED, QUEUED, RUNNING
 
-if TYPE_CHECKING:
-    from moorage_core.leader import Round
-
 
 def scheduling_report(
-    state: State, planner: Planner, latest: "Round | None", queue: str
+    state: State, planner: Planner, latest: Round | None, queue: str
 ) -> api.SchedulingReport:
     """Of one queue, or without a name of all."""
     names = [existing_queue(state, queue).name] if queue else sorted(state.queues.saved)

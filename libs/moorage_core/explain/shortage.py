@@ -24,7 +24,7 @@ def lasting_hold(after: Aftermath, ask: Ask) -> Hold | None:
             HeldBy.NO_NODES, "no node is available: start an executor, such as `moorage executor host`"
         )
     if not in_pool(nodes, ask.shape).any():
-        return Hold(HeldBy.NO_NODES, f"its pool, {ask.shape.pool}, has no nodes")
+        return Hold(HeldBy.NO_NODES, f"its pool, {ask.shape.pool}, has no node whose executor is ready")
     copies = copies_of(after, ask, after.empty)
     if (most := together(ask, copies)) >= ask.members:
         return _model_cap_hold(after, ask, copies)

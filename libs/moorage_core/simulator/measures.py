@@ -9,7 +9,7 @@ from moorage_core.columns import Column
 from moorage_core.lifecycle import describe_end
 from moorage_core.policy.rules import SECOND_US
 from moorage_core.quantities import MILLI
-from moorage_core.simulator.outcome import Outcome
+from moorage_core.simulator.outcome import REFUSED, Outcome
 from moorage_wire import model_pb2 as model
 
 Document = dict[str, Any]
@@ -48,6 +48,7 @@ def summary(outcome: Outcome) -> Document:
         "utilisation": _ratio(work.sum(), room),
         "resource": outcome.resource,
         "duration_s": float(seconds),
+        "refused": sum(fate.state == REFUSED for fate in outcome.fates),
         "never_started": len(outcome.fates) - started.size,
         "preemptions": int(preempted.sum()),
         "work_lost_s": float(work[np.isin(attempts.cause, _WASTING)].sum()),

@@ -5,6 +5,7 @@ import shlex
 
 import click
 
+from moorage_cli.host_command import host
 from moorage_cli.terminal import json_option, print_json, say
 from moorage_core.errors import Conflict
 from moorage_platform.home import Home, executor_target
@@ -45,7 +46,6 @@ def join(address: str, foreground: bool, host_options: tuple[str, ...]) -> None:
     The token comes on stdin or in MOORAGE_EXECUTOR_TOKEN, and is stored for next time. As root under systemd
     this installs and starts a unit. Otherwise the executor runs in the foreground.
     """
-    from moorage_cli.executor_commands import host
     from moorage_cli.joining import systemd
     from moorage_cli.joining.credentials import establish
     from moorage_cli.local.plan import moorage_module

@@ -24,13 +24,14 @@ _MEASURES: dict[str, tuple[str, _Format]] = {
     "mean_bounded_slowdown": ("Mean bounded slowdown", _SLOWDOWN),
     "utilisation": ("{unit} utilisation", _PERCENT),
     "duration_s": ("First submit to last end", format_duration),
+    "refused": ("Refused, and so not measured", _COUNT),
     "never_started": ("Never started", _COUNT),
     "preemptions": ("Preemptions", _COUNT),
     "work_lost_s": ("{unit} time lost", format_duration),
     "pods": ("Pods", _COUNT),
     "pods_dropped": ("Pods dropped", _COUNT),
 }
-_ONLY_IF_ANY = ("never_started", "preemptions", "work_lost_s")
+_ONLY_IF_ANY = ("refused", "never_started", "preemptions", "work_lost_s")
 _PER_QUEUE: dict[str, tuple[str, _Format]] = {
     "jobs": ("JOBS", _COUNT),
     "share": ("SHARE", _PERCENT),
