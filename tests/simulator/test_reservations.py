@@ -48,3 +48,16 @@ def test_evictable_jobs_use_room_that_is_reserved_until_who_knows_when(simulate)
     jobs = by_name(simulate.json(written(ONE_NODE + scenario)))
     assert jobs["scavenger"]["attempts"][0]["started_s"] == 60
     assert 3600 <= jobs["large"]["started_s"] < 3700
+
+
+def test_no_job_is_started_only_to_be_reclaimed(simulate):
+    scenario = """nodes: [{count: 2, cpu: 8, gpus: 4}]
+queues: [{name: b}]
+jobs:
+- {gpus: 2, members: 2, run: 851s}
+- {name: owed, gpus: 4, run: 981s}
+- {queue: b, count: 3, gpus: 1, run: 1584s}
+- {queue: b, class: preemptible, gpus: 2, run: 2334s}
+- {run: 1355s}"""
+    result = simulate.json(written(scenario))
+    assert (result["preemptions"], by_name(result)["owed"]["started_s"]) == (0, 851)

@@ -66,7 +66,7 @@ def _fill_in(why: api.Why, after: Aftermath, row: int) -> Hold:
     ask = _scarcest(after, asks)
     sieve = Sieve(after, ask).drop_unsuitable()
     suitable = sieve.left
-    if hold.by not in (HeldBy.NO_SUITABLE_NODE, HeldBy.CAP, HeldBy.CAP_KEPT):
+    if hold.by is not HeldBy.NO_SUITABLE_NODE:
         sieve.drop_busy().drop_withheld()
     why.nodes = sieve.nodes
     why.ruled_out.extend(api.RuledOut(cause=cause, nodes=count) for cause, count in sieve.causes.items())

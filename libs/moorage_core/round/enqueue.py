@@ -3,7 +3,7 @@
 from moorage_core.quantities import MILLI
 from moorage_core.resources import GPU_COLUMN
 from moorage_core.round.claiming import resume_claims
-from moorage_core.round.entitlement import entitle, is_borrower
+from moorage_core.round.entitlement import entitle_once, is_borrower
 from moorage_core.round.jit import part
 from moorage_core.round.lists import (
     attach,
@@ -169,7 +169,7 @@ def find_victim_classes(t: Trial) -> None:
     if not t.rows.evictable_count or not (t.settings.preempt or t.settings.reclaim):
         return
     if t.settings.reclaim:
-        entitle(t)
+        entitle_once(t)
     for queue in range(tree.evictable.size):
         tree.evictable[queue] = 0
     for line in range(lines.count):
@@ -207,7 +207,7 @@ def enqueue(t: Trial) -> None:
     walk, plan = t.walk, t.plan
     walk.number += 1
     walk.search_pass += not walk.cut_short
-    walk.cut_short = walk.stopped = walk.gathered = walk.learned = False
+    walk.cut_short = walk.stopped = walk.gathered = walk.learned = walk.deferred = walk.lending = False
     walk.line = NONE
     walk.level = NEVER
     walk.priced = plan.size = plan.victims = 0

@@ -46,6 +46,13 @@ def entitle(t: Trial) -> None:
 
 
 @part
+def entitle_once(t: Trial) -> None:
+    if t.walk.entitled_in != t.walk.number:
+        t.walk.entitled_in = t.walk.number
+        entitle(t)
+
+
+@part
 def divide(t: Trial, parent: int, resource: int) -> None:
     available = t.tree.deserved[parent, resource]
     low, high = 0.0, available * 1e6
@@ -132,6 +139,16 @@ def may_reclaim(t: Trial) -> bool:
         if claimant_standing(t, t.unit.queue, column if column >= t.width else NONE) != BORROWING:
             return True
     return False
+
+
+@part
+def could_be_reclaimed(t: Trial, line: int) -> bool:
+    """Whether its head, if it started, would be an evictable borrower."""
+    if not (t.settings.reclaim and t.settings.fair_share and t.lines.evictable[line]):
+        return False
+    entitle_once(t)
+    take_up(t, t.lines.head[line])
+    return not may_reclaim(t)
 
 
 @part

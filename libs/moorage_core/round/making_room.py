@@ -8,7 +8,7 @@ import math
 from moorage_core.round.heap import append, heapify, pop, sift_down
 from moorage_core.round.jit import part
 from moorage_core.round.ordering import began_us, running_until_us
-from moorage_core.round.placing import fits_before_reservation, note
+from moorage_core.round.placing import fits_before_reservation, is_short, note
 from moorage_core.round.quotas import take_model
 from moorage_core.round.room import NODE_MASK
 from moorage_core.round.trial import ANYWHERE, BACKFILL, NEVER, NEW_CLAIM, NONE, PREEMPT, RUNNING, Trial
@@ -72,7 +72,7 @@ def price(t: Trial, action: int, shape: int, node: int) -> float:
     if (
         t.nodes.until[node]
         and not outranks_holder(t, action, node)
-        and fits_before_reservation(t, shape, node)
+        and (not is_short(t, node) or fits_before_reservation(t, shape, node))
     ):
         return math.inf
     t.walk.priced += 1

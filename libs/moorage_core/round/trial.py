@@ -379,6 +379,10 @@ class Walk(Struct):
     wake_us: int
     level: int
     gathered: bool
+    # Some queue's turn is put off until the others of this class have had theirs; and that time has come.
+    deferred: bool
+    lending: bool
+    entitled_in: int
     # The line being served and the action that it is due, or NONE.
     line: int
     due: int

@@ -3,7 +3,7 @@
 import numpy as np
 
 from moorage_core.round.claiming import is_admitted
-from moorage_core.round.entitlement import may_reclaim
+from moorage_core.round.entitlement import could_be_reclaimed, may_reclaim
 from moorage_core.round.heap import append, heapify, pop, put, sift_down
 from moorage_core.round.jit import part
 from moorage_core.round.ordering import ends_us, line_rank
@@ -181,9 +181,15 @@ def first_line(t: Trial) -> int:
         queue = root
         while tree.first_child[queue] != NONE:
             queue = turns.item[turns.start[queue]]
-        if tree.misses[queue] * _SWEEP_FRACTION <= turns.size[queue]:
-            return int(turns.item[turns.start[queue]])
-        sweep(t, queue)
+        line = turns.item[turns.start[queue]]
+        if tree.misses[queue] * _SWEEP_FRACTION > turns.size[queue]:
+            sweep(t, queue)
+        elif not t.walk.lending and could_be_reclaimed(t, line):
+            # Low past use may put it first, but a queue that is owed the room would evict it at once.
+            t.walk.deferred = True
+            turns.size[queue] = 0
+        else:
+            return int(line)
         settle(t, queue)
     return NONE
 

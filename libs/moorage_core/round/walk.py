@@ -104,7 +104,9 @@ def next_line(t: Trial) -> int:
             if line != NONE:
                 return line
             walk.gathered = False
-            next_level(t)
+            walk.lending, walk.deferred = walk.deferred, False
+            if not walk.lending:
+                next_level(t)
         elif walk.level > t.lines.levels:
             next_level(t)
         else:
