@@ -100,7 +100,8 @@ class _Saver:
         with _appearing_whole(target, 0o777 if entry.executable else 0o666) as file:
             async with aclosing(self._content(entry)) as content:
                 async for data in content:
-                    self.bytes += await asyncio.to_thread(file.write, data)
+                    await asyncio.to_thread(file.write, data)
+                    self.bytes += len(data)
             self._check_target(entry, target)
         self.saved += 1
 

@@ -133,6 +133,11 @@ def test_a_folder_is_saved_whole_and_nothing_is_overwritten_silently(client, tmp
     assert (again.saved, again.unchanged, (out / "a").read_text()) == (1, 1, "a\n")
 
 
+def test_a_folders_bytes_are_all_counted_though_its_files_come_at_once(client, tmp_path):
+    job = succeed(client, "mkdir out; for n in $(seq 24); do head -c 1000000 /dev/zero > out/$n; done")
+    assert client.download(job, "out", tmp_path).bytes == 24_000_000
+
+
 def test_a_download_neither_follows_a_local_link_nor_leaves_a_part(client, tmp_path):
     job = succeed(client, "mkdir -p out/sub; echo a > out/sub/a; mkfifo pipe")
     (tmp_path / "out").mkdir()
