@@ -35,11 +35,17 @@ def test_a_setup_shapes_the_environment_and_cannot_touch_the_arguments(shared):
     assert shared.output(job) == f"it's me|/|{AWKWARD}\n"
 
 
+def test_a_setup_can_source_what_bash_saved_with_export(shared):
+    job = shared.lease("sh", "-c", 'echo "$SAVED"', setup='declare -x SAVED="kept"')
+    assert shared.output(job) == "kept\n"
+
+
 @pytest.mark.parametrize(("setup", "code"), [("false\ntrue", 1), ("exit 7", 7), ("exit 0", 1), ("if (", 2)])
 def test_a_failing_setup_fails_the_job(shared, setup, code):
     job = shared.lease("echo", "ran", setup=setup)
     assert (shared.end(job)[:2], shared.output(job)) == ((CAUSE_EXITED, code), "")
     assert "set-up failed" in shared.output(job, stream=STDERR)
+    assert "pop_var_context" not in shared.output(job, stream=STDERR)
 
 
 def test_running_jobs_get_ports_that_are_free_and_distinct(shared):

@@ -22,17 +22,29 @@ _INHERITED = frozenset(
     b"CUDA_HOME CUDA_PATH JAVA_HOME SSL_CERT_FILE SSL_CERT_DIR".split()
 )
 # Set-ups often say `source` or `module load`, which a plain sh lacks.
-_SHELL = shutil.which("bash", path=os.defpath) or "/bin/sh"
-# A function has arguments of its own, so nothing in the set-up can change the command's.
-_SETUP_SCRIPT = """\
+_BASH = shutil.which("bash", path=os.defpath)
+_SHELL = _BASH or "/bin/sh"
+_ON_FAILURE = """\
 trap 'status=$?; echo "moorage: The set-up failed, so the command did not run." >&2
 exit $((status ? status : 1))' EXIT
-moorage_setup() {{ eval {setup}; }}
 set -e
+"""
+# Not in a function, where what the set-up exports with `declare -x` would be local.
+_BASH_SETUP = """\
+readonly moorage_command=("$@")
+set --
+eval {setup}
+trap - EXIT
+exec "${{moorage_command[@]}}"
+"""
+# A function has arguments of its own, so nothing in the set-up can change the command's.
+_SH_SETUP = """\
+moorage_setup() {{ eval {setup}; }}
 moorage_setup
 trap - EXIT
 exec "$@"
 """
+_SETUP_SCRIPT = _ON_FAILURE + (_BASH_SETUP if _BASH else _SH_SETUP)
 
 
 def inherited_environment() -> list[tuple[bytes, bytes]]:
