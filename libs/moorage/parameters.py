@@ -11,7 +11,7 @@ from moorage import fields
 from moorage.specs import JobSpec
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded, quoted
-from moorage_core.sweeps import check_array
+from moorage_core.sweeps import PLACEHOLDER, check_array
 from moorage_wire import model_pb2 as model
 
 _RANGE = re.compile(r"(-?\d{1,18})\.\.(-?\d{1,18})(?:\.\.-?(\d{1,18}))?", re.ASCII)
@@ -47,7 +47,15 @@ def fill_parameters(message: model.JobSpec, spec: JobSpec) -> int:
     except (InvalidInput, LimitExceeded) as error:
         raise type(error)(field + str(error).removeprefix("array")) from None
     names = [parameter.name for parameter in (*array.table, *array.grid)]
-    _refuse_near_misses({"command": message.command[:], "env": list(message.env.values())}, names)
+    _refuse_unfilled_places(message, names)
+    texts = {"command": message.command[:], "env": list(message.env.values())}
+    everything = "\0".join(text for field in texts for text in texts[field])
+    used = set(PLACEHOLDER.findall(everything))
+    unused = [name for name in names if name not in used]
+    _refuse_other_notations(texts, unused, f"{everything}\0{message.setup}")
+    _refuse_near_misses(texts, names, unused)
+    if not used.intersection(names) and "MOORAGE_PARAM_" not in everything + message.setup:
+        _refuse_strangers(texts, names)
     return array.count
 
 
@@ -130,10 +138,55 @@ def _text(field: str, value: object) -> str:
     return str(value) if isinstance(value, numbers.Number) else fields.text(field, value)
 
 
-def _refuse_near_misses(texts: Mapping[str, Iterable[str]], names: Sequence[str]) -> None:
+def _refuse_unfilled_places(message: model.JobSpec, names: Sequence[str]) -> None:
+    """All tasks share these settings, so a parameter in one would stay as it is written."""
+    in_command = "Use it in the command or a variable instead."
+    places = {
+        "working_directory": (message.working_directory, "Let the command change into it."),
+        "setup": (message.setup, 'Write "$MOORAGE_PARAM_{}" there.'),
+        "image": (message.image, "Make one sweep for each image."),
+        "files": (" ".join(f"{file.url} {file.path}" for file in message.files), in_command),
+    }
+    for field, (text, remedy) in places.items():
+        for name in PLACEHOLDER.findall(text):
+            if name in names:
+                raise InvalidInput(
+                    f"{field}: {{{name}}} is filled in only in the command and in variables. "
+                    + remedy.format(name.upper())
+                )
+
+
+def _refuse_other_notations(texts: Mapping[str, Iterable[str]], unused: Sequence[str], scripts: str) -> None:
+    """A shell's ${lr} or Python's {lr:.2f}, where nothing else gives the task that parameter."""
+    for name in unused:
+        variable = f"MOORAGE_PARAM_{name.upper()}"
+        if variable in scripts:
+            continue
+        notation = re.compile(rf"\$\{{{name}\}}|(?<!\$)\{{{name}:[<>+.,\d]*[defgs%]?\}}")
+        for field in texts:
+            if match := notation.search("\0".join(texts[field])):
+                raise InvalidInput(
+                    f"{field}: {match[0]} is not filled in. Write {{{name}}} for the value as it was typed, "
+                    f'or "${variable}" in a shell\'s script.'
+                )
+
+
+def _refuse_strangers(texts: Mapping[str, Iterable[str]], names: Sequence[str]) -> None:
+    """For a sweep that uses none of its parameters, as when a file's first row was taken for its header."""
+    for field in texts:
+        for name in PLACEHOLDER.findall("\0".join(texts[field])):
+            if name not in _AWK_STATEMENTS:
+                raise InvalidInput(
+                    f"{field}: "
+                    f"{{{name}}} is not a parameter, and none of {quoted(', '.join(names))} is used. "
+                    "Check the names. If the braces are the program's own, put a space inside them."
+                )
+
+
+def _refuse_near_misses(
+    texts: Mapping[str, Iterable[str]], names: Sequence[str], unused: Sequence[str]
+) -> None:
     found = [(field, match) for field in texts for text in texts[field] for match in _BRACES.finditer(text)]
-    everything = "\0".join(text for field in texts for text in texts[field])
-    unused = [name for name in names if f"{{{name}}}" not in everything]
     for field, match in found:
         word, spaced = match[2], bool(match[1] or match[3])
         if spaced:

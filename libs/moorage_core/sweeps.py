@@ -9,7 +9,8 @@ from moorage_core.errors import InvalidInput, LimitExceeded, quoted
 from moorage_wire import model_pb2 as model
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]{0,63}"
-PLACEHOLDER = re.compile(rf"\{{({_NAME})\}}")
+# After a dollar, braces are a shell's.
+PLACEHOLDER = re.compile(rf"(?<!\$)\{{({_NAME})\}}")
 
 
 def task_count(array: model.Array) -> int:

@@ -6,7 +6,7 @@ import pytest
 
 from moorage import InvalidInput, JobSpec, read_parameters
 from moorage.encoding import encode_one
-from moorage_core.sweeps import parameters_of
+from moorage_core.sweeps import parameters_of, substitute
 
 ROWS = [{"lr": "1e-4", "seed": "007", "note": "a, b"}, {"lr": "0.10", "seed": "8", "note": "é"}]
 
@@ -63,6 +63,30 @@ def test_a_near_miss_of_a_parameter_is_refused(typo):
 @pytest.mark.parametrize("text", ["{print}", "{print $1}", "${POINT}", "{}", "f'{x}'", "{ points }"])
 def test_other_braces_are_left_alone(text):
     assert tasks("{point}", text, grid={"point": "1"}) == [{"point": "1"}]
+
+
+def test_a_shells_variable_may_have_a_parameters_name():
+    script = "lr={lr}; echo ${lr}"
+    [values] = tasks(script, grid={"lr": "1e-4"})
+    assert substitute(script, values) == "lr=1e-4; echo ${lr}"
+    assert tasks("lr=$MOORAGE_PARAM_LR; echo ${lr} {x}", grid={"lr": "1"})
+
+
+@pytest.mark.parametrize(
+    ("word", "fields", "words"),
+    [
+        ("train --lr ${lr}", {}, r"\$\{lr\} is not filled in. Write \{lr\}"),
+        ("{lr:.2f}", {}, "is not filled in"),
+        ("Say {prompt}!", {}, "none of 'lr' is used"),
+        ("{lr}", {"working_directory": "/runs/{lr}"}, "^working_directory: "),
+        ("{lr}", {"setup": "module load x/{lr}"}, "^setup: .*MOORAGE_PARAM_LR"),
+        ("{lr}", {"image": "x:{lr}"}, "^image: "),
+        ("{lr}", {"files": ["https://example.org/{lr}.bin"]}, "^files: "),
+    ],
+)
+def test_a_parameter_that_would_not_be_filled_in_is_refused(word, fields, words):
+    with pytest.raises(InvalidInput, match=words):
+        tasks(word, grid={"lr": "1"}, **fields)
 
 
 @pytest.mark.parametrize(
