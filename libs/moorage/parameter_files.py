@@ -19,7 +19,12 @@ _DELIMITERS = ",;\t|"
 _LINES_SAMPLED = 50
 _DECIMAL_COMMA = re.compile(r"[-+]?\d[\d.]*,\d+(?:[eE][-+]?\d+)?")
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+_COLOUR = re.compile(r"#[0-9a-f]{6}([0-9a-f]{2})?", re.IGNORECASE)
 _BETWEEN_OBJECTS = re.compile(r"(?:[\s,\[\]]|(?:#|//).*)*")
+
+
+class _Quoted(str):
+    """A cell whose quotes protect its outer spaces, or a # at its start."""
 
 
 def read_parameters(path: str | os.PathLike[str]) -> list[dict[str, str]]:
@@ -87,10 +92,12 @@ def _csv_rows(text: str, origin: str) -> Iterator[dict[str, str]]:
     width, indexed = len(header), not header[0]
     unnamed = [column for column in range(indexed, width) if not header[column]]
     for line, cells in _lines(text, delimiter, origin):
-        if line <= header_line or cells == heading or (_is_comment(cells) and len(_filled(cells)) < width):
+        if line <= header_line or cells == heading or _is_remark(cells, len(_filled(header))):
             continue
         problem = ""
-        if len(cells) < len(_filled(header)):
+        if cells[0].startswith("#") and not (type(cells[0]) is _Quoted or _COLOUR.fullmatch(cells[0])):
+            problem = f"{quoted(cells[0])} may be a value or a comment. Put it in quotes, or remove the line"
+        elif len(cells) < len(_filled(header)):
             problem = "fewer values than columns. Give each row every value"
         elif any(cells[width:]) or any(cells[column] for column in unnamed if column < len(cells)):
             problem = "a value is in no named column. Name the column, or put values with commas in quotes"
@@ -102,7 +109,7 @@ def _csv_rows(text: str, origin: str) -> Iterator[dict[str, str]]:
             )
         if problem:
             raise InvalidInput(f"{origin}, line {line}: {problem}.")
-        yield {name: cell for name, cell in zip(header, cells, strict=False) if name}
+        yield {name: str(cell) for name, cell in zip(header, cells, strict=False) if name}
 
 
 def _find_header(text: str, origin: str) -> tuple[str, int, list[str]]:
@@ -110,7 +117,7 @@ def _find_header(text: str, origin: str) -> tuple[str, int, list[str]]:
     found = []
     for delimiter in _DELIMITERS:
         sample = islice(_lines(text, delimiter, origin, strict=False), _LINES_SAMPLED)
-        lines = [(line, cells) for line, cells in sample if not _is_comment(cells)]
+        lines = [(line, list(map(str.strip, cells))) for line, cells in sample if not _is_comment(cells)]
         widths = [sum(map(bool, cells)) for _, cells in lines]
         # A title is narrower than the table below it.
         tabular = 2 * sum(width > 1 for width in widths) >= len(widths)
@@ -130,13 +137,29 @@ def _find_header(text: str, origin: str) -> tuple[str, int, list[str]]:
 
 
 def _lines(text: str, delimiter: str, origin: str, strict: bool = True) -> Iterator[_Line]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    source, end = io.StringIO(text), 0
+    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=strict)
     try:
         for raw in reader:
-            if any(cells := [cell.strip() for cell in raw]):
+            start, end = end, source.tell()
+            record = text[start:end]
+            if any(cells := [_cell(cell, record) for cell in raw]):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise InvalidInput(f"{origin}, line {reader.line_num}: {error}. Check its quotes.") from None
+
+
+def _cell(cell: str, record: str) -> str:
+    bare = cell.strip()
+    if (bare != cell or bare.startswith("#")) and '"{}"'.format(cell.replace('"', '""')) in record:
+        return _Quoted(cell)
+    return bare
+
+
+def _is_remark(cells: list[str], width: int) -> bool:
+    """A comment that cannot be a row: too short, or words that a spreadsheet has padded with empty cells."""
+    padded = width > 1 and " " in cells[0] and not any(cells[1:])
+    return _is_comment(cells) and (len(cells) < width or padded)
 
 
 def _is_comment(cells: list[str]) -> bool:

@@ -111,6 +111,12 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, saved):
     ("saved", "rows"),
     [
         ("colour,n\n#ff0000,1\n", [{"colour": "#ff0000", "n": "1"}]),
+        ("colour,n\n#ff0000,\n# no row\n# nor this,\n", [{"colour": "#ff0000", "n": ""}]),
+        ('text,n\n"# Title",1\n', [{"text": "# Title", "n": "1"}]),
+        (
+            '" sep",text\r\n" ", " é ""a"" "\r\n a ,b\r\n',
+            [{"sep": " ", "text": ' é "a" '}, {"sep": "a", "text": "b"}],
+        ),
         ("colour\n#ff0000\n", [{"colour": "#ff0000"}]),
         ("batch size\na;b\nc|d\n", [{"batch_size": "a;b"}, {"batch_size": "c|d"}]),
     ],
@@ -129,6 +135,9 @@ def test_values_that_look_like_syntax_are_values(tmp_path, saved, rows):
         ("lr,seed\n1,2\n3\n", "line 3: fewer values"),
         ("lr,seed\n1,2\nTotal,2\n", "line 3: 'Total' looks like a row of sums"),
         ('lr,seed\n"1,2\n', "Check its quotes"),
+        ("lr,seed\n1,2\n# 3,4\n", "line 3: '# 3' may be a value or a comment"),
+        ("lr\n1\n#2\n", "line 3: '#2' may be a value or a comment"),
+        ("tag,n\n#a,\n", "line 2: '#a' may be a value or a comment"),
         ("lr,lr\n1,2\n", "appears twice"),
         ("0.1,2\n0.2,3\n", "no header"),
         ('{"a": 1}\n{"b": 1}\n', "line 2: only one of it and the first row has 'a'"),
