@@ -38,6 +38,12 @@ def split_command(line: str) -> list[str]:
             raise _needs_shell(text)
         if kind == "stray":
             raise InvalidInput(f"command: a {text} is left open. Close it, or write the command as a list.")
+        if (kind, text) == ("escaped", " ") and not in_word:
+            raise InvalidInput(
+                "command: YAML has joined the lines, so the backslash would start an argument with a space. "
+                "Remove the backslash, or start the command with '|'. "
+                "If the space is meant, put it in quotes."
+            )
         if kind == "gap":
             in_word = False
         elif (kind, text) != ("escaped", "\n"):

@@ -121,11 +121,20 @@ class _Reader:
 
     def _block(self, start: Any, depth: int) -> Block:
         block, merged = Block(start.start_mark.line + 1), []
-        lines = block.lines
+        lines, text_end = block.lines, None
         while type(event := self._next()) is not yaml.MappingEndEvent:
             if not isinstance(key := self._tree(event, depth), str):
                 raise self._refusal(event, "YAML takes the brackets here for a key. Put the text in quotes.")
-            value = self._tree(self._next(), depth, key)
+            value = self._tree(given := self._next(), depth, key)
+            if start.flow_style:
+                # In {GPUS: 0,1} the comma was meant as text.
+                if type(value) is Null and not value and event.start_mark.index - 1 == text_end:
+                    raise self._refusal(
+                        event,
+                        f"YAML starts a new key at the comma before {quoted(key)}. "
+                        "Put the whole value in quotes, or a space after the comma.",
+                    )
+                text_end = given.end_mark.index if type(value) is str else None
             if key == "<<":
                 merged += [(event, one) for one in (value if isinstance(value, list) else [value])]
             elif key in lines:
