@@ -40,10 +40,11 @@ def test_a_disabled_or_unknown_application_is_refused_by_field(client):
     client.save_application("old")
     client.save_application("old")
     client.disable_application("old")
+    assert client.save_application("old").disabled
 
     with pytest.raises(InvalidInput, match=r"specs\[1\]\.application: 'old' is disabled"):
         client.submit_many([script("true"), script("true", application="old@1")])
-    for reference in ("absent", "old@3"):
+    for reference in ("absent", "old@4"):
         with pytest.raises(NotFound, match=r"^application: "):
             client.submit(script("true", application=reference))
     with pytest.raises(InvalidInput, match="NAME@VERSION"):

@@ -13,7 +13,7 @@ from moorage_wire import model_pb2 as model
 
 
 def save(draft: Draft, application: model.Application) -> commands.Applications:
-    """A new version, which is enabled."""
+    """A new version. A disabled application stays so, or its old versions would come back too."""
     known = draft.state.applications
     check_identifier(application.name, "name")
     check_text(application.description, "description", limits.KEY_LENGTH)
@@ -28,8 +28,9 @@ def save(draft: Draft, application: model.Application) -> commands.Applications:
         raise LimitExceeded(f"There are {limits.APPLICATIONS} versions of applications, which is the most.")
     event = log.Event(application_saved=application)
     saved = event.application_saved
-    saved.version = _own(draft, application.name).version + 1 if application.name in known else 1
-    saved.owner, saved.saved_us, saved.disabled = draft.actor, draft.state.time_us, False
+    latest = _own(draft, application.name) if application.name in known else model.Application()
+    saved.version, saved.disabled = latest.version + 1, latest.disabled
+    saved.owner, saved.saved_us = draft.actor, draft.state.time_us
     draft.emit(event)
     return commands.Applications(applications=[saved])
 
