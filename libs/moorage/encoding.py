@@ -155,6 +155,7 @@ def _encode_template(spec: JobSpec, directory: str) -> _Template:
     if spec.working_directory is not None:
         given = fields.text("working_directory", spec.working_directory)
         directory = given and os.path.join(directory, given)  # noqa: PTH118
+        message.needs_directory = bool(given)
     message.working_directory = fields.text("working_directory", directory)
     if spec.grace is not None:
         message.grace_seconds = fields.seconds("grace", spec.grace)

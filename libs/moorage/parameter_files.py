@@ -50,6 +50,8 @@ def _json_rows(text: str, origin: str) -> Iterator[dict[str, str]]:
     """The objects may also be indented, or stand in one array."""
     decoder = json.JSONDecoder(object_pairs_hook=tuple, parse_float=str, parse_int=str, parse_constant=str)
     position, names = 0, None
+    if text.lstrip().startswith("[") and "]" not in text[text.rfind("}") :]:
+        raise InvalidInput(f"{origin}: its array is never closed. Check that the file is whole.")
     while (start := _skip(text, position)) < len(text):
         try:
             pairs, position = decoder.raw_decode(text, start)
@@ -133,7 +135,26 @@ def _find_header(text: str, origin: str) -> tuple[str, int, list[str]]:
             "whose names have only letters, digits and _."
         )
     _, line, delimiter, cells = min(found, key=lambda candidate: candidate[:2])
+    _refuse_doubtful_title(text, delimiter, line, len(cells), origin)
     return delimiter, line, cells
+
+
+def _refuse_doubtful_title(text: str, delimiter: str, header_line: int, width: int, origin: str) -> None:
+    """Only numbers below the header show that it is not a row, under a header that was taken for a title."""
+    sample = list(islice(_lines(text, delimiter, origin, strict=False), _LINES_SAMPLED))
+    rivals = [
+        (line, cells[0])
+        for line, cells in sample
+        if line < header_line
+        and (not _is_comment(cells) or (len(cells) == width and re.fullmatch(r"#[^\W\d]\w*", cells[0])))
+    ]
+    below = (cell for line, cells in sample if line > header_line for cell in cells)
+    if rivals and not any(re.match(r"[-+]?\.?\d", cell) for cell in below):
+        line, first = rivals[-1]
+        raise InvalidInput(
+            f"{origin}, line {line}: {quoted(first)} may be a title or the header. Start with the header, "
+            "whose names have only letters, digits and _, and put values with commas in quotes."
+        )
 
 
 def _lines(text: str, delimiter: str, origin: str, strict: bool = True) -> Iterator[_Line]:

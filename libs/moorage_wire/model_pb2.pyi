@@ -104,7 +104,7 @@ STDOUT: OutputStream
 STDERR: OutputStream
 
 class JobSpec(_message.Message):
-    __slots__ = ("name", "key", "command", "env", "working_directory", "image", "grace_seconds", "array", "scheduling", "joins_gang", "after", "held", "application", "setup", "files", "ports")
+    __slots__ = ("name", "key", "command", "env", "working_directory", "image", "grace_seconds", "array", "scheduling", "joins_gang", "after", "held", "application", "setup", "files", "ports", "needs_directory")
     class EnvEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -128,6 +128,7 @@ class JobSpec(_message.Message):
     SETUP_FIELD_NUMBER: _ClassVar[int]
     FILES_FIELD_NUMBER: _ClassVar[int]
     PORTS_FIELD_NUMBER: _ClassVar[int]
+    NEEDS_DIRECTORY_FIELD_NUMBER: _ClassVar[int]
     name: str
     key: str
     command: _containers.RepeatedScalarFieldContainer[str]
@@ -144,7 +145,8 @@ class JobSpec(_message.Message):
     setup: str
     files: _containers.RepeatedCompositeFieldContainer[InputFile]
     ports: int
-    def __init__(self, name: _Optional[str] = ..., key: _Optional[str] = ..., command: _Optional[_Iterable[str]] = ..., env: _Optional[_Mapping[str, str]] = ..., working_directory: _Optional[str] = ..., image: _Optional[str] = ..., grace_seconds: _Optional[float] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., scheduling: _Optional[_Union[Scheduling, _Mapping]] = ..., joins_gang: _Optional[bool] = ..., after: _Optional[_Iterable[_Union[Dependency, _Mapping]]] = ..., held: _Optional[bool] = ..., application: _Optional[str] = ..., setup: _Optional[str] = ..., files: _Optional[_Iterable[_Union[InputFile, _Mapping]]] = ..., ports: _Optional[int] = ...) -> None: ...
+    needs_directory: bool
+    def __init__(self, name: _Optional[str] = ..., key: _Optional[str] = ..., command: _Optional[_Iterable[str]] = ..., env: _Optional[_Mapping[str, str]] = ..., working_directory: _Optional[str] = ..., image: _Optional[str] = ..., grace_seconds: _Optional[float] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., scheduling: _Optional[_Union[Scheduling, _Mapping]] = ..., joins_gang: _Optional[bool] = ..., after: _Optional[_Iterable[_Union[Dependency, _Mapping]]] = ..., held: _Optional[bool] = ..., application: _Optional[str] = ..., setup: _Optional[str] = ..., files: _Optional[_Iterable[_Union[InputFile, _Mapping]]] = ..., ports: _Optional[int] = ..., needs_directory: _Optional[bool] = ...) -> None: ...
 
 class Array(_message.Message):
     __slots__ = ("start", "count", "grid", "table", "max_running", "max_failures")

@@ -188,5 +188,8 @@ async def read_attempt(
                         raise Unavailable(
                             f"NATS does not answer, so {wanted} cannot be read. Check that it runs."
                         )
-                    raise Conflict(f"Executor {executor!r}, which has {wanted}, is not connected.")
+                    raise Conflict(
+                        f"Executor {executor!r}, which has {wanted}, is not connected. "
+                        "Start it, and try again."
+                    )
             await job.next_change(_RETRY_SECONDS)

@@ -31,6 +31,11 @@ def test_flags_reach_the_job(installation, tmp_path):
     assert (spec["selectors"], spec["tolerations"]) == (["!spot"], ["team=vision"])
 
 
+def test_a_mistyped_working_directory_fails_the_job(installation, tmp_path):
+    done = installation.cli("run", "--workdir", str(tmp_path / "typo"), "--", "true", check=False)
+    assert (done.returncode, "typo': No such file" in done.stderr) == (126, True)
+
+
 def test_a_command_in_quotes_fails_as_in_a_shell_with_a_hint(installation):
     done = installation.cli("run", "--", "echo hello", check=False)
     assert done.returncode == 127

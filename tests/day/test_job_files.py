@@ -11,6 +11,8 @@ from moorage import Gang, InvalidInput, JobSpec, Submission
 from moorage.batches import Batch
 from moorage_cli.job_files.command_lines import split_command
 from moorage_cli.job_files.reading import JobFile
+from moorage_cli.job_files.text_tree import read_tree
+from moorage_cli.job_files.values import value_of
 from moorage_cli.job_settings import SETTINGS
 from moorage_core import limits
 from moorage_core.admission import prepare
@@ -78,6 +80,8 @@ def test_jobs_take_defaults_and_anchors_and_members_take_their_jobs_keys():
         ("command: a \\\n  --lr 1", "line 1: command: YAML has joined the lines"),
         ("command: >\n  a \\\n  --lr 1", "line 1: command: YAML has joined the lines"),
         ("command:\n- a\n- #1", "an item is empty"),
+        ("command: echo é #1 b", "line 1: command: YAML drops the text"),
+        ("command:\n- echo\n- issue #1", "line 3: command: YAML drops the text"),
         ("command:\n- a\n- !x y", "line 3: .*tag"),
         ("command: a > out", r"line 1: command: '>' .*\[sh, -c"),
         ("command: a\xa0b", "no-break space"),
@@ -133,3 +137,7 @@ def test_a_parent_must_be_one_spec_of_the_call():
     for ambiguous in (parent, "twin"):
         with pytest.raises(InvalidInput, match=r"^specs\[2\].after_any: "):
             Batch([parent, parent, JobSpec(["true"], after_any=[ambiguous])])
+
+
+def test_a_range_among_other_grid_values_is_expanded():
+    assert value_of("grid", read_tree('a: [0..1, "x,y"]', "f"), "grid") == {"a": '0..1,"x,y"'}

@@ -80,8 +80,8 @@ class CallSpecs:
         program = python or ("python3" if elsewhere else sys.executable)
         self._shared = shared = JobSpec([program, "-u", "-c", _START], **options)
         # The caller may change directory before its calls are sent.
-        if (directory := shared.working_directory) != "":
-            shared.working_directory = Path(fields.text("working_directory", directory or ".")).absolute()
+        if directory := shared.working_directory:
+            shared.working_directory = Path(fields.text("working_directory", directory)).absolute()
         encode_one(dataclasses.replace(shared, files=(), upload=False))  # Refuses bad options at once.
         self._files = listed(shared.files)
         self._env = {

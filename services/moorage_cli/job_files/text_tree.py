@@ -21,6 +21,9 @@ _TEXT_TAG = "tag:yaml.org,2002:str"
 # JSON spells characters such as emoji as two escapes, which YAML does not allow.
 _ESCAPE = re.compile(r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
 
+# In "echo issue #12" the rest was meant as text.
+_TIGHT_COMMENT = re.compile(r"(?<=\S) #[^\s#]")
+
 
 class Null(str):
     """What YAML would take for "nothing". As an argument, it is the text that was typed."""
@@ -56,6 +59,9 @@ def read_tree(source: str, origin: str) -> Tree:
 class _Reader:
     def __init__(self, source: str, origin: str) -> None:
         self._origin = origin
+        self._cut_at = (
+            {match.start() for match in _TIGHT_COMMENT.finditer(source)} if "#" in source else set()
+        )
         self._next: Any = yaml.CBaseLoader(source).get_event
         # An alias shares its anchor's tree, and only the format's own keys are followed: none blows up.
         self._anchors: dict[str, Tree] = {}
@@ -77,6 +83,11 @@ class _Reader:
         kind = type(event)
         tree: Tree
         if kind is yaml.ScalarEvent:
+            if key == "command" and event.value and not event.style and event.end_mark.index in self._cut_at:
+                raise self._refusal(
+                    event,
+                    "command: YAML drops the text from '#' on. Put it in quotes, or a space after the '#'.",
+                )
             tree = (
                 Null(event.value) if event.value in _NULLS and not (event.style or event.tag) else event.value
             )
@@ -89,19 +100,19 @@ class _Reader:
         elif kind is yaml.MappingStartEvent:
             tree = self._block(event, depth + 1)
         else:
-            tree = self._list(depth + 1, is_command=key == "command" and event.flow_style)
+            tree = self._list(depth + 1, key, event.flow_style)
         if event.tag and event.tag != _TEXT_TAG:
             raise self._refusal(event, f"YAML takes {quoted(event.tag)} for a tag. Put the text in quotes.")
         if event.anchor:
             self._anchors[event.anchor] = tree
         return tree
 
-    def _list(self, depth: int, is_command: bool) -> list[Tree]:
+    def _list(self, depth: int, key: str, flow_style: bool) -> list[Tree]:
         items, events = [], []
         while type(event := self._next()) is not yaml.SequenceEndEvent:
-            items.append(self._tree(event, depth))
+            items.append(self._tree(event, depth, key if type(event) is yaml.ScalarEvent else ""))
             events.append(event)
-        if is_command:
+        if key == "command" and flow_style:
             self._refuse_split_words(events)
         return items
 

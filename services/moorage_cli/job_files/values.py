@@ -18,6 +18,7 @@ FIELDS = {"command": "command"} | {
 }
 
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_RANGE = re.compile(r"-?\d+(\.\.-?\d+){1,2}")
 _FILE_TEXTS, _FILE_SWITCHES = ("source", "path", "sha256"), ("unpack", "executable")
 
 
@@ -57,8 +58,9 @@ def _grid_values(tree: Tree, key: str) -> str | list[str]:
     if isinstance(tree, str):
         return str(tree)
     values = _texts(tree, key)
-    numeric = all(re.fullmatch(r"-?\d+(\.\.-?\d+){0,2}", value) for value in values)
-    return ",".join(values) if values and numeric else values
+    if not any(map(_RANGE.fullmatch, values)):
+        return values
+    return ",".join(one if _RANGE.fullmatch(one) else '"{}"'.format(one.replace('"', '""')) for one in values)
 
 
 def _file(block: Block, key: str) -> InputFile:

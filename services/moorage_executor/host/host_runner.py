@@ -143,7 +143,9 @@ class HostRunner:
         detail = attempt.detail
         if attempt.ending == "out_of_memory" and attempt.cgroup:
             limit = format_amount(MEMORY, attempt.cgroup.memory_bytes)
-            detail = f"Its limit was {limit}. Ask for more with --memory."
+            detail = (
+                f"Its limit was {limit}{' bytes' if limit.isdecimal() else ''}. Ask for more with --memory."
+            )
         return key, attempt.started_us, attempt.ended_us, cause, exit_code, detail
 
     def _catch_up(self, header: Header) -> None:

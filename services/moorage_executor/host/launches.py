@@ -88,6 +88,7 @@ class Launches:
             cgroup=self.cgroups.cgroup_for(key, grant.requests),
             account=identity.account,
             refusal=identity.refusal,
+            needs_directory=spec.needs_directory,
         )
 
 

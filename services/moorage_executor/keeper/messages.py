@@ -77,6 +77,7 @@ class Launch(Struct, array_like=True, gc=False):
     account: Account | None = None
     # Why it must not start.
     refusal: str = ""
+    needs_directory: bool = False
 
 
 class Orders(Struct, omit_defaults=True):

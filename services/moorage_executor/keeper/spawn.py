@@ -82,7 +82,7 @@ class Spawner:
         failure = StartFailure("")
         try:
             self._prepare_child(launch, sandbox)
-            environment["PWD"] = _enter(launch.working_directory, sandbox)
+            environment["PWD"] = _enter(launch, sandbox)
             for number in _IGNORED_SIGNALS:
                 signal.signal(number, signal.SIG_DFL)
             os.execve(_find_program(launch.command[0], environment["PATH"]), launch.command, environment)
@@ -124,7 +124,7 @@ def _needs_fork(launch: Launch) -> bool:
 
 
 def _spawn_directly(launch: Launch, environment: dict[str, str], sandbox: str) -> int:
-    environment["PWD"] = _enter(launch.working_directory, sandbox)
+    environment["PWD"] = _enter(launch, sandbox)
     # posix_spawnp searches its caller's PATH.
     os.putenv("PATH", environment["PATH"])
     # Its stdin is the keeper's, /dev/null. Every other descriptor closes on exec.
@@ -174,10 +174,11 @@ def _make_sandbox(sandbox: str) -> None:
         raise _unusable(error) from None
 
 
-def _enter(wanted: str, sandbox: str) -> str:
+def _enter(launch: Launch, sandbox: str) -> str:
+    tolerated = () if launch.needs_directory else (FileNotFoundError, NotADirectoryError, PermissionError)
     try:
-        if wanted.startswith("/"):
-            with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        if (wanted := launch.working_directory).startswith("/"):
+            with suppress(*tolerated):
                 os.chdir(wanted)
                 return wanted
         os.chdir(sandbox)
