@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from random import Random
 
-from moorage_core.admission import prepare
+from moorage_core.admission import prepare, waits_of
 from moorage_core.errors import Unavailable
+from moorage_wire import api_pb2 as api
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import executor_pb2 as protocol
 from moorage_wire import log_pb2 as log
@@ -29,9 +30,18 @@ class Users:
         self._commands = 0
 
     def submit(self) -> None:
-        order = prepare([self._a_spec() for _ in range(self._random.randint(1, 3))])
+        specs = [self._a_spec() for _ in range(self._random.randint(1, 3))]
+        if len(specs) > 1 and self._random.random() < 0.3:
+            specs[-1].after.add(spec=0, condition=self._random.choice(model.Condition.values()))
+        order = prepare(specs)
         order.spec_block = self._commands + 1
-        self.order(submit=order)
+        self.order(submit=order, waits=waits_of(specs))
+
+    def change(self) -> None:
+        if recent := list(self._checker.jobs)[-30:]:
+            selection = model.Selection(jobs=[str(self._random.choice(recent))])
+            change = self._random.choice([{"priority": 3}, {"rerun": api.Rerun(resources={"cpu": "2"})}])
+            self.order(change_jobs=api.ChangeJobsRequest(selection=selection, **change))
 
     def cancel(self) -> None:
         if unfinished := list(self._checker.unfinished):
@@ -90,6 +100,7 @@ class Users:
                 job_set=choice(["", "", "sweep"]),
                 priority=choice([0, 0, 5]),
                 gang_size=gang_size,
+                retry=choice([None, None, model.Retry(retries=1)]),
                 resources={
                     "cpu": choice(["500m", "1", "3"]),
                     "memory": choice(["1", "5"]),

@@ -46,6 +46,7 @@ class Simulation:
         actions = self._routine() | {
             users.submit: 3,
             users.cancel: 0.7,
+            users.change: 0.7,
             users.edit_queue: 0.3,
             users.tidy: 0.1,
             self._toggle_partition: 0.5,

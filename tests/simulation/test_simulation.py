@@ -46,6 +46,8 @@ def test_the_faults_reach_the_rare_paths():
         "EXECUTOR_CLEARING",
         "CAUSE_GANG_RESTART",
         "CAUSE_CANCELLED",
+        "reopened",
+        "amended",
         "forgotten",
         "fenced",
     }

@@ -1,5 +1,6 @@
 """Checks a log, commit by commit, in plain Python that shares no logic with the scheduler."""
 
+import itertools
 import struct
 from collections import Counter
 from dataclasses import dataclass, field
@@ -158,10 +159,21 @@ class LogChecker:
                 self._finish(job, state)
 
     def _on_cancelled(self, event: log.Cancelled) -> None:
-        for first, count in zip(_column(event.first, "q"), _column(event.count, "q"), strict=True):
-            for job in map(self._unfinished, range(first, first + count)):
-                self._require(job.state == model.QUEUED, f"job {job.number} ends while it holds a node")
-                self._finish(job, model.CANCELLED)
+        for job in map(self._unfinished, itertools.chain(*_ranges(event))):
+            self._require(job.state == model.QUEUED, f"job {job.number} ends while it holds a node")
+            self._finish(job, model.CANCELLED)
+
+    def _on_reopened(self, event: log.Reopened) -> None:
+        for job in map(self.jobs.__getitem__, itertools.chain(*_ranges(event))):
+            self._require(job.state in _FINAL, f"job {job.number} is reopened before it has ended")
+            job.state, job.ended_us = model.QUEUED, 0
+            self.unfinished[job.number] = job
+
+    def _on_amended(self, event: log.Amended) -> None:
+        for numbers, index in zip(_ranges(event), _column(event.terms_index, "I"), strict=True):
+            for job in map(self.jobs.__getitem__, numbers):
+                self._require(job.node is None, f"job {job.number} gets other terms while it holds a node")
+                job.terms = event.terms[index]
 
     def _on_forgotten(self, event: log.Forgotten) -> None:
         self.keys = {
@@ -202,6 +214,11 @@ def _book(job: Job, node: Node, sign: int) -> None:
 
 def _column(data: bytes, code: str) -> list[int]:
     return [value for (value,) in struct.iter_unpack(f"<{code}", data)]
+
+
+def _ranges(event: log.Cancelled | log.Reopened | log.Amended) -> list[range]:
+    columns = _column(event.first, "q"), _column(event.count, "q")
+    return [range(first, first + count) for first, count in zip(*columns, strict=True)]
 
 
 def _attempts(event: log.Leased | log.Started | log.Stopping | log.Ended) -> list[tuple[int, int]]:
