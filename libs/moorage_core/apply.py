@@ -30,8 +30,9 @@ def apply(state: State, commit: log.Commit) -> None:
 
 def begin_commit(state: State, commit: log.Commit) -> None:
     if (half_life_us := state.policy.half_life_us) and commit.time_us > state.time_us:
-        past = state.queues.past
-        past += (state.queues.used - past) * (1 - 0.5 ** ((commit.time_us - state.time_us) / half_life_us))
+        past, kept = state.queues.past, 0.5 ** ((commit.time_us - state.time_us) / half_life_us)
+        past *= kept
+        past += state.queues.used.astype(float) * (1 - kept)
     state.position += 1
     state.epoch, state.time_us = commit.epoch, commit.time_us
 
@@ -136,8 +137,10 @@ def _move(state: State, rows: Column, after: Column | int, since_us: Column | in
 
 def _admit(state: State, event: log.Submitted, user: str) -> None:
     specs = columns.Submitted.of(event)
-    lines = np.array([state.line_for(terms, user) for terms in event.terms])
-    job_sets = np.array([state.job_sets.intern(terms.job_set) for terms in event.terms])
+    # A slice is walked faster than protobuf's own list, which ends by raising.
+    all_terms = event.terms[:]
+    lines = np.array([state.line_for(terms, user) for terms in all_terms])
+    job_sets = np.array([state.job_sets.intern(terms.job_set) for terms in all_terms])
     jobs, start = state.jobs, state.jobs.size
     # For each job, the row of its spec. Most specs make one job, which spares the gathering.
     are_lone = event.count == _ONE * specs.size.size and b"\1" not in event.joins

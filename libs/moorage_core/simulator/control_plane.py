@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from moorage_core import limits
+from moorage_core.apply import end_commit
 from moorage_core.decide.cancel import cancel
 from moorage_core.decide.submit import submit
 from moorage_core.draft import Draft
@@ -127,6 +128,6 @@ class ControlPlane:
 
     def _seal(self) -> None:
         if self._draft:
-            self._draft.seal()
-            self._events += self._draft.commit.events
+            end_commit(self.state, self._draft.commit)
+            self._events += self._draft.commit.events[:]
             self._draft = None
