@@ -80,6 +80,7 @@ def test_jobs_take_defaults_and_anchors_and_members_take_their_jobs_keys():
         ("command: a \\\n  --lr 1", "line 1: command: YAML has joined the lines"),
         ("command: >\n  a \\\n  --lr 1", "line 1: command: YAML has joined the lines"),
         ("command:\n- a\n- #1", "an item is empty"),
+        ("command:\n- a\n- &x y", "line 3: command: YAML drops '&x'"),
         ("command: echo é #1 b", "line 1: command: YAML drops the text"),
         ("command:\n- echo\n- issue #1", "line 3: command: YAML drops the text"),
         ("command:\n- a\n- !x y", "line 3: .*tag"),

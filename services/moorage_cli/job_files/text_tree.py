@@ -65,6 +65,8 @@ class _Reader:
         self._next: Any = yaml.CBaseLoader(source).get_event
         # An alias shares its anchor's tree, and only the format's own keys are followed: none blows up.
         self._anchors: dict[str, Tree] = {}
+        # Anchors on a command's text that no alias has used, and that were thus meant as text.
+        self._stray: dict[str, Any] = {}
 
     def document(self) -> Tree:
         found: Tree = Null()
@@ -77,6 +79,8 @@ class _Reader:
                         event, "a second document starts here. Put all jobs under one 'jobs'."
                     )
                 found = tree
+        for anchor, event in self._stray.items():
+            raise self._refusal(event, f"command: YAML drops {quoted('&' + anchor)}. Put the text in quotes.")
         return found
 
     def _tree(self, event: Any, depth: int, key: str = "") -> Tree:
@@ -94,6 +98,7 @@ class _Reader:
         elif kind is yaml.AliasEvent:
             if event.anchor not in self._anchors:
                 raise self._refusal(event, f"no anchor is named {quoted(event.anchor)}. Quote text with '*'.")
+            self._stray.pop(event.anchor, None)
             return self._anchors[event.anchor]
         elif depth > _DEPTH:
             raise self._refusal(event, f"this nests more than {_DEPTH} deep. Check the brackets.")
@@ -105,6 +110,8 @@ class _Reader:
             raise self._refusal(event, f"YAML takes {quoted(event.tag)} for a tag. Put the text in quotes.")
         if event.anchor:
             self._anchors[event.anchor] = tree
+            if key == "command" and kind is yaml.ScalarEvent:
+                self._stray[event.anchor] = event
         return tree
 
     def _list(self, depth: int, key: str, flow_style: bool) -> list[Tree]:
