@@ -125,9 +125,14 @@ def is_deserved(t: Trial, queue: int, column: int, held: int) -> bool:
 
 
 @part
-def claimant_standing(t: Trial, queue: int, model: int) -> int:
+def unit_standing(t: Trial, soon: IntGrid, queue: int, model: int) -> int:
     need = t.unit.need
-    return standing(t, t.tree.soon_before, queue, need.reshape((1, need.size)), 0, model, 1)
+    return standing(t, soon, queue, need.reshape((1, need.size)), 0, model, 1)
+
+
+@part
+def claimant_standing(t: Trial, queue: int, model: int) -> int:
+    return unit_standing(t, t.tree.soon_before, queue, model)
 
 
 @part

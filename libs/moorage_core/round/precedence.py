@@ -1,6 +1,6 @@
 """Kernel parts for what outranks a reservation: a poorer queue, a guarantee, or an evictable job."""
 
-from moorage_core.round.entitlement import GUARANTEED, standing
+from moorage_core.round.entitlement import GUARANTEED, unit_standing
 from moorage_core.round.jit import part
 from moorage_core.round.ordering import width
 from moorage_core.round.placing import place
@@ -65,8 +65,7 @@ def may_overrule(t: Trial, line: int) -> bool:
         gives_way = gives_way and lines.level[theirs] > lines.level[line] and not holders.start_us[holder]
     if is_owed:
         take_up(t, lines.head[line])
-        need = t.unit.need
-        return standing(t, t.tree.soon, queue, need.reshape((1, need.size)), 0, NONE, 1) == GUARANTEED
+        return unit_standing(t, t.tree.soon, queue, NONE) == GUARANTEED
     return bool(gives_way)
 
 
