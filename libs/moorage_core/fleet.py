@@ -46,6 +46,7 @@ class Nodes(Table):
         "cordon": "u1",
         "open": "?",
         "runs_images": "?",
+        "runs_pods": "?",
         "pool": "i4",
         "gpu_model": "i4",
     }
@@ -63,6 +64,7 @@ class Nodes(Table):
     # Usable, and under no cordon.
     open: Column
     runs_images: Column
+    runs_pods: Column
     pool: Column
     gpu_model: Column
     capacity: Column  # [node, resource]
@@ -148,7 +150,7 @@ class Nodes(Table):
             self.labelled[key][value].add(number)
         for taint in node.taints.items():
             self.tainted[taint].add(number)
-        self.runs_images[number] = node.runs_images
+        self.runs_images[number], self.runs_pods[number] = node.runs_images, node.runs_pods
         self.pool[number] = self.pools.intern(node.labels.get(POOL_LABEL) or DEFAULT_POOL)
         self.gpu_model[number] = self.models.intern(node.labels.get(MODEL_LABEL, "").lower())
         self.capacity[number] = resources.on_node(node.capacity)

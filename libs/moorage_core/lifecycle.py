@@ -44,6 +44,10 @@ _CAUSE_WORDS: dict[int, str] = {
     model.CAUSE_OUT_OF_MEMORY: "ran out of memory",
     model.CAUSE_DEPENDENCY: "can never run, as a dependency was not met",
     model.CAUSE_FAILURE_LIMIT: "its sweep reached its limit of failures",
+    model.CAUSE_RETURNED: "could not start, and was handed back",
+    model.CAUSE_UNPLACED: "its node could not take it",
+    model.CAUSE_EVICTED: "its pod was removed",
+    model.CAUSE_REJECTED: "rejected",
 }
 _SIGNAL_NAMES = {128 + number: number.name for number in signal.Signals}
 

@@ -21,6 +21,8 @@ def in_pool(nodes: Nodes, shape: log.Shape) -> Column:
 
 def filters(nodes: Nodes, shape: log.Shape) -> Iterator[tuple[str, Column]]:
     """For each filter, what is wrong with the nodes that it rules out, and the nodes that it lets through."""
+    if shape.needs_pods:
+        yield "cannot run pods (it needs a Kubernetes cluster)", nodes.runs_pods
     if shape.needs_images:
         yield "cannot run images (start a host executor with --ignore-images)", nodes.runs_images
     for selector in shape.selectors:

@@ -24,7 +24,8 @@ _LONGEST_PATH = 4096
 
 def check_process(spec: model.JobSpec, parameter_bytes: int) -> None:
     command, size = spec.command[:], spec.ByteSize() - parameter_bytes
-    if not command or not command[0].strip():
+    # A container's image may name the program.
+    if not (command and command[0].strip()) and not spec.scheduling.needs_pods:
         raise InvalidInput("command: it is empty. Give a program to run, and its arguments.")
     if "\0" in "".join(command):
         raise InvalidInput(

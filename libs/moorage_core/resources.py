@@ -10,6 +10,8 @@ from moorage_core.table import Interned
 JOBS = "jobs"
 # A host port is a resource of which each node has one.
 PORT_PREFIX = "port/"
+# A pod's scratch space. Only Kubernetes' nodes keep count of it, so a node that states none sets no limit.
+STORAGE = "ephemeral-storage"
 
 BUILT_IN = (CPU, MEMORY, GPU, JOBS)
 GPU_COLUMN, JOBS_COLUMN = BUILT_IN.index(GPU), BUILT_IN.index(JOBS)
@@ -40,5 +42,10 @@ class Resources(Interned[str]):
         return name in self.floating or self.is_measured(name)
 
 
+def is_implied(name: str) -> bool:
+    """Whether every node has some of it without saying so."""
+    return bool(_unstated(name))
+
+
 def _unstated(name: str) -> int:
-    return limits.AMOUNT if name == JOBS else int(name.startswith(PORT_PREFIX))
+    return limits.AMOUNT if name in (JOBS, STORAGE) else int(name.startswith(PORT_PREFIX))

@@ -11,7 +11,7 @@ from moorage_core.fleet import Executor, Nodes
 from moorage_core.jobs import Jobs, holds_node
 from moorage_core.queues import STATE_COUNT, Queues
 from moorage_core.references import DEFAULT_QUEUE
-from moorage_core.resources import GPU_COLUMN, JOBS_COLUMN, PORT_PREFIX, Resources
+from moorage_core.resources import GPU_COLUMN, JOBS_COLUMN, Resources, is_implied
 from moorage_core.table import Interned, add_rows
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
@@ -62,7 +62,7 @@ class State:
         line.terms.job_set = ""
         number = self.lines.encoded.intern(line.SerializeToString(deterministic=True))
         if number == self.lines.size:
-            self._add_resources(name for name in terms.shape.requests if name.startswith(PORT_PREFIX))
+            self._add_resources(filter(is_implied, terms.shape.requests))
             shape = self.shapes.number(terms.shape, self.resources)
             self.lines.add(line, self.queues.number(terms.queue), self.users.intern(user), shape)
         return number

@@ -39,7 +39,7 @@ def terms_for(scheduling: model.Scheduling, needs_images: bool) -> log.Terms:
         _fill_topology(terms, scheduling)
     if scheduling.HasField("retry") or scheduling.HasField("gang_rules"):
         _fill_retries(terms, scheduling)
-    terms.shape.needs_images = needs_images
+    terms.shape.needs_images, terms.shape.needs_pods = needs_images, scheduling.needs_pods
     _fill_requests(terms.shape, scheduling)
     if scheduling.selectors or scheduling.tolerations or scheduling.any_of:
         _fill_constraints(terms.shape, scheduling)

@@ -49,7 +49,7 @@ class Held(_message.Message):
     def __init__(self, job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., ended: _Optional[_Iterable[bool]] = ...) -> None: ...
 
 class Reports(_message.Message):
-    __slots__ = ("batch", "job", "attempt", "started_us", "ended_us", "cause", "exit_code", "detail", "cpu_us", "peak_memory", "gpu_us")
+    __slots__ = ("batch", "job", "attempt", "started_us", "ended_us", "cause", "exit_code", "detail", "cpu_us", "peak_memory", "gpu_us", "pods")
     class DetailEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -57,6 +57,13 @@ class Reports(_message.Message):
         key: int
         value: str
         def __init__(self, key: _Optional[int] = ..., value: _Optional[str] = ...) -> None: ...
+    class PodsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: _model_pb2.PodReport
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[_Union[_model_pb2.PodReport, _Mapping]] = ...) -> None: ...
     BATCH_FIELD_NUMBER: _ClassVar[int]
     JOB_FIELD_NUMBER: _ClassVar[int]
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
@@ -68,6 +75,7 @@ class Reports(_message.Message):
     CPU_US_FIELD_NUMBER: _ClassVar[int]
     PEAK_MEMORY_FIELD_NUMBER: _ClassVar[int]
     GPU_US_FIELD_NUMBER: _ClassVar[int]
+    PODS_FIELD_NUMBER: _ClassVar[int]
     batch: int
     job: _containers.RepeatedScalarFieldContainer[int]
     attempt: _containers.RepeatedScalarFieldContainer[int]
@@ -79,7 +87,8 @@ class Reports(_message.Message):
     cpu_us: _containers.RepeatedScalarFieldContainer[int]
     peak_memory: _containers.RepeatedScalarFieldContainer[int]
     gpu_us: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, batch: _Optional[int] = ..., job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., started_us: _Optional[_Iterable[int]] = ..., ended_us: _Optional[_Iterable[int]] = ..., cause: _Optional[_Iterable[_Union[_model_pb2.Cause, str]]] = ..., exit_code: _Optional[_Iterable[int]] = ..., detail: _Optional[_Mapping[int, str]] = ..., cpu_us: _Optional[_Iterable[int]] = ..., peak_memory: _Optional[_Iterable[int]] = ..., gpu_us: _Optional[_Iterable[int]] = ...) -> None: ...
+    pods: _containers.MessageMap[int, _model_pb2.PodReport]
+    def __init__(self, batch: _Optional[int] = ..., job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., started_us: _Optional[_Iterable[int]] = ..., ended_us: _Optional[_Iterable[int]] = ..., cause: _Optional[_Iterable[_Union[_model_pb2.Cause, str]]] = ..., exit_code: _Optional[_Iterable[int]] = ..., detail: _Optional[_Mapping[int, str]] = ..., cpu_us: _Optional[_Iterable[int]] = ..., peak_memory: _Optional[_Iterable[int]] = ..., gpu_us: _Optional[_Iterable[int]] = ..., pods: _Optional[_Mapping[int, _model_pb2.PodReport]] = ...) -> None: ...
 
 class ToExecutor(_message.Message):
     __slots__ = ("welcome", "acknowledged", "leases", "stops", "output")

@@ -43,7 +43,7 @@ class Commit(_message.Message):
     def __init__(self, format: _Optional[int] = ..., epoch: _Optional[int] = ..., time_us: _Optional[int] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ...) -> None: ...
 
 class Event(_message.Message):
-    __slots__ = ("actor", "traceparent", "leader_elected", "queue_saved", "queue_deleted", "executor_changed", "submitted", "leased", "started", "stopping", "ended", "cancelled", "forgotten", "spec_floor_raised", "policy_applied", "claimed", "unclaimed", "cordoned", "gated", "reopened", "amended", "application_saved")
+    __slots__ = ("actor", "traceparent", "leader_elected", "queue_saved", "queue_deleted", "executor_changed", "submitted", "leased", "started", "stopping", "ended", "cancelled", "forgotten", "spec_floor_raised", "policy_applied", "claimed", "unclaimed", "cordoned", "gated", "reopened", "amended", "application_saved", "noted")
     ACTOR_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
     LEADER_ELECTED_FIELD_NUMBER: _ClassVar[int]
@@ -66,6 +66,7 @@ class Event(_message.Message):
     REOPENED_FIELD_NUMBER: _ClassVar[int]
     AMENDED_FIELD_NUMBER: _ClassVar[int]
     APPLICATION_SAVED_FIELD_NUMBER: _ClassVar[int]
+    NOTED_FIELD_NUMBER: _ClassVar[int]
     actor: str
     traceparent: str
     leader_elected: LeaderElected
@@ -88,7 +89,8 @@ class Event(_message.Message):
     reopened: Reopened
     amended: Amended
     application_saved: _model_pb2.Application
-    def __init__(self, actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., leader_elected: _Optional[_Union[LeaderElected, _Mapping]] = ..., queue_saved: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., queue_deleted: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., executor_changed: _Optional[_Union[ExecutorChanged, _Mapping]] = ..., submitted: _Optional[_Union[Submitted, _Mapping]] = ..., leased: _Optional[_Union[Leased, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., stopping: _Optional[_Union[Stopping, _Mapping]] = ..., ended: _Optional[_Union[Ended, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ..., forgotten: _Optional[_Union[Forgotten, _Mapping]] = ..., spec_floor_raised: _Optional[_Union[SpecFloorRaised, _Mapping]] = ..., policy_applied: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claimed: _Optional[_Union[Claimed, _Mapping]] = ..., unclaimed: _Optional[_Union[Unclaimed, _Mapping]] = ..., cordoned: _Optional[_Union[Cordoned, _Mapping]] = ..., gated: _Optional[_Union[Gated, _Mapping]] = ..., reopened: _Optional[_Union[Reopened, _Mapping]] = ..., amended: _Optional[_Union[Amended, _Mapping]] = ..., application_saved: _Optional[_Union[_model_pb2.Application, _Mapping]] = ...) -> None: ...
+    noted: Noted
+    def __init__(self, actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., leader_elected: _Optional[_Union[LeaderElected, _Mapping]] = ..., queue_saved: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., queue_deleted: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., executor_changed: _Optional[_Union[ExecutorChanged, _Mapping]] = ..., submitted: _Optional[_Union[Submitted, _Mapping]] = ..., leased: _Optional[_Union[Leased, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., stopping: _Optional[_Union[Stopping, _Mapping]] = ..., ended: _Optional[_Union[Ended, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ..., forgotten: _Optional[_Union[Forgotten, _Mapping]] = ..., spec_floor_raised: _Optional[_Union[SpecFloorRaised, _Mapping]] = ..., policy_applied: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claimed: _Optional[_Union[Claimed, _Mapping]] = ..., unclaimed: _Optional[_Union[Unclaimed, _Mapping]] = ..., cordoned: _Optional[_Union[Cordoned, _Mapping]] = ..., gated: _Optional[_Union[Gated, _Mapping]] = ..., reopened: _Optional[_Union[Reopened, _Mapping]] = ..., amended: _Optional[_Union[Amended, _Mapping]] = ..., application_saved: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., noted: _Optional[_Union[Noted, _Mapping]] = ...) -> None: ...
 
 class Receipt(_message.Message):
     __slots__ = ("command_id", "reply", "time_us")
@@ -135,7 +137,7 @@ class NumberedNode(_message.Message):
     def __init__(self, number: _Optional[int] = ..., node: _Optional[_Union[_model_pb2.Node, _Mapping]] = ..., removed: _Optional[bool] = ...) -> None: ...
 
 class Shape(_message.Message):
-    __slots__ = ("requests", "selectors", "tolerations", "needs_images", "any_of", "pool")
+    __slots__ = ("requests", "selectors", "tolerations", "needs_images", "any_of", "pool", "needs_pods")
     class RequestsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -149,13 +151,15 @@ class Shape(_message.Message):
     NEEDS_IMAGES_FIELD_NUMBER: _ClassVar[int]
     ANY_OF_FIELD_NUMBER: _ClassVar[int]
     POOL_FIELD_NUMBER: _ClassVar[int]
+    NEEDS_PODS_FIELD_NUMBER: _ClassVar[int]
     requests: _containers.ScalarMap[str, int]
     selectors: _containers.RepeatedCompositeFieldContainer[_model_pb2.Selector]
     tolerations: _containers.RepeatedCompositeFieldContainer[_model_pb2.Toleration]
     needs_images: bool
     any_of: _containers.RepeatedCompositeFieldContainer[_model_pb2.Affinity]
     pool: str
-    def __init__(self, requests: _Optional[_Mapping[str, int]] = ..., selectors: _Optional[_Iterable[_Union[_model_pb2.Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[_model_pb2.Toleration, _Mapping]]] = ..., needs_images: _Optional[bool] = ..., any_of: _Optional[_Iterable[_Union[_model_pb2.Affinity, _Mapping]]] = ..., pool: _Optional[str] = ...) -> None: ...
+    needs_pods: bool
+    def __init__(self, requests: _Optional[_Mapping[str, int]] = ..., selectors: _Optional[_Iterable[_Union[_model_pb2.Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[_model_pb2.Toleration, _Mapping]]] = ..., needs_images: _Optional[bool] = ..., any_of: _Optional[_Iterable[_Union[_model_pb2.Affinity, _Mapping]]] = ..., pool: _Optional[str] = ..., needs_pods: _Optional[bool] = ...) -> None: ...
 
 class Terms(_message.Message):
     __slots__ = ("queue", "job_set", "shape", "priority", "gang_size", "time_limit_us", "priority_class", "gang_min", "same", "near", "start_timeout_us", "composition", "retry", "gang_rules", "max_running", "max_failures", "avoided_nodes")
@@ -404,6 +408,32 @@ class Cancelled(_message.Message):
     blamed: bytes
     blamed_state: bytes
     def __init__(self, first: _Optional[bytes] = ..., count: _Optional[bytes] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ..., blamed: _Optional[bytes] = ..., blamed_state: _Optional[bytes] = ...) -> None: ...
+
+class Noted(_message.Message):
+    __slots__ = ("first", "count", "note")
+    FIRST_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    NOTE_FIELD_NUMBER: _ClassVar[int]
+    first: bytes
+    count: bytes
+    note: Note
+    def __init__(self, first: _Optional[bytes] = ..., count: _Optional[bytes] = ..., note: _Optional[_Union[Note, _Mapping]] = ...) -> None: ...
+
+class Note(_message.Message):
+    __slots__ = ("cancel", "preempt", "priority", "rejection", "pod", "attempt")
+    CANCEL_FIELD_NUMBER: _ClassVar[int]
+    PREEMPT_FIELD_NUMBER: _ClassVar[int]
+    PRIORITY_FIELD_NUMBER: _ClassVar[int]
+    REJECTION_FIELD_NUMBER: _ClassVar[int]
+    POD_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    cancel: str
+    preempt: str
+    priority: int
+    rejection: str
+    pod: _model_pb2.PodReport
+    attempt: int
+    def __init__(self, cancel: _Optional[str] = ..., preempt: _Optional[str] = ..., priority: _Optional[int] = ..., rejection: _Optional[str] = ..., pod: _Optional[_Union[_model_pb2.PodReport, _Mapping]] = ..., attempt: _Optional[int] = ...) -> None: ...
 
 class Forgotten(_message.Message):
     __slots__ = ("ended_before_us",)

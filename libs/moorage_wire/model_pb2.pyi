@@ -38,6 +38,10 @@ class Cause(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     CAUSE_OUT_OF_MEMORY: _ClassVar[Cause]
     CAUSE_DEPENDENCY: _ClassVar[Cause]
     CAUSE_FAILURE_LIMIT: _ClassVar[Cause]
+    CAUSE_RETURNED: _ClassVar[Cause]
+    CAUSE_UNPLACED: _ClassVar[Cause]
+    CAUSE_EVICTED: _ClassVar[Cause]
+    CAUSE_REJECTED: _ClassVar[Cause]
 
 class Condition(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -89,6 +93,10 @@ CAUSE_NOT_NEEDED: Cause
 CAUSE_OUT_OF_MEMORY: Cause
 CAUSE_DEPENDENCY: Cause
 CAUSE_FAILURE_LIMIT: Cause
+CAUSE_RETURNED: Cause
+CAUSE_UNPLACED: Cause
+CAUSE_EVICTED: Cause
+CAUSE_REJECTED: Cause
 AFTER_OK: Condition
 AFTER_ANY: Condition
 AFTER_FAILURE: Condition
@@ -104,7 +112,7 @@ STDOUT: OutputStream
 STDERR: OutputStream
 
 class JobSpec(_message.Message):
-    __slots__ = ("name", "key", "command", "env", "working_directory", "image", "grace_seconds", "array", "scheduling", "joins_gang", "after", "held", "application", "setup", "files", "ports", "needs_directory")
+    __slots__ = ("name", "key", "command", "env", "working_directory", "image", "grace_seconds", "array", "scheduling", "joins_gang", "after", "held", "application", "setup", "files", "ports", "needs_directory", "pod", "vacant")
     class EnvEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -129,6 +137,8 @@ class JobSpec(_message.Message):
     FILES_FIELD_NUMBER: _ClassVar[int]
     PORTS_FIELD_NUMBER: _ClassVar[int]
     NEEDS_DIRECTORY_FIELD_NUMBER: _ClassVar[int]
+    POD_FIELD_NUMBER: _ClassVar[int]
+    VACANT_FIELD_NUMBER: _ClassVar[int]
     name: str
     key: str
     command: _containers.RepeatedScalarFieldContainer[str]
@@ -146,7 +156,74 @@ class JobSpec(_message.Message):
     files: _containers.RepeatedCompositeFieldContainer[InputFile]
     ports: int
     needs_directory: bool
-    def __init__(self, name: _Optional[str] = ..., key: _Optional[str] = ..., command: _Optional[_Iterable[str]] = ..., env: _Optional[_Mapping[str, str]] = ..., working_directory: _Optional[str] = ..., image: _Optional[str] = ..., grace_seconds: _Optional[float] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., scheduling: _Optional[_Union[Scheduling, _Mapping]] = ..., joins_gang: _Optional[bool] = ..., after: _Optional[_Iterable[_Union[Dependency, _Mapping]]] = ..., held: _Optional[bool] = ..., application: _Optional[str] = ..., setup: _Optional[str] = ..., files: _Optional[_Iterable[_Union[InputFile, _Mapping]]] = ..., ports: _Optional[int] = ..., needs_directory: _Optional[bool] = ...) -> None: ...
+    pod: Pod
+    vacant: bool
+    def __init__(self, name: _Optional[str] = ..., key: _Optional[str] = ..., command: _Optional[_Iterable[str]] = ..., env: _Optional[_Mapping[str, str]] = ..., working_directory: _Optional[str] = ..., image: _Optional[str] = ..., grace_seconds: _Optional[float] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., scheduling: _Optional[_Union[Scheduling, _Mapping]] = ..., joins_gang: _Optional[bool] = ..., after: _Optional[_Iterable[_Union[Dependency, _Mapping]]] = ..., held: _Optional[bool] = ..., application: _Optional[str] = ..., setup: _Optional[str] = ..., files: _Optional[_Iterable[_Union[InputFile, _Mapping]]] = ..., ports: _Optional[int] = ..., needs_directory: _Optional[bool] = ..., pod: _Optional[_Union[Pod, _Mapping]] = ..., vacant: _Optional[bool] = ...) -> None: ...
+
+class Pod(_message.Message):
+    __slots__ = ("spec", "namespace", "labels", "annotations", "origin", "name", "services", "ingresses")
+    class LabelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class AnnotationsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    SPEC_FIELD_NUMBER: _ClassVar[int]
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    ANNOTATIONS_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SERVICES_FIELD_NUMBER: _ClassVar[int]
+    INGRESSES_FIELD_NUMBER: _ClassVar[int]
+    spec: bytes
+    namespace: str
+    labels: _containers.ScalarMap[str, str]
+    annotations: _containers.ScalarMap[str, str]
+    origin: bytes
+    name: str
+    services: _containers.RepeatedScalarFieldContainer[bytes]
+    ingresses: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, spec: _Optional[bytes] = ..., namespace: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., annotations: _Optional[_Mapping[str, str]] = ..., origin: _Optional[bytes] = ..., name: _Optional[str] = ..., services: _Optional[_Iterable[bytes]] = ..., ingresses: _Optional[_Iterable[bytes]] = ...) -> None: ...
+
+class PodReport(_message.Message):
+    __slots__ = ("containers", "category", "subcategory", "addresses")
+    class AddressesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: str
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[str] = ...) -> None: ...
+    CONTAINERS_FIELD_NUMBER: _ClassVar[int]
+    CATEGORY_FIELD_NUMBER: _ClassVar[int]
+    SUBCATEGORY_FIELD_NUMBER: _ClassVar[int]
+    ADDRESSES_FIELD_NUMBER: _ClassVar[int]
+    containers: _containers.RepeatedCompositeFieldContainer[ContainerEnd]
+    category: str
+    subcategory: str
+    addresses: _containers.ScalarMap[int, str]
+    def __init__(self, containers: _Optional[_Iterable[_Union[ContainerEnd, _Mapping]]] = ..., category: _Optional[str] = ..., subcategory: _Optional[str] = ..., addresses: _Optional[_Mapping[int, str]] = ...) -> None: ...
+
+class ContainerEnd(_message.Message):
+    __slots__ = ("name", "exit_code", "reason", "message")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    exit_code: int
+    reason: str
+    message: str
+    def __init__(self, name: _Optional[str] = ..., exit_code: _Optional[int] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class Array(_message.Message):
     __slots__ = ("start", "count", "grid", "table", "max_running", "max_failures")
@@ -203,7 +280,7 @@ class InputFile(_message.Message):
     def __init__(self, path: _Optional[str] = ..., url: _Optional[str] = ..., sha256: _Optional[str] = ..., unpack: _Optional[bool] = ..., executable: _Optional[bool] = ...) -> None: ...
 
 class Retry(_message.Message):
-    __slots__ = ("retries", "causes", "exit_codes", "backoff_seconds", "memory_factor", "same_node", "lost")
+    __slots__ = ("retries", "causes", "exit_codes", "backoff_seconds", "memory_factor", "same_node", "lost", "returned", "memory_step", "categories", "own")
     RETRIES_FIELD_NUMBER: _ClassVar[int]
     CAUSES_FIELD_NUMBER: _ClassVar[int]
     EXIT_CODES_FIELD_NUMBER: _ClassVar[int]
@@ -211,6 +288,10 @@ class Retry(_message.Message):
     MEMORY_FACTOR_FIELD_NUMBER: _ClassVar[int]
     SAME_NODE_FIELD_NUMBER: _ClassVar[int]
     LOST_FIELD_NUMBER: _ClassVar[int]
+    RETURNED_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_STEP_FIELD_NUMBER: _ClassVar[int]
+    CATEGORIES_FIELD_NUMBER: _ClassVar[int]
+    OWN_FIELD_NUMBER: _ClassVar[int]
     retries: int
     causes: _containers.RepeatedScalarFieldContainer[Cause]
     exit_codes: _containers.RepeatedScalarFieldContainer[int]
@@ -218,7 +299,31 @@ class Retry(_message.Message):
     memory_factor: float
     same_node: bool
     lost: int
-    def __init__(self, retries: _Optional[int] = ..., causes: _Optional[_Iterable[_Union[Cause, str]]] = ..., exit_codes: _Optional[_Iterable[int]] = ..., backoff_seconds: _Optional[float] = ..., memory_factor: _Optional[float] = ..., same_node: _Optional[bool] = ..., lost: _Optional[int] = ...) -> None: ...
+    returned: int
+    memory_step: int
+    categories: _containers.RepeatedCompositeFieldContainer[CategoryRule]
+    own: bool
+    def __init__(self, retries: _Optional[int] = ..., causes: _Optional[_Iterable[_Union[Cause, str]]] = ..., exit_codes: _Optional[_Iterable[int]] = ..., backoff_seconds: _Optional[float] = ..., memory_factor: _Optional[float] = ..., same_node: _Optional[bool] = ..., lost: _Optional[int] = ..., returned: _Optional[int] = ..., memory_step: _Optional[int] = ..., categories: _Optional[_Iterable[_Union[CategoryRule, _Mapping]]] = ..., own: _Optional[bool] = ...) -> None: ...
+
+class CategoryRule(_message.Message):
+    __slots__ = ("category", "subcategory", "retry")
+    CATEGORY_FIELD_NUMBER: _ClassVar[int]
+    SUBCATEGORY_FIELD_NUMBER: _ClassVar[int]
+    RETRY_FIELD_NUMBER: _ClassVar[int]
+    category: str
+    subcategory: str
+    retry: bool
+    def __init__(self, category: _Optional[str] = ..., subcategory: _Optional[str] = ..., retry: _Optional[bool] = ...) -> None: ...
+
+class RetryPolicy(_message.Message):
+    __slots__ = ("name", "retry", "origin")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    RETRY_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    retry: Retry
+    origin: bytes
+    def __init__(self, name: _Optional[str] = ..., retry: _Optional[_Union[Retry, _Mapping]] = ..., origin: _Optional[bytes] = ...) -> None: ...
 
 class GangRules(_message.Message):
     __slots__ = ("on_failure", "on_success", "first_only")
@@ -273,7 +378,7 @@ class Application(_message.Message):
     def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., owner: _Optional[str] = ..., saved_us: _Optional[int] = ..., disabled: _Optional[bool] = ..., image: _Optional[str] = ..., setup: _Optional[str] = ..., env: _Optional[_Mapping[str, str]] = ..., files: _Optional[_Iterable[_Union[InputFile, _Mapping]]] = ..., resources: _Optional[_Mapping[str, str]] = ..., grace_seconds: _Optional[float] = ..., description: _Optional[str] = ...) -> None: ...
 
 class Scheduling(_message.Message):
-    __slots__ = ("queue", "job_set", "resources", "selectors", "tolerations", "priority", "gang_size", "time_limit_seconds", "priority_class", "gang_min", "same", "near", "start_timeout_seconds", "host_ports", "any_of", "retry", "gang_rules")
+    __slots__ = ("queue", "job_set", "resources", "selectors", "tolerations", "priority", "gang_size", "time_limit_seconds", "priority_class", "gang_min", "same", "near", "start_timeout_seconds", "host_ports", "any_of", "retry", "gang_rules", "needs_pods", "never_requeued", "must_fit", "fallback_class", "gang_id")
     class ResourcesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -298,6 +403,11 @@ class Scheduling(_message.Message):
     ANY_OF_FIELD_NUMBER: _ClassVar[int]
     RETRY_FIELD_NUMBER: _ClassVar[int]
     GANG_RULES_FIELD_NUMBER: _ClassVar[int]
+    NEEDS_PODS_FIELD_NUMBER: _ClassVar[int]
+    NEVER_REQUEUED_FIELD_NUMBER: _ClassVar[int]
+    MUST_FIT_FIELD_NUMBER: _ClassVar[int]
+    FALLBACK_CLASS_FIELD_NUMBER: _ClassVar[int]
+    GANG_ID_FIELD_NUMBER: _ClassVar[int]
     queue: str
     job_set: str
     resources: _containers.ScalarMap[str, str]
@@ -315,7 +425,12 @@ class Scheduling(_message.Message):
     any_of: _containers.RepeatedCompositeFieldContainer[Affinity]
     retry: Retry
     gang_rules: GangRules
-    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., resources: _Optional[_Mapping[str, str]] = ..., selectors: _Optional[_Iterable[_Union[Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[Toleration, _Mapping]]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_seconds: _Optional[float] = ..., priority_class: _Optional[str] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_seconds: _Optional[float] = ..., host_ports: _Optional[_Iterable[int]] = ..., any_of: _Optional[_Iterable[_Union[Affinity, _Mapping]]] = ..., retry: _Optional[_Union[Retry, _Mapping]] = ..., gang_rules: _Optional[_Union[GangRules, _Mapping]] = ...) -> None: ...
+    needs_pods: bool
+    never_requeued: bool
+    must_fit: bool
+    fallback_class: str
+    gang_id: str
+    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., resources: _Optional[_Mapping[str, str]] = ..., selectors: _Optional[_Iterable[_Union[Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[Toleration, _Mapping]]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_seconds: _Optional[float] = ..., priority_class: _Optional[str] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_seconds: _Optional[float] = ..., host_ports: _Optional[_Iterable[int]] = ..., any_of: _Optional[_Iterable[_Union[Affinity, _Mapping]]] = ..., retry: _Optional[_Union[Retry, _Mapping]] = ..., gang_rules: _Optional[_Union[GangRules, _Mapping]] = ..., needs_pods: _Optional[bool] = ..., never_requeued: _Optional[bool] = ..., must_fit: _Optional[bool] = ..., fallback_class: _Optional[str] = ..., gang_id: _Optional[str] = ...) -> None: ...
 
 class Affinity(_message.Message):
     __slots__ = ("all_of",)
@@ -346,7 +461,7 @@ class Toleration(_message.Message):
     def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
 
 class Node(_message.Message):
-    __slots__ = ("name", "capacity", "labels", "taints", "address", "runs_images")
+    __slots__ = ("name", "capacity", "labels", "taints", "address", "runs_images", "runs_pods")
     class CapacityEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -374,13 +489,15 @@ class Node(_message.Message):
     TAINTS_FIELD_NUMBER: _ClassVar[int]
     ADDRESS_FIELD_NUMBER: _ClassVar[int]
     RUNS_IMAGES_FIELD_NUMBER: _ClassVar[int]
+    RUNS_PODS_FIELD_NUMBER: _ClassVar[int]
     name: str
     capacity: _containers.ScalarMap[str, int]
     labels: _containers.ScalarMap[str, str]
     taints: _containers.ScalarMap[str, str]
     address: str
     runs_images: bool
-    def __init__(self, name: _Optional[str] = ..., capacity: _Optional[_Mapping[str, int]] = ..., labels: _Optional[_Mapping[str, str]] = ..., taints: _Optional[_Mapping[str, str]] = ..., address: _Optional[str] = ..., runs_images: _Optional[bool] = ...) -> None: ...
+    runs_pods: bool
+    def __init__(self, name: _Optional[str] = ..., capacity: _Optional[_Mapping[str, int]] = ..., labels: _Optional[_Mapping[str, str]] = ..., taints: _Optional[_Mapping[str, str]] = ..., address: _Optional[str] = ..., runs_images: _Optional[bool] = ..., runs_pods: _Optional[bool] = ...) -> None: ...
 
 class Queue(_message.Message):
     __slots__ = ("name", "weight", "parent", "pool", "guarantee", "deserved", "cap", "largest_job", "start_rate", "start_burst", "priority_class", "cordoned", "draining", "removed")

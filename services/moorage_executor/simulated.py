@@ -43,7 +43,7 @@ async def run_simulated(
 ) -> None:
     nodes = [offer.node(*node) for node in listed]
     for index, node in enumerate(nodes):
-        node.address, node.runs_images = node.name, True
+        node.address, node.runs_images, node.runs_pods = node.name, True, True
         if racks:
             node.labels["rack"] = f"{name}-r{index * racks // len(nodes)}"
     ledger = Ledger()

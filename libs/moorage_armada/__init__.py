@@ -1,0 +1,1 @@
+"""Translation to and from Armada's and Kubernetes' messages. The core knows neither."""
