@@ -75,6 +75,7 @@ class Leader:
         self.liveness = Liveness(loss_seconds)
         self.policies = Policies(state)
         self.planner = Planner(state, self.policies.rules, stopwatch)
+        self.load = self.planner.load
         self._resolver = Resolver(state)
         self.latest_round: Round | None = None
         self._cleaned_period = state.time_us // (limits.QUEUE_CLEANUP_SECONDS * 1_000_000)

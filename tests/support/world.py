@@ -8,6 +8,7 @@ from moorage_core.errors import error_for
 from moorage_core.jobs import holds_node
 from moorage_core.leader import Leader
 from moorage_core.lifecycle import STATE_NAMES
+from moorage_core.load import SAMPLED, Samples
 from moorage_core.quantities import parse_amount
 from moorage_core.state import State
 from moorage_wire import api_pb2 as api
@@ -148,6 +149,19 @@ class World:
 
     def finish(self, *jobs, **how):
         self.step(*(self.report_command(job, ended=True, **how) for job in jobs))
+
+    def sample(self, nodes=None, jobs=None):
+        """For example nodes={"n1": {"cpu": 0.9}}, as fractions, and jobs={7: {"cpu": 2000}}, as amounts."""
+        nodes, jobs = nodes or {}, jobs or {}
+        numbers = {node.name: number for number, node in enumerate(self.state.nodes.described)}
+        node_use, job_use = (
+            np.array([[one.get(name, np.nan) for name in SAMPLED] for one in given.values()]).reshape(-1, 3)
+            for given in (nodes, jobs)
+        )
+        node, job, attempt = (
+            np.array(list(column), int) for column in (map(numbers.get, nodes), jobs, map(self.attempt, jobs))
+        )
+        self.leader.load.take(Samples(node, node_use, job, attempt, job_use), self.now_us)
 
     def pass_time(self, seconds, silent=()):
         """Second by second, with heartbeats for all executors but the silent."""

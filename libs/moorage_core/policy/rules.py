@@ -77,6 +77,10 @@ class Rules:
     other_weight: float = 0.0
     # Each gives a cost per node, in the weights' unit. They are asked again when the nodes change.
     node_costs: list[Callable[["State"], "Column"]] = field(default_factory=list)
+    # The cost of a node whose CPUs, memory or GPUs are measured to be all in use, in the weights' unit;
+    # and the fraction in use up to which it costs nothing.
+    load_weights: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    load_floor: float = 0.0
     # For gangs that name no labels to be near on.
     near: tuple[str, ...] = ()
 

@@ -13,7 +13,7 @@ _PROTECTION = ("shields", "cooldown_us")
 _SAYS = {
     "enableJobOrder": ("line_orders", "sla_us", "responsiveness"),
     "enableQueueOrder": ("fair_share", "half_life_us", "entitled_first"),
-    "enableNodeOrder": ("resource_weights", "other_weight", "node_costs", "near"),
+    "enableNodeOrder": ("resource_weights", "other_weight", "node_costs", "near", "load_weights"),
     "enabledHyperNodeOrder": ("near",),
     "enableJobEnqueued": ("overcommit",),
     "enablePreemptable": _PROTECTION,

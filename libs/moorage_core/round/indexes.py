@@ -6,6 +6,7 @@ import numpy as np
 
 from moorage_core import limits
 from moorage_core.columns import Column
+from moorage_core.load import Load
 from moorage_core.overview import measured
 from moorage_core.policy.rules import Rules
 from moorage_core.quantities import MILLI
@@ -13,6 +14,7 @@ from moorage_core.resources import GPU_COLUMN
 from moorage_core.round import ordering, room, walk
 from moorage_core.round import trial as structs
 from moorage_core.round.eligibility import Eligibility, domains_at
+from moorage_core.round.pricing import Pricing
 from moorage_core.round.structs import Growth
 from moorage_core.round.tree import TreeIndex
 from moorage_core.round.trial import ANYWHERE, NEVER, NONE, Heaps, Holders, Trial
@@ -59,7 +61,9 @@ _PER_SHAPE = (
 class Indexes:
     """Valid for one policy, one layout of the nodes, one numbering of the rows and one set of classes."""
 
-    def __init__(self, state: State, rules: Rules, budget: int, earlier: "Indexes | None") -> None:
+    def __init__(
+        self, state: State, rules: Rules, budget: int, earlier: "Indexes | None", load: Load
+    ) -> None:
         self._state, self._rules = state, rules
         self._version = state.renumberings, state.nodes.layouts
         self._class_priorities = np.unique(state.lines.class_priority)
@@ -102,6 +106,7 @@ class Indexes:
             self._carry_holders(earlier.trial.holders)
         walk.run(t, walk.READ_NODES)
         t.nodes.order[:] = np.sort(t.nodes.key)
+        self._pricing = Pricing(t, rules, load)
         state.changed_rows = []
 
     def is_valid(self, rules: Rules) -> bool:
@@ -127,6 +132,7 @@ class Indexes:
             t.rows.changed = np.sort(np.concatenate(changed)) if len(changed) > 1 else changed[0]
         if state.claims.job.size or t.plan.claims:
             self._load_claims()
+        self._pricing.follow(now_us)
 
     def _plant_tree(self, earlier: TreeIndex | None) -> None:
         state, t = self._state, self.trial
@@ -254,7 +260,9 @@ def _nodes(state: State, rules: Rules) -> structs.Nodes:
     extra: Column = sum((np.asarray(cost(state), float) for cost in rules.node_costs), np.zeros(fleet.size))
     # Every cost is made positive, so that it can share a word with the node's number.
     extra = extra - extra.min(initial=0) - np.minimum(weights, 0).sum()
-    unit = min(_COST_UNIT, _HIGHEST_COST / (1 + np.abs(weights).sum() + extra.max(initial=0)))
+    highest = np.abs(weights).sum() + extra.max(initial=0) + room.HIGHEST_LOAD * sum(rules.load_weights)
+    unit = min(_COST_UNIT, _HIGHEST_COST / (1 + highest))
+    nodes.update(cost_unit=unit, load_weights=np.zeros(0))
     nodes.unit_cost = unit * weights / fleet.capacity.max(axis=0, initial=1)
     nodes.base_cost[:] = np.ceil(unit * extra)
     nodes.spreads = bool((weights < 0).any())

@@ -7,6 +7,7 @@ import numpy as np
 
 from moorage_core import columns, limits
 from moorage_core.columns import Column
+from moorage_core.load import Load
 from moorage_core.policy.rules import ACTIONS, Rules
 from moorage_core.round import walk
 from moorage_core.round.indexes import Indexes
@@ -42,6 +43,7 @@ class Planner:
     ) -> None:
         self._state, self._stopwatch, self._budget = state, stopwatch, budget
         self.rules = rules
+        self.load = Load(state)
         # As the latest round left them.
         self.indexes: Indexes | None = None
         self.action_seconds = [0.0] * len(ACTIONS)
@@ -68,7 +70,7 @@ class Planner:
         """At the time of the commit in the making."""
         state, started = self._state, self._stopwatch()
         if not (self.indexes and self.indexes.is_valid(self.rules)):
-            self.indexes = Indexes(state, self.rules, self._budget, self.indexes)
+            self.indexes = Indexes(state, self.rules, self._budget, self.indexes, self.load)
         self.indexes.follow(state.time_us)
         t, action, surveyed = self.indexes.trial, ENQUEUE, False
         self.action_seconds = seconds = [0.0] * len(ACTIONS)

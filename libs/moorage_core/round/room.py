@@ -19,6 +19,8 @@ NODE_BITS = (limits.NODES - 1).bit_length()
 NODE_MASK = (1 << NODE_BITS) - 1
 # Two columns after the resources make a fit on single devices a plain comparison too.
 DEVICE_COLUMNS = 2
+# Wholly in use, and wholly booked by jobs that are yet to show.
+HIGHEST_LOAD = 2.0
 
 
 @part
@@ -132,8 +134,24 @@ def derive_free(t: Trial, node: int) -> bool:
 
 
 @part
+def load_cost(t: Trial, node: int) -> int:
+    """What was booked since the node was priced counts in full, so that nothing stampedes onto it."""
+    nodes, total = t.nodes, 0.0
+    for resource in range(nodes.load_weights.size):
+        # Or new jobs would count for nothing in the place of idle ones that have ended.
+        known = min(nodes.load_booked[node, resource], nodes.used[node, resource])
+        nodes.load_booked[node, resource] = known
+        added = max(0, nodes.capacity[node, resource] - nodes.free[node, resource] - known)
+        load = min(nodes.load[node, resource] + added * nodes.load_per_unit[node, resource], HIGHEST_LOAD)
+        total += nodes.load_weights[resource] * max(0.0, load - nodes.load_floor)
+    return int(total)
+
+
+@part
 def key_of(t: Trial, node: int) -> int:
-    return int((t.nodes.base_cost[node] + cost(t, t.nodes.free, node)) << NODE_BITS | node)
+    return int(
+        (t.nodes.base_cost[node] + load_cost(t, node) + cost(t, t.nodes.free, node)) << NODE_BITS | node
+    )
 
 
 @part

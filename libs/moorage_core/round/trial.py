@@ -80,6 +80,15 @@ class Nodes(Struct):
     # A node's cost is base_cost plus unit_cost times what is free.
     unit_cost: Floats  # [resource]
     base_cost: Ints
+    # The cost of weight 1.
+    cost_unit: float
+    # Measured load adds to that; see round/pricing.py. The weights are empty if it does not count.
+    load_weights: Floats  # [resource]
+    load_floor: float
+    # The fraction expected in use with `load_booked` booked, and what each further unit adds.
+    load: FloatGrid
+    load_booked: IntGrid
+    load_per_unit: FloatGrid
     spreads: bool
     key: Ints  # its cost, then its number
     order: Ints  # the keys, ascending

@@ -74,6 +74,19 @@ def _add_weights(rules: Rules, scale: float, weights: Mapping[str, float], other
 
 
 @dataclass
+class MeasuredLoad(Plugin):
+    weight: float = argument(10.0, key="load.weight", most=100)
+    cpu: float = argument(1.0, key="load.cpu", most=100)
+    memory: float = argument(1.0, key="load.memory", most=100)
+    gpu: float = argument(0.0, key="load.gpu", most=100)
+    above: float = argument(0.0, key="load.above", most=1)
+
+    def configure(self, rules: Rules) -> None:
+        rules.load_weights = self.weight * self.cpu, self.weight * self.memory, self.weight * self.gpu
+        rules.load_floor = self.above
+
+
+@dataclass
 class NetworkTopology(Plugin):
     FOREIGN: ClassVar = {
         "weight": (1,),
