@@ -186,6 +186,8 @@ class Leader:
                 registered = executors.register(draft, command.register, self.liveness.is_connected)
                 self.liveness.hear_from(command.register.executor)
                 return Reply(registered=registered)
+            case "change_nodes":
+                executors.change_nodes(draft, command.change_nodes)
             case "lose_executor":
                 executors.lose(draft, command.lose_executor)
             case "forget_executor":

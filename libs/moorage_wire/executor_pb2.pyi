@@ -9,16 +9,26 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class FromExecutor(_message.Message):
-    __slots__ = ("hello", "credit", "reports", "output")
+    __slots__ = ("hello", "credit", "reports", "output", "nodes")
     HELLO_FIELD_NUMBER: _ClassVar[int]
     CREDIT_FIELD_NUMBER: _ClassVar[int]
     REPORTS_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
     hello: Hello
     credit: int
     reports: Reports
     output: _containers.RepeatedCompositeFieldContainer[OutputReply]
-    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., credit: _Optional[int] = ..., reports: _Optional[_Union[Reports, _Mapping]] = ..., output: _Optional[_Iterable[_Union[OutputReply, _Mapping]]] = ...) -> None: ...
+    nodes: NodeChanges
+    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., credit: _Optional[int] = ..., reports: _Optional[_Union[Reports, _Mapping]] = ..., output: _Optional[_Iterable[_Union[OutputReply, _Mapping]]] = ..., nodes: _Optional[_Union[NodeChanges, _Mapping]] = ...) -> None: ...
+
+class NodeChanges(_message.Message):
+    __slots__ = ("offered", "removed")
+    OFFERED_FIELD_NUMBER: _ClassVar[int]
+    REMOVED_FIELD_NUMBER: _ClassVar[int]
+    offered: _containers.RepeatedCompositeFieldContainer[_model_pb2.Node]
+    removed: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, offered: _Optional[_Iterable[_Union[_model_pb2.Node, _Mapping]]] = ..., removed: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Hello(_message.Message):
     __slots__ = ("executor", "instance", "incarnation", "nodes", "held", "simulated", "sent_us")
@@ -111,7 +121,7 @@ class Welcome(_message.Message):
     def __init__(self, incarnation: _Optional[str] = ...) -> None: ...
 
 class Leases(_message.Message):
-    __slots__ = ("job", "attempt", "node", "devices", "member", "spec", "specs", "rendezvous", "traceparent", "grant", "grants", "parameters")
+    __slots__ = ("job", "attempt", "node", "devices", "member", "spec", "specs", "rendezvous", "traceparent", "grant", "grants", "parameters", "node_names")
     class RendezvousEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -145,6 +155,7 @@ class Leases(_message.Message):
     GRANT_FIELD_NUMBER: _ClassVar[int]
     GRANTS_FIELD_NUMBER: _ClassVar[int]
     PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    NODE_NAMES_FIELD_NUMBER: _ClassVar[int]
     job: _containers.RepeatedScalarFieldContainer[int]
     attempt: _containers.RepeatedScalarFieldContainer[int]
     node: _containers.RepeatedScalarFieldContainer[int]
@@ -157,7 +168,8 @@ class Leases(_message.Message):
     grant: _containers.RepeatedScalarFieldContainer[int]
     grants: _containers.RepeatedCompositeFieldContainer[Grant]
     parameters: _containers.MessageMap[int, Values]
-    def __init__(self, job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., node: _Optional[_Iterable[int]] = ..., devices: _Optional[_Iterable[int]] = ..., member: _Optional[_Iterable[int]] = ..., spec: _Optional[_Iterable[int]] = ..., specs: _Optional[_Iterable[_Union[_model_pb2.JobSpec, _Mapping]]] = ..., rendezvous: _Optional[_Mapping[int, Rendezvous]] = ..., traceparent: _Optional[_Mapping[int, str]] = ..., grant: _Optional[_Iterable[int]] = ..., grants: _Optional[_Iterable[_Union[Grant, _Mapping]]] = ..., parameters: _Optional[_Mapping[int, Values]] = ...) -> None: ...
+    node_names: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., node: _Optional[_Iterable[int]] = ..., devices: _Optional[_Iterable[int]] = ..., member: _Optional[_Iterable[int]] = ..., spec: _Optional[_Iterable[int]] = ..., specs: _Optional[_Iterable[_Union[_model_pb2.JobSpec, _Mapping]]] = ..., rendezvous: _Optional[_Mapping[int, Rendezvous]] = ..., traceparent: _Optional[_Mapping[int, str]] = ..., grant: _Optional[_Iterable[int]] = ..., grants: _Optional[_Iterable[_Union[Grant, _Mapping]]] = ..., parameters: _Optional[_Mapping[int, Values]] = ..., node_names: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Grant(_message.Message):
     __slots__ = ("user", "requests", "time_limit_us")

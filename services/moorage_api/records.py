@@ -87,11 +87,9 @@ def rows_of(event: log.Event, nodes: NodeNames) -> Rows | None:
             return _single(api.EventRecord(type="queue-deleted", queue=event.queue_deleted.name))
         case "executor_changed":
             change = event.executor_changed
-            return _single(
-                api.EventRecord(
-                    type=f"executor-{EXECUTOR_STATE_NAMES[change.state]}", executor=change.executor
-                )
-            )
+            kind = f"executor-{EXECUTOR_STATE_NAMES[change.state]}"
+            reason = f"nodes changed: {len(change.nodes)}" if change.nodes else ""
+            return _single(api.EventRecord(type=kind, executor=change.executor, reason=reason))
     return None
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 
 import anyio
@@ -12,9 +12,10 @@ from grpclib.client import Stream
 from grpclib.exceptions import StreamTerminatedError
 
 from moorage_core import limits
-from moorage_core.errors import AlreadyExists, LimitExceeded, MoorageError, Superseded, Unavailable
+from moorage_core.errors import AlreadyExists, MoorageError, Superseded, Unavailable
 from moorage_core.lifecycle import NO_EXIT_CODE
 from moorage_executor.ledger import Ledger
+from moorage_executor.offered_nodes import OfferedNodes
 from moorage_executor.runner import Runner
 from moorage_platform.home import Target, executor_target
 from moorage_platform.rpc_client import CALL_FAILURES, as_error, credentials, open_channel
@@ -35,24 +36,21 @@ log = logging.getLogger(__name__)
 
 _FIRST_RETRY_SECONDS = 0.05
 _LAST_RETRY_SECONDS = 1.0
-# A Hello lists the nodes and every attempt held, and must fit in one request.
-_HELLO_BYTES = limits.REQUEST_BYTES - 64 * limits.KIB
-_BYTES_PER_HELD_ATTEMPT = 8
 
 
 class LeaseStream:
     def __init__(self, name: str, nodes: Sequence[Node], runner: Runner, ledger: Ledger) -> None:
-        self._hello = Hello(executor=name, nodes=nodes, simulated=runner.simulated)
+        self._name = name
+        self._nodes = OfferedNodes(nodes)
         self._runner = runner
         self._ledger = ledger
-        self._most_held = (_HELLO_BYTES - self._hello.ByteSize()) // _BYTES_PER_HELD_ATTEMPT
-        if self._most_held < len(nodes):
-            raise LimitExceeded(
-                f"Describing {len(nodes):,} nodes takes about {self._hello.ByteSize() / limits.MIB:.1f} MiB, "
-                "too much for one executor. Give fewer labels, or split the nodes between executors."
-            )
         self._retry_seconds = _FIRST_RETRY_SECONDS
         self._last_complaint = ""
+
+    def change_nodes(self, offered: Iterable[Node] = (), removed: Iterable[str] = ()) -> None:
+        """Only what differs is sent, ahead of later reports. Each change costs the scheduler its indexes."""
+        if self._nodes.change(offered, removed):
+            self._ledger.send_now.set()
 
     async def run(self) -> None:
         """Connects again and again. Only a final refusal ends it, and running work outlives that too."""
@@ -72,7 +70,8 @@ class LeaseStream:
 
     async def _connect(self, target: Target) -> str:
         """Serves one stream until it fails. Returns only to name another incarnation."""
-        first = FromExecutor(hello=self._hello)
+        first = FromExecutor(hello=Hello(executor=self._name, simulated=self._runner.simulated))
+        self._nodes.open_stream(first.hello)
         first.hello.sent_us = now_us()
         first.hello.instance = self._runner.instance
         first.hello.incarnation = self._runner.incarnation
@@ -93,7 +92,7 @@ class LeaseStream:
                             return incarnation
                         log.info("Connected to %s:%d as %s.", target.host, target.port, first.hello.executor)
                         self._retry_seconds, self._last_complaint = _FIRST_RETRY_SECONDS, ""
-                        await _Session(stream, self._runner, self._ledger, self._most_held).serve(answer)
+                        await _Session(stream, self._runner, self._ledger, self._nodes).serve(answer)
                     # On this exception grpclib raises the server's own status, if one arrived.
                     raise StreamTerminatedError("the stream ended")
         except CALL_FAILURES as failure:
@@ -104,12 +103,12 @@ class _Session:
     """One welcomed stream."""
 
     def __init__(
-        self, stream: Stream[FromExecutor, ToExecutor], runner: Runner, ledger: Ledger, most_held: int
+        self, stream: Stream[FromExecutor, ToExecutor], runner: Runner, ledger: Ledger, nodes: OfferedNodes
     ) -> None:
         self._stream = stream
         self._runner = runner
         self._ledger = ledger
-        self._most_held = most_held
+        self._nodes = nodes
         self._credit_granted = 0
         self._replies: deque[OutputReply] = deque()
         self._heartbeat_due = False
@@ -164,7 +163,9 @@ class _Session:
         self._ledger.send_now.set()
 
     def _credit_owed(self) -> int:
-        return min(self._runner.credit_window, self._most_held - len(self._ledger)) - self._credit_granted
+        return (
+            min(self._runner.credit_window, self._nodes.most_held - len(self._ledger)) - self._credit_granted
+        )
 
     async def _send(self) -> None:
         # The receiver meets the same failure, and ends the session.
@@ -178,6 +179,10 @@ class _Session:
 
     def _next_message(self) -> FromExecutor:
         message = FromExecutor()
+        if self._nodes.take_changes(message.nodes):
+            # Together they might not fit in one message.
+            self._ledger.send_now.set()
+            return message
         self._ledger.take_batch(message.reports)
         if (owed := self._credit_owed()) > self._credit_granted // 2:
             message.credit = owed

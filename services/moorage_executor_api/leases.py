@@ -1,5 +1,6 @@
 """Builds lease messages from the replica's job DB and the spec blocks."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ class Due(NamedTuple):
 
     job: Column
     attempt: Column
+    # Index into `node_names`.
     node: Column
     devices: Column
     member: Column
@@ -36,9 +38,10 @@ class Due(NamedTuple):
     grants: list[protocol.Grant]
     # By entry.
     rendezvous: dict[int, protocol.Rendezvous]
+    node_names: Sequence[str] = ()
 
 
-def still_due(state: State, job: Column, attempt: Column, node_places: Column) -> Due:
+def still_due(state: State, job: Column, attempt: Column) -> Due:
     """Leaves out the attempts that have ended or are to be stopped."""
     jobs = state.jobs
     index, rows = jobs.find(job)
@@ -56,10 +59,12 @@ def still_due(state: State, job: Column, attempt: Column, node_places: Column) -
         )
     lines: dict[int, int] = {}
     grant = [lines.setdefault(line, len(lines)) for line in jobs.line[rows].tolist()]
+    nodes: dict[int, int] = {}
+    node = [nodes.setdefault(number, len(nodes)) for number in jobs.node[rows].tolist()]
     return Due(
         jobs.number[rows],
         jobs.attempt[rows],
-        node_places[jobs.node[rows]],
+        np.array(node),
         jobs.devices[rows],
         jobs.member[rows],
         jobs.spec_block[rows],
@@ -68,6 +73,7 @@ def still_due(state: State, job: Column, attempt: Column, node_places: Column) -
         grant,
         [_grant(state.lines.encoded.keys[line]) for line in lines],
         rendezvous,
+        [state.nodes.described[number].name for number in nodes],
     )
 
 
@@ -108,6 +114,7 @@ async def fill_leases(leases: protocol.Leases, due: Due, specs: SpecStore, traci
 
     count = len(spec_of)
     leases.spec.extend(spec_of)
+    leases.node_names.extend(due.node_names)
     leases.grant.extend(due.grant[:count])
     leases.grants.extend(due.grants[: max(due.grant[:count]) + 1])
     for name in ("job", "attempt", "node", "devices", "member"):

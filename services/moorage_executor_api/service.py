@@ -64,7 +64,7 @@ class Executors(ExecutorsBase):
         if hello.incarnation not in ("", self._bus.incarnation):
             await stream.send_message(welcome)
             return
-        reply = await self._sender.send(commands.Command(actor=actor(hello), register=hello))
+        reply = await self._sender.send(commands.Command(actor=actor(hello.executor), register=hello))
         await self._replica.reach(reply.position)
 
         # No await between these two, so that each lease comes from the state or from `route`, never both.

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import time
+import uuid
 from collections import deque
 from contextlib import suppress
 
@@ -37,8 +38,14 @@ _OUTPUT_REQUESTS = 10_000
 _ACKNOWLEDGE_SECONDS = 0.05
 
 
-def actor(hello: protocol.Hello) -> str:
-    return f"executor:{hello.executor}"
+def actor(executor: str) -> str:
+    return f"executor:{executor}"
+
+
+def node_command(executor: str, session: int, changes: protocol.NodeChanges) -> commands.Command:
+    """With an id, so that a delayed copy cannot undo later changes."""
+    order = commands.ChangeNodes(executor=executor, session=session, changes=changes)
+    return commands.Command(id=uuid.uuid4().bytes, actor=actor(executor), change_nodes=order)
 
 
 class Session:
@@ -60,13 +67,14 @@ class Session:
             specs,
             tracing,
         )
-        self.name, self._actor, self._number = hello.executor, actor(hello), registered.session
+        self.name, self._actor, self._number = hello.executor, actor(hello.executor), registered.session
         self.leases, self.stops = Attempts(), Attempts()
         self.wake = asyncio.Event()
         self.heard_at = time.monotonic()
         self._superseded = False
         self._credit = 0
         self._reports: deque[protocol.Reports] = deque()
+        self._node_changes: deque[protocol.NodeChanges] = deque()
         self._reported = asyncio.Event()
         self._acknowledged = self._acknowledged_sent = 0
         self._acknowledge_timer: asyncio.TimerHandle | None = None
@@ -76,8 +84,6 @@ class Session:
         self._stale = set(zip(registered.stale.job, registered.stale.attempt, strict=True))
 
         state, jobs, executor = replica.state, replica.state.jobs, self._executor()
-        self._node_places = np.zeros(max(executor.nodes.values(), default=0) + 1, np.int32)
-        self._node_places[[executor.nodes[node.name] for node in hello.nodes]] = range(len(hello.nodes))
         rows = state.rows_on(executor)
         _, held = current_attempts(state, executor, *np.array([hello.held.job[:], hello.held.attempt[:]], I8))
         unsent = np.setdiff1d(rows[jobs.state[rows] == model.LEASED], held)
@@ -118,6 +124,9 @@ class Session:
                 self._credit += message.credit
                 if self.leases:
                     self.wake.set()
+            if message.HasField("nodes"):
+                self._node_changes.append(message.nodes)
+                self._reported.set()
             if message.HasField("reports"):
                 self._reports.append(message.reports)
                 self._reported.set()
@@ -130,7 +139,12 @@ class Session:
         while True:
             await self._reported.wait()
             self._reported.clear()
-            while self._reports:
+            while self._node_changes or self._reports:
+                # First, so that a job that is handed back for a node's sake is not sent there again.
+                if self._node_changes:
+                    changes = self._node_changes.popleft()
+                    await self._sender.send(node_command(self.name, self._number, changes))
+                    continue
                 reports = merge_reports(self._reports)
                 order = commands.Report(executor=self.name, session=self._number, reports=reports)
                 if self._stale:
@@ -171,7 +185,7 @@ class Session:
 
     async def _add_leases(self, message: protocol.ToExecutor) -> None:
         job, attempt = self.leases.take(min(self._credit, _LEASES_PER_MESSAGE))
-        due = still_due(self._replica.state, job, attempt, self._node_places)
+        due = still_due(self._replica.state, job, attempt)
         if due.job.size:
             sent = await fill_leases(message.leases, due, self._specs, self._tracing)
             self._credit -= sent

@@ -1,13 +1,13 @@
-"""Registers an executor's new stream, reconciles what it holds, and gives up on silent ones."""
+"""Registers an executor's new stream, reconciles what it holds, follows its nodes, and gives it up."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from moorage_core import limits
 from moorage_core.columns import I8
 from moorage_core.decide.endings import end_as_lost
-from moorage_core.decide.reports import current_attempts
+from moorage_core.decide.reports import current_attempts, speaking_executor
 from moorage_core.draft import Draft
 from moorage_core.errors import AlreadyExists, Conflict, InvalidInput, LimitExceeded, Superseded, Unavailable
 from moorage_core.fleet import Executor
@@ -62,10 +62,26 @@ def register(draft: Draft, hello: protocol.Hello, is_connected: Callable[[str], 
         simulated=hello.simulated,
         hello_us=hello.sent_us,
     )
-    _add_node_changes(change, state, executor, hello)
+    offered = {node.name for node in hello.nodes}
+    _add_node_changes(change, state, executor, hello.nodes, (n for n in executor.nodes if n not in offered))
     draft.emit(log.Event(executor_changed=change))
     stops = protocol.Stops(job=job[stale].tolist(), attempt=attempt[stale].tolist())
     return commands.Registered(session=change.session, stale=stops)
+
+
+def change_nodes(draft: Draft, order: commands.ChangeNodes) -> None:
+    """Stops nothing: what runs on a node that shrinks or goes is booked until its end is reported."""
+    state, changes = draft.state, order.changes
+    executor = speaking_executor(state, order.executor, order.session)
+    names, removed = {node.name for node in changes.offered}, set(changes.removed)
+    if not names.isdisjoint(removed):
+        raise InvalidInput("nodes: one is both offered and removed. Name each once.")
+    before = {name for name, number in executor.nodes.items() if state.nodes.offered[number]}
+    _check_nodes(state, executor, changes.offered, len((before | names) - removed), executor.simulated)
+    change = executor.as_change()
+    _add_node_changes(change, state, executor, changes.offered, sorted(removed & before))
+    if change.nodes:
+        draft.emit(log.Event(executor_changed=change))
 
 
 def lose(draft: Draft, order: commands.LoseExecutor) -> None:
@@ -81,20 +97,23 @@ def lose(draft: Draft, order: commands.LoseExecutor) -> None:
 
 
 def _add_node_changes(
-    change: log.ExecutorChanged, state: State, executor: Executor, hello: protocol.Hello
+    change: log.ExecutorChanged,
+    state: State,
+    executor: Executor,
+    offered: Sequence[model.Node],
+    removed: Iterable[str],
 ) -> None:
     nodes, next_number = state.nodes, state.nodes.size
-    for node in hello.nodes:
+    for node in offered:
         number = executor.nodes.get(node.name)
         if number is None:
             change.nodes.add(number=next_number, node=node)
             next_number += 1
         elif not nodes.offered[number] or nodes.described[number] != node:
             change.nodes.add(number=number, node=node)
-    offered = {node.name for node in hello.nodes}
-    for name, number in executor.nodes.items():
-        if name not in offered and nodes.offered[number]:
-            change.nodes.add(number=number, node=model.Node(name=name), removed=True)
+    for name in removed:
+        if nodes.offered[executor.nodes[name]]:
+            change.nodes.add(number=executor.nodes[name], node=model.Node(name=name), removed=True)
 
 
 def _check_hello(state: State, executor: Executor, hello: protocol.Hello) -> None:
@@ -102,11 +121,18 @@ def _check_hello(state: State, executor: Executor, hello: protocol.Hello) -> Non
     check_identifier(hello.instance, "instance")
     if not len(hello.held.job) == len(hello.held.attempt) == len(hello.held.ended):
         raise InvalidInput("held: send lists of equal length.")
-    names = {node.name for node in hello.nodes}
-    if len(names) < len(hello.nodes):
+    _check_nodes(state, executor, hello.nodes, len(hello.nodes), hello.simulated)
+
+
+def _check_nodes(
+    state: State, executor: Executor, nodes: Sequence[model.Node], count: int, simulated: bool
+) -> None:
+    """`count` is how many the executor would offer in all."""
+    names = {node.name for node in nodes}
+    if len(names) < len(nodes):
         raise InvalidInput("nodes: two have the same name. Give each its own.")
     if (
-        len(names) > limits.NODES_PER_EXECUTOR
+        count > limits.NODES_PER_EXECUTOR
         or state.nodes.size + len(names - executor.nodes.keys()) > limits.NODES
     ):
         raise LimitExceeded(
@@ -117,7 +143,7 @@ def _check_hello(state: State, executor: Executor, hello: protocol.Hello) -> Non
         zip(state.resources.keys, measured(state, state.nodes.capacity).sum(axis=0).tolist(), strict=True)
     )
     totals = {name: total for name, total in totals.items() if not name.startswith(PORT_PREFIX)}
-    for node in hello.nodes:
+    for node in nodes:
         _check_node(node, totals)
     if len(totals) > limits.RESOURCE_NAMES:
         raise LimitExceeded(f"capacity: an installation has at most {limits.RESOURCE_NAMES} resource names.")
@@ -125,7 +151,7 @@ def _check_hello(state: State, executor: Executor, hello: protocol.Hello) -> Non
         raise LimitExceeded(
             "capacity: a resource's total over all nodes is too large. Count it in larger units."
         )
-    if hello.simulated and not all(node.taints for node in hello.nodes):
+    if simulated and not all(node.taints for node in nodes):
         for other in state.nodes.executors.values():
             if not other.simulated and other.state != log.EXECUTOR_LOST:
                 raise Conflict(

@@ -28,11 +28,16 @@ def current_attempts(state: State, executor: Executor, job: Column, attempt: Col
     return index[own], rows[own]
 
 
+def speaking_executor(state: State, name: str, session: int) -> Executor:
+    executor = state.nodes.executors.get(name)
+    if executor is None or executor.session != session:
+        raise Superseded(f"This stream no longer speaks for executor {name!r}. Connect again.")
+    return executor
+
+
 def report(draft: Draft, order: commands.Report) -> None:
     state, jobs, reports = draft.state, draft.state.jobs, order.reports
-    executor = state.nodes.executors.get(order.executor)
-    if executor is None or executor.session != order.session:
-        raise Superseded(f"This stream no longer speaks for executor {order.executor!r}. Connect again.")
+    executor = speaking_executor(state, order.executor, order.session)
     fields = (
         reports.job,
         reports.attempt,
