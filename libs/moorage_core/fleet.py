@@ -44,6 +44,7 @@ class Nodes(Table):
         "offered": "?",
         "usable": "?",
         "cordon": "u1",
+        "closed": "?",
         "open": "?",
         "runs_images": "?",
         "runs_pods": "?",
@@ -61,7 +62,9 @@ class Nodes(Table):
     usable: Column
     # Its own, apart from its executor's.
     cordon: Column
-    # Usable, and under no cordon.
+    # By its executor.
+    closed: Column
+    # Usable, not closed, and under no cordon.
     open: Column
     runs_images: Column
     runs_pods: Column
@@ -135,7 +138,9 @@ class Nodes(Table):
     def _reopen(self, executor: Executor) -> None:
         own = list(executor.nodes.values())
         self.usable[own] = self.offered[own] & (executor.state == log.EXECUTOR_READY)
-        self.open[own] = self.usable[own] & (self.cordon[own] == 0) & (not executor.cordon)
+        self.open[own] = (
+            self.usable[own] & ~self.closed[own] & (self.cordon[own] == 0) & (not executor.cordon)
+        )
         self.layouts += 1
 
     def _describe(self, number: int, node: model.Node, resources: Resources) -> None:
@@ -151,6 +156,7 @@ class Nodes(Table):
         for taint in node.taints.items():
             self.tainted[taint].add(number)
         self.runs_images[number], self.runs_pods[number] = node.runs_images, node.runs_pods
+        self.closed[number] = bool(node.closed)
         self.pool[number] = self.pools.intern(node.labels.get(POOL_LABEL) or DEFAULT_POOL)
         self.gpu_model[number] = self.models.intern(node.labels.get(MODEL_LABEL, "").lower())
         self.capacity[number] = resources.on_node(node.capacity)

@@ -107,7 +107,7 @@ def list_nodes(state: State, request: api.ListNodesRequest) -> api.ListNodesResp
             node=nodes.described[number],
             executor=executor.name,
             state=EXECUTOR_STATE_NAMES[executor.state],
-            cordon=max(executor.cordon, nodes.cordon[number].item()),
+            cordon=max(executor.cordon, nodes.cordon[number].item(), int(nodes.closed[number])),
             jobs=nodes.used[number, JOBS_COLUMN],
             allocated=named(state, nodes.used[number]),
         ).ByteSize()

@@ -461,7 +461,7 @@ class Toleration(_message.Message):
     def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
 
 class Node(_message.Message):
-    __slots__ = ("name", "capacity", "labels", "taints", "address", "runs_images", "runs_pods")
+    __slots__ = ("name", "capacity", "labels", "taints", "address", "runs_images", "runs_pods", "closed")
     class CapacityEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -490,6 +490,7 @@ class Node(_message.Message):
     ADDRESS_FIELD_NUMBER: _ClassVar[int]
     RUNS_IMAGES_FIELD_NUMBER: _ClassVar[int]
     RUNS_PODS_FIELD_NUMBER: _ClassVar[int]
+    CLOSED_FIELD_NUMBER: _ClassVar[int]
     name: str
     capacity: _containers.ScalarMap[str, int]
     labels: _containers.ScalarMap[str, str]
@@ -497,7 +498,8 @@ class Node(_message.Message):
     address: str
     runs_images: bool
     runs_pods: bool
-    def __init__(self, name: _Optional[str] = ..., capacity: _Optional[_Mapping[str, int]] = ..., labels: _Optional[_Mapping[str, str]] = ..., taints: _Optional[_Mapping[str, str]] = ..., address: _Optional[str] = ..., runs_images: _Optional[bool] = ..., runs_pods: _Optional[bool] = ...) -> None: ...
+    closed: str
+    def __init__(self, name: _Optional[str] = ..., capacity: _Optional[_Mapping[str, int]] = ..., labels: _Optional[_Mapping[str, str]] = ..., taints: _Optional[_Mapping[str, str]] = ..., address: _Optional[str] = ..., runs_images: _Optional[bool] = ..., runs_pods: _Optional[bool] = ..., closed: _Optional[str] = ...) -> None: ...
 
 class Queue(_message.Message):
     __slots__ = ("name", "weight", "parent", "pool", "guarantee", "deserved", "cap", "largest_job", "start_rate", "start_burst", "priority_class", "cordoned", "draining", "removed")

@@ -63,7 +63,7 @@ def state_gauges(state: State) -> Iterator[Metric]:
     ):
         yield _gauge(name, documentation, ["state"], (([key], count) for key, count in counts.items()))
 
-    cordons = state.nodes.cordon.astype(np.int64)
+    cordons = np.maximum(state.nodes.cordon, state.nodes.closed).astype(np.int64)
     for own in state.nodes.executors.values():
         if own.cordon:
             numbers = list(own.nodes.values())

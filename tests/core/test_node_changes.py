@@ -5,7 +5,7 @@ import pytest
 from moorage_core.errors import InvalidInput, Superseded
 from moorage_wire import commands_pb2 as commands
 from moorage_wire.executor_pb2 import NodeChanges
-from moorage_wire.model_pb2 import Selector
+from moorage_wire.model_pb2 import CORDON_CLOSED, CORDON_NONE, Selector
 from tests.support.world import World, a_node
 
 
@@ -59,3 +59,15 @@ def test_bad_changes_and_those_of_an_old_stream_change_nothing(world):
     with pytest.raises(InvalidInput, match="whole GPUs"):
         change(world, a_node("c", gpu=0.5), removed=["a"])
     assert len(world.events("executor_changed")) == 1
+
+
+def test_a_node_that_its_executor_closes_counts_as_cordoned_until_it_is_opened(world):
+    node = a_node("a", cpu=2)
+    node.closed = "not ready"
+    change(world, node)
+    job = world.submit()
+    assert [one.cordon for one in world.send(list_nodes={}).nodes.nodes] == [CORDON_CLOSED, CORDON_NONE]
+    assert "cordoned" in world.why(job)
+    assert "wait for node a (not ready)" in str(world.send(explain_job={"job": str(job)}).why)
+    change(world, a_node("a", cpu=2))
+    assert world.state_of(job) == "leased"

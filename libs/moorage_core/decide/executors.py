@@ -144,7 +144,7 @@ def _check_nodes(
     )
     totals = {name: total for name, total in totals.items() if not name.startswith(PORT_PREFIX)}
     for node in nodes:
-        _check_node(node, totals)
+        check_node(node, totals)
     if len(totals) > limits.RESOURCE_NAMES:
         raise LimitExceeded(f"capacity: an installation has at most {limits.RESOURCE_NAMES} resource names.")
     if max(totals.values()) > _TOTAL_AMOUNT:
@@ -162,9 +162,10 @@ def _check_nodes(
                 )
 
 
-def _check_node(node: model.Node, totals: dict[str, int]) -> None:
+def check_node(node: model.Node, totals: dict[str, int]) -> None:
     check_identifier(node.name, "nodes.name")
     check_text(node.address, f"{node.name}.address", 2 * limits.NAME_LENGTH)
+    check_text(node.closed, f"{node.name}.closed")
     for field, pairs in (("labels", node.labels), ("taints", node.taints)):
         for key in pairs:
             check_identifier(key, field)

@@ -183,6 +183,8 @@ class _Remedies:
         for node in useful[:_TRIES].tolist():
             if self._would_start(replace(ask, allowed=np.arange(nodes.size) == node)):
                 executor = nodes.executor_of(node)
+                if reason := nodes.described[node].closed:
+                    return f"wait for node {nodes.described[node].name} ({reason})"
                 if not executor.cordon:
                     return f"uncordon node {nodes.described[node].name}"
                 return f"uncordon executor {executor.name}"
