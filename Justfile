@@ -13,7 +13,8 @@ demo:
 
 # Run every check; arguments go to pytest
 test *args: lint types
-    python -m pytest "$@"
+    @python -m tests.support.kubernetes_programs
+    python -m pytest -rfEs "$@"
 
 # Only install, which ops/dev has done by now
 setup:

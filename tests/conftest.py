@@ -1,6 +1,7 @@
 """Fixtures that start real servers and real installations."""
 
 import asyncio
+import os
 import secrets
 import shutil
 from collections.abc import Callable, Iterator
@@ -10,9 +11,12 @@ from contextlib import ExitStack
 import pytest
 
 from moorage_cli.local.ports import LOOPBACK, reserve_port
+from moorage_cli.local.programs import MissingProgram
 from moorage_executor.host.accounts import own_user_name
 from moorage_platform.settings import Settings
 from tests.support.installation import Installation
+from tests.support.kubernetes import Cluster
+from tests.support.kubernetes_programs import kubernetes_programs
 from tests.support.servers import NatsServer, PostgresServer
 
 
@@ -72,3 +76,15 @@ def new_installation() -> Iterator[Callable[..., Installation]]:
     """Makes installations that are not yet up: `new_installation().up("--cpu", "2")`."""
     with ExitStack() as made:
         yield lambda **options: made.enter_context(Installation(**options))
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Cluster]:
+    """Shared, so use namespaces and nodes of your own."""
+    try:
+        programs = kubernetes_programs()
+    except MissingProgram as missing:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(missing))
+    with Cluster(programs, tmp_path_factory.mktemp("kubernetes")) as started:
+        yield started
+    shutil.rmtree(started.folder)
