@@ -43,3 +43,7 @@ lock *args:
 # Measure against the targets; --help lists the benchmarks
 bench *args:
     @python -m ops.bench "$@"
+
+# Run a command beside a real kubelet; --help says what that needs
+kubelet *args:
+    @python -m ops.kubelet "$@"
