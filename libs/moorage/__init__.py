@@ -60,6 +60,7 @@ from moorage_core.errors import (
     LimitExceeded,
     MoorageError,
     NotFound,
+    PermissionDenied,
     Unauthenticated,
     Unavailable,
 )
@@ -108,6 +109,7 @@ __all__ = [
     "NodeStatus",
     "NotFound",
     "Outcome",
+    "PermissionDenied",
     "Policy",
     "PolicyChange",
     "Progress",

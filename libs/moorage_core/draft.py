@@ -2,6 +2,7 @@
 
 from moorage_core import limits
 from moorage_core.apply import apply_event, begin_commit, end_commit
+from moorage_core.rights import Rights
 from moorage_core.state import State
 from moorage_wire import log_pb2 as log
 
@@ -31,6 +32,7 @@ class Draft:
         # Of the command being decided.
         self.actor = SCHEDULER
         self.traceparent = ""
+        self.rights = Rights.unlimited(SCHEDULER, state.queues)
         begin_commit(state, self.commit)
 
     def emit(self, event: log.Event) -> None:

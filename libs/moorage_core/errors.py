@@ -57,6 +57,12 @@ class Unauthenticated(MoorageError):
     code = "UNAUTHENTICATED"
 
 
+class PermissionDenied(MoorageError):
+    """The caller is known, but may not do this."""
+
+    code = "PERMISSION_DENIED"
+
+
 class Unavailable(MoorageError):
     """A service could not be reached in time. Repeating the request is safe."""
 

@@ -1,6 +1,7 @@
 """The job DB: one row per job, in the order of job numbers, and no Python object per job."""
 
 import hashlib
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
@@ -93,10 +94,11 @@ class Jobs(Table):
         super().keep(rows)
         self._key_runs, self._keyed = [], 0
 
-    def rows_with_keys(self, low: Column, high: Column) -> Column:
-        """For each key, the first row of the group that has it, or -1."""
+    def rows_with_keys(self, low: Column, high: Column, rank: Callable[[Column], Column]) -> Column:
+        """For each key, the first row of the group that has it and ranks highest, above 0; or -1."""
         self._index_new_keys()
-        found = np.full(low.size, -1)
+        # Rank above row, so that the answer does not depend on how the runs are divided.
+        best = np.zeros(low.size, np.int64)
         for lows, rows in self._key_runs:
             start = lows.searchsorted(low)
             matches = lows.searchsorted(low, "right") - start
@@ -106,8 +108,8 @@ class Jobs(Table):
                     rows[expand_ranges(start, matches)],
                 )
                 same = self.key_high[candidates] == high[asked]
-                found[asked[same]] = candidates[same]
-        return found
+                np.maximum.at(best, asked[same], (rank(candidates[same]) << 32) - candidates[same])
+        return np.where(best > 0, -best & 0xFFFFFFFF, -1)
 
     def _index_new_keys(self) -> None:
         new = slice(self._keyed, self.size)

@@ -13,6 +13,7 @@ from moorage_core.decide import (
     cordons,
     executors,
     inspect,
+    permissions,
     queues,
     reports,
     retention,
@@ -29,6 +30,7 @@ from moorage_core.explain import explain, explain_job, scheduling_report
 from moorage_core.liveness import Liveness
 from moorage_core.overview import list_nodes, overview
 from moorage_core.policy.rules import ACTIONS
+from moorage_core.rights import Rights
 from moorage_core.round.planner import Planner
 from moorage_core.state import State
 from moorage_wire import api_pb2 as api
@@ -144,8 +146,10 @@ class Leader:
         try:
             if not command.actor:
                 raise InvalidInput("actor: a command must say who sent it.")
+            draft.rights = rights = permissions.admit(self.state, command)
             is_question = command.WhichOneof("order") in _QUESTIONS
-            reply = self._answer(command) if is_question else self._obey(draft, command)
+            reply = self._answer(command, rights) if is_question else self._obey(draft, command)
+            permissions.narrow(self.state, reply, rights)
         except MoorageError as error:
             reply = Reply(refusal=commands.Refusal(code=error.code, message=str(error)))
         reply.position = self.state.position
@@ -204,15 +208,15 @@ class Leader:
                 )
         return Reply()
 
-    def _answer(self, command: commands.Command) -> Reply:
+    def _answer(self, command: commands.Command, rights: Rights) -> Reply:
         state, planner = self.state, self.planner
         match command.WhichOneof("order"):
             case "inspect":
-                return Reply(inspection=inspect.inspect(state, command.inspect))
+                return Reply(inspection=inspect.inspect(state, command.inspect, rights))
             case "explain":
                 return Reply(explanation=explain(state, planner, command.explain))
             case "explain_job":
-                return Reply(why=explain_job(state, planner, command.explain_job.job))
+                return Reply(why=explain_job(state, planner, command.explain_job.job, rights))
             case "get_report":
                 return Reply(
                     report=scheduling_report(state, planner, self.latest_round, command.get_report.queue)

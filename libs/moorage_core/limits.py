@@ -47,6 +47,8 @@ CALL_BYTES = 64 * MIB
 # One installation
 QUEUES = 100_000
 QUEUE_DEPTH = 8
+# Named in the permissions of one queue.
+SUBJECTS_PER_QUEUE = 1_000
 # Versions of applications, and the size of one.
 APPLICATIONS = 10_000
 APPLICATION_BYTES = 64 * KIB

@@ -1,7 +1,7 @@
 """The queue tree, and what each queue holds now and has held."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
 from moorage_core.columns import Column
@@ -34,6 +34,8 @@ class Queues(Table):
         self.names: Interned[str] = Interned()
         self.saved: dict[str, model.Queue] = {}
         self.children: defaultdict[str, set[str]] = defaultdict(set)
+        # By subject, as ("user" or "group", name), and then by the queue that names it.
+        self.grants: dict[tuple[str, str], dict[str, set[int]]] = {}
         self.edits = 0
 
     def number(self, name: str) -> int:
@@ -45,15 +47,24 @@ class Queues(Table):
     def save(self, queue: model.Queue) -> None:
         self.number(queue.name)
         if queue.name in self.saved:
-            self.children[self.saved[queue.name].parent].discard(queue.name)
+            self._unlink(self.saved[queue.name])
         self.saved[queue.name] = model.Queue.FromString(queue.SerializeToString())
         self.children[queue.parent].add(queue.name)
+        for subject, verbs in _grants_of(queue):
+            self.grants.setdefault(subject, {}).setdefault(queue.name, set()).update(verbs)
         self.edits += 1
 
     def delete(self, name: str) -> None:
-        self.children[self.saved.pop(name).parent].discard(name)
+        self._unlink(self.saved.pop(name))
         self.past[self.number(name)] = 0
         self.edits += 1
+
+    def _unlink(self, queue: model.Queue) -> None:
+        self.children[queue.parent].discard(queue.name)
+        for subject in dict(_grants_of(queue)):
+            del self.grants[subject][queue.name]
+            if not self.grants[subject]:
+                del self.grants[subject]
 
     def lineage(self, name: str) -> Iterator[model.Queue]:
         """The queue, its parent, and so on."""
@@ -75,6 +86,12 @@ class Queues(Table):
         return int(
             self.jobs[[self.names.numbers[one] for one in self.subtree(name)], : model.SUCCEEDED].sum()
         )
+
+
+def _grants_of(queue: model.Queue) -> Iterator[tuple[tuple[str, str], Sequence[int]]]:
+    for permission in queue.access.permissions:
+        for subject in permission.subjects:
+            yield (("user", subject.user) if subject.user else ("group", subject.group)), permission.verbs
 
 
 def amounts_of(quota: Mapping[str, str], field: str = "quota") -> dict[str, int]:

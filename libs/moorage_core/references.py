@@ -5,6 +5,8 @@ import re
 from moorage_core.errors import InvalidInput, quoted
 
 DEFAULT_QUEUE = "default"
+# The group that all users are in.
+EVERYONE = "everyone"
 # Followed by its checksum, it is the URL of an upload.
 UPLOAD_SCHEME = "upload:"
 

@@ -58,15 +58,31 @@ def capture(state: State) -> list[bytes]:
     ]
 
 
-def restore(data: bytes) -> State:
-    offset = _LENGTH.size + _LENGTH.unpack_from(data)[0]
-    head = log.SnapshotHead.FromString(data[_LENGTH.size : offset])
+def head_end(data: bytes) -> int:
+    """How much of a snapshot `restore_access` needs, as far as its start tells."""
+    return _LENGTH.size + (_LENGTH.unpack_from(data)[0] if len(data) >= _LENGTH.size else 0)
+
+
+def restore_access(data: bytes) -> State:
+    """A state with only what tells who may do what."""
+    return _access_of(log.SnapshotHead.FromString(data[_LENGTH.size : head_end(data)]))
+
+
+def _access_of(head: log.SnapshotHead) -> State:
     state = State()
-    state.position, state.epoch, state.leader = head.position, head.epoch, head.leader
-    state.time_us, state.next_job, state.spec_floor = head.time_us, head.next_job, head.spec_floor
-    state.receipts.update((receipt.command_id, (receipt.time_us, receipt.reply)) for receipt in head.receipts)
+    state.position = head.position
     for queue in head.queues:
         state.queues.save(queue)
+    return state
+
+
+def restore(data: bytes) -> State:
+    offset = head_end(data)
+    head = log.SnapshotHead.FromString(data[_LENGTH.size : offset])
+    state = _access_of(head)
+    state.epoch, state.leader = head.epoch, head.leader
+    state.time_us, state.next_job, state.spec_floor = head.time_us, head.next_job, head.spec_floor
+    state.receipts.update((receipt.command_id, (receipt.time_us, receipt.reply)) for receipt in head.receipts)
     for change in head.executors:
         state.change_executor(change)
     for cordon in head.cordons:

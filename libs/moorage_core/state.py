@@ -10,7 +10,7 @@ from moorage_core.demand import Dependencies, Lines, Shapes
 from moorage_core.fleet import Executor, Nodes
 from moorage_core.jobs import Jobs, holds_node
 from moorage_core.queues import STATE_COUNT, Queues
-from moorage_core.references import DEFAULT_QUEUE
+from moorage_core.references import DEFAULT_QUEUE, EVERYONE
 from moorage_core.resources import GPU_COLUMN, JOBS_COLUMN, Resources, is_implied
 from moorage_core.table import Interned, add_rows
 from moorage_wire import log_pb2 as log
@@ -36,7 +36,10 @@ class State:
         self.resources = Resources({})
         self.nodes = Nodes()
         self.queues = Queues()
-        self.queues.save(model.Queue(name=DEFAULT_QUEUE, weight=1.0))
+        anyone_submits = model.Permission(subjects=[model.Subject(group=EVERYONE)], verbs=[model.VERB_SUBMIT])
+        self.queues.save(
+            model.Queue(name=DEFAULT_QUEUE, weight=1.0, access=model.Access(permissions=[anyone_submits]))
+        )
         self.jobs = Jobs()
         # In the order in which they were made. The members of a gang are consecutive.
         self.claims = Claimed.of(log.Claimed())

@@ -41,6 +41,9 @@ class Replica:
                 on_reload()
                 self._advanced.set()
 
+    async def catch_up(self, position: int = 0) -> None:
+        await self.reach(position or await self._bus.log_end())
+
     async def reach(self, position: int) -> None:
         while self.state.position < position:
             self._advanced.clear()

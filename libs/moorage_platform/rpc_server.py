@@ -2,9 +2,8 @@
 
 import struct
 import zlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -19,30 +18,26 @@ from grpclib.server import Server, Stream
 
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded, MoorageError
-from moorage_platform.auth import Tokens
+from moorage_platform.auth import Gate, caller
+from moorage_platform.methods import ANYONE, rule_for
 from moorage_platform.rpc_client import KEEPALIVE, LargeFrames
 from moorage_platform.service import listening_socket, sole_error
 
 if TYPE_CHECKING:
     from grpclib._typing import IServable
 
-# They tell only that the port is alive and what the published protos say.
-_OPEN_TO_ALL = ("/grpc.health.", "/grpc.reflection.")
 _FRAME_HEADER = struct.Struct(">?I")
-
-# The user behind the request being handled.
-caller: ContextVar[str] = ContextVar("caller")
 
 
 @asynccontextmanager
-async def serve_grpc(service: "IServable", address: str, tokens: Tokens) -> AsyncIterator[None]:
+async def serve_grpc(services: "Sequence[IServable]", address: str, gate: Gate) -> AsyncIterator[None]:
     async def guard(event: RecvRequest) -> None:
         method, name = event.method_func, event.method_name
 
         async def guarded(stream: Stream[Any, Any]) -> None:
             try:
-                if not name.startswith(_OPEN_TO_ALL):
-                    caller.set(tokens.authenticate(str(event.metadata.get("authorization", ""))))
+                if (rule := rule_for(*name.split("/")[1:])) != ANYONE:
+                    caller.set(await gate.admit(rule, str(event.metadata.get("authorization", ""))))
                 stream._stream = _BoundedFrames(stream._stream)  # type: ignore[assignment]
                 try:
                     await method(stream)
@@ -55,7 +50,8 @@ async def serve_grpc(service: "IServable", address: str, tokens: Tokens) -> Asyn
 
         event.method_func = guarded
 
-    server = _LargeFrameServer(ServerReflection.extend([service, Health({service: []})]), config=KEEPALIVE)
+    health = Health({service: [] for service in services})
+    server = _LargeFrameServer(ServerReflection.extend([*services, health]), config=KEEPALIVE)
     listen(server, RecvRequest, guard)
     await server.start(sock=listening_socket(address))
     try:

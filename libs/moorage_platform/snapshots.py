@@ -2,6 +2,7 @@
 
 import io
 import logging
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from typing import NamedTuple
 
@@ -84,7 +85,22 @@ async def load(bus: Bus, stored: Stored) -> State:
     return await anyio.to_thread.run_sync(lambda: snapshot.restore(zstandard.decompress(b"".join(chunks))))
 
 
-async def load_state(bus: Bus, oldest: bool = False) -> State:
+async def load_access(bus: Bus, stored: Stored) -> State:
+    """Only who may do what. It reads no further than that, however many jobs follow."""
+    data, inflater = b"", zstandard.ZstdDecompressor().decompressobj()
+    for sequence in range(stored.first_sequence + 1, stored.last_sequence):
+        message = await bus.message_from(SNAPSHOTS, sequence)
+        if message is None or message.seq != sequence:
+            break
+        data += inflater.decompress(log.SnapshotChunk.FromString(message.data or b"").data)
+        if len(data) >= snapshot.head_end(data):
+            return snapshot.restore_access(data)
+    raise LogGap("A part of it is missing.")
+
+
+async def load_state(
+    bus: Bus, oldest: bool = False, load: Callable[[Bus, Stored], Awaitable[State]] = load
+) -> State:
     """The newest snapshot's state or the oldest's. With no snapshot, the state before the first commit."""
     unreadable: set[Stored] = set()
     while stored := [one for one in await stored_snapshots(bus) if one not in unreadable]:

@@ -57,6 +57,26 @@ class GangAction(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     GANG_FAIL: _ClassVar[GangAction]
     GANG_COMPLETE: _ClassVar[GangAction]
 
+class Verb(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    VERB_UNSPECIFIED: _ClassVar[Verb]
+    VERB_SUBMIT: _ClassVar[Verb]
+    VERB_CANCEL: _ClassVar[Verb]
+    VERB_PREEMPT: _ClassVar[Verb]
+    VERB_REPRIORITIZE: _ClassVar[Verb]
+    VERB_WATCH: _ClassVar[Verb]
+    VERB_READ: _ClassVar[Verb]
+
+class Right(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    RIGHT_UNSPECIFIED: _ClassVar[Right]
+    RIGHT_QUEUES: _ClassVar[Right]
+    RIGHT_POLICY: _ClassVar[Right]
+    RIGHT_NODES: _ClassVar[Right]
+    RIGHT_USERS: _ClassVar[Right]
+    RIGHT_JOBS: _ClassVar[Right]
+    RIGHT_WATCH: _ClassVar[Right]
+
 class Cordon(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     CORDON_NONE: _ClassVar[Cordon]
@@ -105,6 +125,20 @@ GANG_CONTINUE: GangAction
 GANG_RESTART: GangAction
 GANG_FAIL: GangAction
 GANG_COMPLETE: GangAction
+VERB_UNSPECIFIED: Verb
+VERB_SUBMIT: Verb
+VERB_CANCEL: Verb
+VERB_PREEMPT: Verb
+VERB_REPRIORITIZE: Verb
+VERB_WATCH: Verb
+VERB_READ: Verb
+RIGHT_UNSPECIFIED: Right
+RIGHT_QUEUES: Right
+RIGHT_POLICY: Right
+RIGHT_NODES: Right
+RIGHT_USERS: Right
+RIGHT_JOBS: Right
+RIGHT_WATCH: Right
 CORDON_NONE: Cordon
 CORDON_CLOSED: Cordon
 CORDON_DRAINING: Cordon
@@ -502,7 +536,7 @@ class Node(_message.Message):
     def __init__(self, name: _Optional[str] = ..., capacity: _Optional[_Mapping[str, int]] = ..., labels: _Optional[_Mapping[str, str]] = ..., taints: _Optional[_Mapping[str, str]] = ..., address: _Optional[str] = ..., runs_images: _Optional[bool] = ..., runs_pods: _Optional[bool] = ..., closed: _Optional[str] = ...) -> None: ...
 
 class Queue(_message.Message):
-    __slots__ = ("name", "weight", "parent", "pool", "guarantee", "deserved", "cap", "largest_job", "start_rate", "start_burst", "priority_class", "cordoned", "draining", "removed")
+    __slots__ = ("name", "weight", "parent", "pool", "guarantee", "deserved", "cap", "largest_job", "start_rate", "start_burst", "priority_class", "cordoned", "draining", "removed", "access")
     class GuaranteeEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -545,6 +579,7 @@ class Queue(_message.Message):
     CORDONED_FIELD_NUMBER: _ClassVar[int]
     DRAINING_FIELD_NUMBER: _ClassVar[int]
     REMOVED_FIELD_NUMBER: _ClassVar[int]
+    ACCESS_FIELD_NUMBER: _ClassVar[int]
     name: str
     weight: float
     parent: str
@@ -559,7 +594,30 @@ class Queue(_message.Message):
     cordoned: bool
     draining: bool
     removed: bool
-    def __init__(self, name: _Optional[str] = ..., weight: _Optional[float] = ..., parent: _Optional[str] = ..., pool: _Optional[str] = ..., guarantee: _Optional[_Mapping[str, str]] = ..., deserved: _Optional[_Mapping[str, str]] = ..., cap: _Optional[_Mapping[str, str]] = ..., largest_job: _Optional[_Mapping[str, str]] = ..., start_rate: _Optional[float] = ..., start_burst: _Optional[int] = ..., priority_class: _Optional[str] = ..., cordoned: _Optional[bool] = ..., draining: _Optional[bool] = ..., removed: _Optional[bool] = ...) -> None: ...
+    access: Access
+    def __init__(self, name: _Optional[str] = ..., weight: _Optional[float] = ..., parent: _Optional[str] = ..., pool: _Optional[str] = ..., guarantee: _Optional[_Mapping[str, str]] = ..., deserved: _Optional[_Mapping[str, str]] = ..., cap: _Optional[_Mapping[str, str]] = ..., largest_job: _Optional[_Mapping[str, str]] = ..., start_rate: _Optional[float] = ..., start_burst: _Optional[int] = ..., priority_class: _Optional[str] = ..., cordoned: _Optional[bool] = ..., draining: _Optional[bool] = ..., removed: _Optional[bool] = ..., access: _Optional[_Union[Access, _Mapping]] = ...) -> None: ...
+
+class Access(_message.Message):
+    __slots__ = ("permissions",)
+    PERMISSIONS_FIELD_NUMBER: _ClassVar[int]
+    permissions: _containers.RepeatedCompositeFieldContainer[Permission]
+    def __init__(self, permissions: _Optional[_Iterable[_Union[Permission, _Mapping]]] = ...) -> None: ...
+
+class Permission(_message.Message):
+    __slots__ = ("subjects", "verbs")
+    SUBJECTS_FIELD_NUMBER: _ClassVar[int]
+    VERBS_FIELD_NUMBER: _ClassVar[int]
+    subjects: _containers.RepeatedCompositeFieldContainer[Subject]
+    verbs: _containers.RepeatedScalarFieldContainer[Verb]
+    def __init__(self, subjects: _Optional[_Iterable[_Union[Subject, _Mapping]]] = ..., verbs: _Optional[_Iterable[_Union[Verb, str]]] = ...) -> None: ...
+
+class Subject(_message.Message):
+    __slots__ = ("user", "group")
+    USER_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    user: str
+    group: str
+    def __init__(self, user: _Optional[str] = ..., group: _Optional[str] = ...) -> None: ...
 
 class PriorityClass(_message.Message):
     __slots__ = ("name", "priority", "preemptible", "requeue", "min_run_us")

@@ -9,8 +9,8 @@ from moorage_api.output import HOLD_SECONDS, Followed, read_attempt
 from moorage_api.tail import Tail
 from moorage_core import limits
 from moorage_core.errors import Conflict, InvalidInput, NotFound, quoted
+from moorage_platform.auth import caller
 from moorage_platform.bus import Bus
-from moorage_platform.rpc_server import caller
 from moorage_wire import files_pb2 as files
 from moorage_wire import model_pb2 as model
 from moorage_wire.executor_pb2 import OutputReply, OutputRequest
@@ -109,7 +109,7 @@ class _Search:
                 return inside
         if not address.in_sandbox:
             owner, directory = await self._owner_and_directory()
-            if directory and owner == caller.get():
+            if directory and owner == caller.get().name:
                 query.directory, query.user = directory, owner
                 if (outside := await self._reply()).HasField("found"):
                     return outside

@@ -8,12 +8,15 @@ from google.protobuf.message import Message
 from moorage_core import limits
 from moorage_core.columns import I8, Column, unpack
 from moorage_core.errors import InvalidInput
+from moorage_platform.auth import caller
 from moorage_platform.bus import Bus
 from moorage_platform.commands import CommandSender
-from moorage_platform.rpc_server import caller
 from moorage_wire import api_pb2 as api
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import model_pb2 as model
+
+# This api obeys such a change from the moment that it confirms it.
+_CHANGING_ACCESS = frozenset({"queue"})
 
 
 class Scheduler:
@@ -21,8 +24,14 @@ class Scheduler:
         self._sender = CommandSender(bus)
 
     async def ask(self, command: commands.Command) -> commands.Reply:
-        command.actor = caller.get()
-        return await self._sender.send(command)
+        """The scheduler holds the command to the caller's rights."""
+        sender = caller.get()
+        command.actor = sender.name
+        command.standing.CopyFrom(commands.Standing(groups=sender.groups, rights=sender.held))  # type: ignore[arg-type]
+        reply = await self._sender.send(command)
+        if reply.WhichOneof("answer") in _CHANGING_ACCESS:
+            await sender.catch_up(reply.position)
+        return reply
 
     async def order(
         self, command: commands.Command, request_id: str, step: int = 0, request: Message | None = None
@@ -34,17 +43,19 @@ class Scheduler:
         if len(request_id) > limits.NAME_LENGTH:
             raise InvalidInput(f"request_id: it is too long. Use at most {limits.NAME_LENGTH} characters.")
         # The same id on another request makes another command, not a repeat with the wrong reply.
-        scope = f"{caller.get()}\0{request_id or secrets.token_hex(16)}\0{step}\0".encode()
+        scope = f"{caller.get().name}\0{request_id or secrets.token_hex(16)}\0{step}\0".encode()
         content = (request or command).SerializeToString(deterministic=True)
         command.id = hashlib.blake2b(scope + content, digest_size=16).digest()
         return await self.ask(command)
 
     async def inspect(
-        self, selection: model.Selection, allow_empty: bool = False
+        self, selection: model.Selection, allow_empty: bool = False, verb: model.Verb = model.VERB_WATCH
     ) -> tuple[int, commands.Inspection]:
         """The log position, and the selected jobs as of it."""
         reply = await self.ask(
-            commands.Command(inspect=commands.Inspect(selection=selection, allow_empty=allow_empty))
+            commands.Command(
+                inspect=commands.Inspect(selection=selection, allow_empty=allow_empty, verb=verb)
+            )
         )
         return reply.position, reply.inspection
 

@@ -10,6 +10,7 @@ import anyio
 from grpclib.server import Stream
 from starlette.applications import Starlette
 
+from moorage_api.access_copy import AccessCopy
 from moorage_api.applications import Applications
 from moorage_api.events import Events
 from moorage_api.explaining import explain_job
@@ -25,10 +26,10 @@ from moorage_api.uploads import Uploads
 from moorage_api.usage import report_usage
 from moorage_api.waiting import wait
 from moorage_core.errors import InvalidInput
-from moorage_platform.auth import Tokens
+from moorage_platform.auth import caller, users_gate
 from moorage_platform.bus import Bus, connect
 from moorage_platform.http_server import HEALTH, serve_http
-from moorage_platform.rpc_server import caller, serve_grpc
+from moorage_platform.rpc_server import serve_grpc
 from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.specs import SpecStore
@@ -45,15 +46,16 @@ T = TypeVar("T")
 
 async def serve(settings: Settings) -> None:
     settings.require("nats_url", "database_url", "api_tokens")
-    tokens = Tokens.of_users(settings.api_tokens)
     async with (
         connect(settings, "api") as bus,
         ReadModel.open(settings.database_url, bus.incarnation) as read_model,
         anyio.create_task_group() as tasks,
     ):
-        tail = Tail(bus, await bus.log_end())
+        access = await AccessCopy.load(bus)
+        tail, gate = Tail(bus, access), users_gate(settings, access)
         tasks.start_soon(tail.follow)
-        async with serve_grpc(Api(bus, tail, read_model), settings.grpc_listen, tokens):
+        await access.reach(await bus.log_end())
+        async with serve_grpc([Api(bus, tail, read_model)], settings.grpc_listen, gate):
             await serve_http(Starlette(routes=[HEALTH]), settings.http_listen)
 
 
@@ -152,7 +154,7 @@ class Api(MoorageBase):
     async def GetStatus(self, stream: Stream[api.GetStatusRequest, api.Status]) -> None:
         await _request(stream)
         status = await self._scheduler.status()
-        status.incarnation, status.user = self._bus.incarnation, caller.get()
+        status.incarnation, status.user = self._bus.incarnation, caller.get().name
         await stream.send_message(status)
 
     async def GetPolicy(self, stream: Stream[api.GetPolicyRequest, api.Policy]) -> None:

@@ -9,9 +9,11 @@ from moorage_api.scheduler import Scheduler
 from moorage_api.uploads import Uploads
 from moorage_core.admission import prepare, spec_field, waits_of
 from moorage_core.columns import U4, unpack
+from moorage_core.decide.permissions import require_for_submit
 from moorage_core.decide.queues import unknown_queue
-from moorage_core.errors import Conflict, InvalidInput, LimitExceeded, NotFound
+from moorage_core.errors import Conflict, InvalidInput, LimitExceeded, NotFound, PermissionDenied
 from moorage_core.references import DEFAULT_QUEUE
+from moorage_platform.auth import caller
 from moorage_platform.specs import SpecStore
 from moorage_platform.tracing import Tracing
 from moorage_wire import api_pb2 as api
@@ -49,13 +51,18 @@ class Submitter:
                     request=sent,
                 )
             # These are final. After Unavailable, the jobs may have been admitted.
-            except (NotFound, InvalidInput, LimitExceeded, Conflict) as error:
+            except (NotFound, InvalidInput, LimitExceeded, Conflict, PermissionDenied) as error:
                 self._queues = {DEFAULT_QUEUE}
                 await self._specs.discard(order.spec_block)
                 raise with_dependant(error, waits, len(request.specs)) from None
         return _response(order, reply.admitted)
 
     async def _check_queues(self, order: log.Submitted, afresh: bool) -> None:
+        try:
+            require_for_submit(order, caller.get())
+        except PermissionDenied:
+            await caller.get().catch_up()  # It may have been granted a moment ago.
+            require_for_submit(order, caller.get())
         wanted = {terms.queue for terms in order.terms}
         if wanted <= ({DEFAULT_QUEUE} if afresh else self._queues):
             return

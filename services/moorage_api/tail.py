@@ -6,6 +6,7 @@ from contextlib import aclosing, contextmanager
 
 import anyio
 
+from moorage_api.access_copy import AccessCopy
 from moorage_core.columns import I8, unpack
 from moorage_core.errors import LogGap, Unavailable
 from moorage_platform.bus import Bus
@@ -40,10 +41,11 @@ class Watch:
 
 
 class Tail:
-    def __init__(self, bus: Bus, position: int) -> None:
-        self._bus, self._position = bus, position
+    def __init__(self, bus: Bus, access: AccessCopy) -> None:
+        self._bus, self._access = bus, access
         self._watches: set[Watch] = set()
         self._watch_began = asyncio.Event()
+        access.on_demand = self._watch_began.set
 
     @contextmanager
     def watch(self) -> Iterator[Watch]:
@@ -58,22 +60,26 @@ class Tail:
 
     async def follow(self) -> None:
         while True:
+            start = self._access.state.position
             try:
-                async with aclosing(read_commits(self._bus, self._position, pausing=True)) as batches:
+                async with aclosing(read_commits(self._bus, start, pausing=True)) as batches:
                     async for batch in batches:
+                        self._watch_began.clear()
+                        self._access.take(batch)
                         for position, commit in batch if self._watches else ():
                             for event in commit.events:
                                 self._offer(position, event)
                         await self._pause()
             except LogGap:
-                self._position = await self._bus.log_end()
+                await self._access.reload()
+                if self._access.state.position <= start:
+                    raise
                 for watch in self._watches:
                     watch.broken = True
                     watch.arrived.set()
 
     async def _pause(self) -> None:
         if all(_FEW_JOBS < watch.highest - watch.lowest < _ALL_JOBS for watch in self._watches):
-            self._watch_began.clear()
             with anyio.move_on_after(_PAUSE_SECONDS):
                 await self._watch_began.wait()
 

@@ -16,7 +16,7 @@ from moorage_core.errors import InvalidInput
 from moorage_core.liveness import heartbeat_seconds
 from moorage_executor_api.session import LeaseStream, Session, actor
 from moorage_executor_api.uploads import keep_trimming_uploads
-from moorage_platform.auth import Tokens
+from moorage_platform.auth import caller, executors_gate
 from moorage_platform.bus import Bus, connect
 from moorage_platform.commands import HEARTBEATS, CommandSender
 from moorage_platform.replica import Replica
@@ -37,7 +37,6 @@ logger = logging.getLogger(__name__)
 
 async def serve(settings: Settings) -> None:
     settings.require("nats_url", "executor_token")
-    tokens = Tokens({settings.executor_token: "executor"})
     async with connect(settings, "executor-api") as bus, anyio.create_task_group() as tasks:
         replica = Replica(bus, await load_state(bus))
         executors = Executors(bus, replica)
@@ -45,7 +44,7 @@ async def serve(settings: Settings) -> None:
         # Executors' silence counts from the first heartbeat, and none can register before this.
         await replica.reach(await bus.log_end())
         tasks.start_soon(keep_trimming_uploads, bus, replica)
-        async with serve_grpc(executors, settings.executor_listen, tokens):
+        async with serve_grpc([executors], settings.executor_listen, executors_gate(settings, replica)):
             await executors.send_heartbeats(heartbeat_seconds(settings.executor_loss_seconds))
 
 
@@ -64,6 +63,7 @@ class Executors(ExecutorsBase):
         if hello.incarnation not in ("", self._bus.incarnation):
             await stream.send_message(welcome)
             return
+        await caller.get().speak_for(hello.executor)
         reply = await self._sender.send(commands.Command(actor=actor(hello.executor), register=hello))
         await self._replica.reach(reply.position)
 

@@ -20,10 +20,11 @@ from moorage_core.state import State
 from moorage_metrics.gauges import state_gauges
 from moorage_metrics.job_flow import JobFlow
 from moorage_metrics.leader import LeaderWatch
-from moorage_platform.auth import Tokens
+from moorage_platform.auth import Gate, Unfollowed, users_gate
 from moorage_platform.bus import Bus, connect
 from moorage_platform.commands import subscribe_pulses
 from moorage_platform.http_server import HEALTH, serve_http
+from moorage_platform.methods import USER
 from moorage_platform.pacing import read_commits_lazily
 from moorage_platform.settings import Settings
 from moorage_platform.snapshots import load_state
@@ -51,7 +52,7 @@ async def serve(settings: Settings) -> None:
 class _Exporter(Collector):
     def __init__(self, settings: Settings) -> None:
         scrapers = {settings.metrics_token: "metrics"} if settings.metrics_token else {}
-        self._scrapers, self._users = Tokens(scrapers), Tokens.of_users(settings.api_tokens)
+        self._scrapers, self._users = Gate("user", scrapers, Unfollowed()), users_gate(settings, Unfollowed())
         self._leader = LeaderWatch()
         self._flow = JobFlow(State(), counted_after=0)
         self._caught_up = anyio.Event()
@@ -81,7 +82,7 @@ class _Exporter(Collector):
 
     async def scrape(self, request: Request) -> Response:
         try:
-            self._authenticate(request.headers.get("authorization", ""))
+            await self._authenticate(request.headers.get("authorization", ""))
         except Unauthenticated as refusal:
             return PlainTextResponse(f"{refusal}\n", 401, {"WWW-Authenticate": "Bearer"})
         # Gauges from the middle of a replay would pass for the present.
@@ -91,11 +92,11 @@ class _Exporter(Collector):
             return PlainTextResponse("The log is not read yet. If this lasts, check that NATS runs.\n", 503)
         return Response(generate_latest(self), media_type=_CONTENT_TYPE)
 
-    def _authenticate(self, authorization: str) -> None:
+    async def _authenticate(self, authorization: str) -> None:
         with suppress(Unauthenticated):
-            self._scrapers.authenticate(authorization)
+            await self._scrapers.admit(USER, authorization)
             return
-        self._users.authenticate(authorization)
+        await self._users.admit(USER, authorization)
 
 
 async def _through_outages(call: Callable[[], Awaitable[T]]) -> T:

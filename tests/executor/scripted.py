@@ -20,7 +20,7 @@ from anyio.from_thread import BlockingPortal
 from moorage_core.errors import MoorageError, NotFound
 from moorage_executor.host.accounts import own_user_name
 from moorage_executor.keeper.journal import Journal
-from moorage_platform.auth import Tokens
+from moorage_platform.auth import Gate, Unfollowed
 from moorage_platform.rpc_server import serve_grpc
 from moorage_wire.executor_grpc import ExecutorsBase
 from moorage_wire.executor_pb2 import Grant, Leases, OutputReply, OutputRequest, Stops, ToExecutor, Welcome
@@ -184,7 +184,7 @@ class ControlPlane(ExecutorsBase):
 
     async def _serve(self, task_status) -> None:
         self._sending = asyncio.Lock()
-        async with serve_grpc(self, self.address, Tokens({self.token: "executor"})):
+        async with serve_grpc([self], self.address, Gate("executor", {self.token: ""}, Unfollowed())):
             task_status.started()
             await anyio.sleep_forever()
 

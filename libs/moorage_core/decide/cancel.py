@@ -15,7 +15,7 @@ from moorage_wire import model_pb2 as model
 
 def cancel(draft: Draft, selection: model.Selection) -> commands.CancelStep:
     state, jobs = draft.state, draft.state.jobs
-    rows = rows_with_gangs(state, selection)
+    rows = rows_with_gangs(state, selection, draft.rights, model.VERB_CANCEL)
     states = jobs.state[rows]
     step = commands.CancelStep()
     step.counts.already_ended = int(is_final(states).sum())

@@ -31,7 +31,7 @@ def change_jobs(
     draft: Draft, request: api.ChangeJobsRequest, resume_from: int, rules: Rules
 ) -> commands.ChangeStep:
     state, jobs = draft.state, draft.state.jobs
-    rows = rows_with_gangs(state, request.selection)
+    rows = rows_with_gangs(state, request.selection, draft.rights, model.VERB_REPRIORITIZE)
     rows = rows[jobs.number[rows] >= resume_from]
     rows, rest = _first_step(state, rows)
     match request.WhichOneof("change"):
@@ -120,6 +120,7 @@ def _rerun(draft: Draft, rows: Column, rerun: api.Rerun, rules: Rules) -> Column
         raise LimitExceeded(f"More than {limits.UNFINISHED_JOBS} jobs would be unfinished. Wait for some.")
 
     def edit(terms: log.Terms) -> None:
+        draft.rights.require(model.VERB_SUBMIT, terms.queue)
         lineage = open_lineage(state, terms.queue)
         terms.shape.pool = state.queues.pool_of(terms.queue)
         for name, amount in requests.items():

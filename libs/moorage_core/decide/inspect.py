@@ -8,15 +8,17 @@ from moorage_core.decide.selection import select
 from moorage_core.errors import LimitExceeded
 from moorage_core.jobs import is_final
 from moorage_core.progress import count_outcomes
+from moorage_core.rights import Rights
 from moorage_core.state import State
 from moorage_wire import commands_pb2 as commands
+from moorage_wire.model_pb2 import VERB_WATCH
 
 _NODE_NAMES_PER_REPLY = 10_000
 
 
-def inspect(state: State, order: commands.Inspect) -> commands.Inspection:
+def inspect(state: State, order: commands.Inspect, rights: Rights) -> commands.Inspection:
     jobs = state.jobs
-    selected = select(state, order.selection, order.allow_empty)
+    selected = select(state, order.selection, rights, order.verb or VERB_WATCH, order.allow_empty)
     rows = selected.rows
     numbers, states = jobs.number[rows], jobs.state[rows]
     inspection = commands.Inspection(

@@ -8,13 +8,14 @@ from collections.abc import Collection
 from moorage_core import limits
 from moorage_core.draft import Draft
 from moorage_core.errors import AlreadyExists, Conflict, InvalidInput, LimitExceeded, NotFound, quoted
-from moorage_core.names import check_identifier
+from moorage_core.names import check_identifier, check_text
 from moorage_core.policy.rules import Rules
 from moorage_core.quantities import CPU, GPU, MEMORY, format_amount, unit_of
 from moorage_core.queues import QUOTAS, amounts_of
 from moorage_core.references import DEFAULT_QUEUE
 from moorage_core.resources import BUILT_IN, DEFAULT_POOL, JOBS, PORT_PREFIX
 from moorage_core.state import State
+from moorage_core.verbs import VERB_NAMES
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
@@ -79,6 +80,9 @@ def _save(draft: Draft, before: model.Queue, changes: model.Queue, rules: Rules)
         raise InvalidInput("removed: it cannot be set. Delete the queue, or create it again.")
     event = log.Event(queue_saved=before)
     queue = event.queue_saved
+    if changes.HasField("access"):
+        _check_access(changes.access)
+        queue.ClearField("access")
     queue.MergeFrom(changes)
     for field in (*QUOTAS, "largest_job"):
         quota = getattr(queue, field)
@@ -97,6 +101,20 @@ def _save(draft: Draft, before: model.Queue, changes: model.Queue, rules: Rules)
     _check_quotas(draft.state, queue)
     draft.emit(event)
     return queue
+
+
+def _check_access(access: model.Access) -> None:
+    if sum(len(one.subjects) or 1 for one in access.permissions) > limits.SUBJECTS_PER_QUEUE:
+        raise LimitExceeded(f"access: name at most {limits.SUBJECTS_PER_QUEUE} subjects. Use groups.")
+    for permission in access.permissions:
+        if not VERB_NAMES.keys() >= set(permission.verbs) or len(permission.verbs) > 2 * len(VERB_NAMES):
+            raise InvalidInput(
+                f"access: a verb is unknown or repeated. Use {', '.join(VERB_NAMES.values())}."
+            )
+        for subject in permission.subjects:
+            if not (name := subject.user or subject.group):
+                raise InvalidInput("access: a subject has no name. Name a user or a group.")
+            check_text(name, "access", 2 * limits.NAME_LENGTH)
 
 
 def _check_place(state: State, queue: model.Queue) -> None:

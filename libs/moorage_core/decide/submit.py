@@ -7,12 +7,12 @@ import numpy as np
 from moorage_core import columns, limits
 from moorage_core.admission import spec_field
 from moorage_core.columns import I8, pack
+from moorage_core.decide.permissions import nearness, require_for_submit
 from moorage_core.decide.selection import resolve_references
 from moorage_core.decide.terms import settle_terms
 from moorage_core.draft import Draft
 from moorage_core.errors import InvalidInput, LimitExceeded, NotFound, Unavailable
 from moorage_core.policy.rules import Rules
-from moorage_core.state import State
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import log_pb2 as log
 
@@ -23,6 +23,7 @@ def submit(
     state = draft.state
     if order.spec_block < state.spec_floor:
         raise Unavailable("The request took so long that its specs may have been trimmed. Send it again.")
+    require_for_submit(order, draft.rights)
     event = log.Event(submitted=order)
     specs = columns.Submitted.of(order)
 
@@ -30,7 +31,9 @@ def submit(
     new = np.ones(specs.size.size, bool)
     keyed = (specs.key_low * ~specs.joins).nonzero()[0]
     if keyed.size:
-        known = state.jobs.rows_with_keys(specs.key_low[keyed], specs.key_high[keyed])
+        known = state.jobs.rows_with_keys(
+            specs.key_low[keyed], specs.key_high[keyed], lambda rows: nearness(state, rows, draft.rights)
+        )
         original = keyed[_first_with_same_key(specs.key_low[keyed], specs.key_high[keyed])]
         new[keyed] = (known < 0) & (original == keyed)
         new = new[specs.heads()]
@@ -53,7 +56,7 @@ def submit(
             found, stored = keyed[known >= 0], known[known >= 0]
             first[found], size[found] = state.jobs.number[stored], state.jobs.group_size[stored]
         groups = list(zip(first[head].tolist(), size[head].tolist(), strict=True))
-        _add_waits(state, event.submitted, [one for one in waits if new[one.entry]], groups)
+        _add_waits(draft, event.submitted, [one for one in waits if new[one.entry]], groups)
     if has_duplicates:
         admitted.duplicate_entry.extend(np.flatnonzero(~new).tolist())
         admitted.duplicate_first.extend(first[head[~new]].tolist())
@@ -68,11 +71,13 @@ def submit(
 
 
 def _add_waits(
-    state: State, event: log.Submitted, waits: list[commands.Waits], groups: list[tuple[int, int]]
+    draft: Draft, event: log.Submitted, waits: list[commands.Waits], groups: list[tuple[int, int]]
 ) -> None:
     try:
         known = resolve_references(
-            state, {one.job for wait in waits for one in wait.after if one.HasField("job")}
+            draft.state,
+            {one.job for wait in waits for one in wait.after if one.HasField("job")},
+            draft.rights,
         )
     except (InvalidInput, NotFound) as error:
         raise type(error)(f"after: {error}") from None

@@ -15,6 +15,7 @@ from moorage_core.jobs import is_final
 from moorage_core.lifecycle import NO_EXIT_CODE, describe_end
 from moorage_core.overview import named
 from moorage_core.resources import GPU_COLUMN
+from moorage_core.rights import Rights
 from moorage_core.round.planner import Planner
 from moorage_core.state import State
 from moorage_core.table import add_rows
@@ -25,9 +26,10 @@ from moorage_wire.model_pb2 import QUEUED
 _HOLDERS_LISTED = 10
 
 
-def explain_job(state: State, planner: Planner, reference: str) -> api.Why:
+def explain_job(state: State, planner: Planner, reference: str, rights: Rights | None = None) -> api.Why:
     """For a gang or an array, about its first job that is queued, or else unfinished."""
-    jobs, rows = state.jobs, select(state, model.Selection(jobs=[reference])).rows
+    rights = rights or Rights.unlimited("", state.queues)
+    jobs, rows = state.jobs, select(state, model.Selection(jobs=[reference]), rights).rows
     if not rows.size:
         raise unknown_job(reference)
     states = jobs.state[rows]
@@ -40,7 +42,23 @@ def explain_job(state: State, planner: Planner, reference: str) -> api.Why:
     after = aftermath_of(state, planner)
     hold = _fill_in(why, after, row) if after else NEXT_ROUND
     why.held_by, why.reason = hold.by.value, hold.reason
+    _hide_holders(why, rights)
     return why
+
+
+def _hide_holders(why: api.Why, rights: Rights) -> None:
+    """Those that the caller may not watch become one, without a name."""
+    shown, others = [], api.Holder()
+    for holder in why.holders:
+        if rights.may(model.VERB_WATCH, holder.queue, holder.user):
+            shown.append(holder)
+        else:
+            others.jobs += holder.jobs
+            for name, amount in holder.allocated.items():
+                others.allocated[name] += amount
+    if others.jobs:
+        del why.holders[:]
+        why.holders.extend([*shown, others])
 
 
 def _fate(state: State, row: int) -> str:

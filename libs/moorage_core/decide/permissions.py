@@ -1,0 +1,148 @@
+"""Holds each command to the rights of the user who sent it, whichever API it came through."""
+
+from collections.abc import Callable, MutableSequence
+from typing import TypeVar
+
+import numpy as np
+
+from moorage_core.admission import spec_field
+from moorage_core.columns import I8, U4, Column, unpack
+from moorage_core.decide.queues import unknown_queue
+from moorage_core.errors import PermissionDenied
+from moorage_core.rights import Rights
+from moorage_core.state import State
+from moorage_wire import api_pb2 as api
+from moorage_wire import commands_pb2 as commands
+from moorage_wire import log_pb2 as log
+from moorage_wire import model_pb2 as model
+from moorage_wire.model_pb2 import RIGHT_NODES, RIGHT_POLICY, RIGHT_QUEUES, RIGHT_WATCH, VERB_WATCH
+
+T = TypeVar("T")
+
+# The rights of which a user needs one. With none, any user may send it, and its jobs or queues are
+# checked as it is decided. Only services send those that are not listed.
+COMMANDS: dict[str, tuple[int, ...]] = {
+    "submit": (),
+    "cancel": (),
+    "change_jobs": (),
+    "inspect": (),
+    "explain": (),
+    "explain_job": (),
+    "get_report": (),
+    "get_status": (),
+    "list_nodes": (),
+    "name_nodes": (),
+    "get_applications": (),
+    "save_application": (),
+    "switch_application": (),
+    "create_queue": (RIGHT_QUEUES,),
+    "update_queue": (RIGHT_QUEUES,),
+    "delete_queue": (RIGHT_QUEUES,),
+    "get_policy": (RIGHT_POLICY, RIGHT_QUEUES, RIGHT_WATCH),
+    "apply_policy": (RIGHT_POLICY,),
+    "cordon": (RIGHT_NODES,),
+    "forget_executor": (RIGHT_NODES,),
+}
+
+
+def admit(state: State, command: commands.Command) -> Rights:
+    """The sender's rights, if they let it send such a command at all."""
+    if not command.HasField("standing"):
+        return Rights.unlimited(command.actor, state.queues)
+    rights = Rights(command.actor, command.standing.groups[:], command.standing.rights[:], state.queues)
+    if order := command.WhichOneof("order"):
+        if (needed := COMMANDS.get(order)) is None:
+            raise PermissionDenied(
+                f"No user may send the command {order!r}. If users should, list it with the rights that "
+                "it needs in COMMANDS, in moorage_core/decide/permissions.py."
+            )
+        if needed:
+            rights.require_right(*needed)
+    if (queue := command.get_report.queue) and not rights.sees_all_queues:
+        seen_queues = [name for name in state.queues.saved if rights.sees_queue(name)]
+        if queue not in seen_queues:
+            raise unknown_queue(queue, seen_queues)
+    if command.HasField("explain"):
+        _, rows = state.jobs.find(np.array(command.explain.jobs[:], I8))
+        require_for_jobs(state, rows, rights, VERB_WATCH)
+    return rights
+
+
+def narrow(state: State, reply: commands.Reply, rights: Rights) -> None:
+    """Takes out of an overview the queues and jobs that the caller may not see."""
+    if rights.everywhere(VERB_WATCH):
+        return
+
+    def is_seen(move: api.Move | api.Reservation) -> bool:
+        return bool(seen(state, state.jobs.find(np.array([move.job]))[1], rights).all())
+
+    match reply.WhichOneof("answer"):
+        case "status":
+            _keep(reply.status.queues, lambda status: rights.sees_queue(status.queue.name))
+            if reply.status.policy_error and RIGHT_POLICY not in rights.held:
+                reply.status.policy_error = "An admin can see why."
+        case "report":
+            _keep(reply.report.queues, lambda report: rights.sees_queue(report.name))
+            _keep(reply.report.round.reservations, is_seen)
+        case "policy_applied":
+            _keep(reply.policy_applied.would_start, is_seen)
+            _keep(reply.policy_applied.would_preempt, is_seen)
+
+
+def require_for_submit(order: log.Submitted, rights: Rights) -> None:
+    if rights.everywhere(model.VERB_SUBMIT):
+        return
+    queues = [terms.queue for terms in order.terms]
+    for queue in dict.fromkeys(queues):
+        try:
+            rights.require(model.VERB_SUBMIT, queue)
+        except PermissionDenied as refusal:
+            terms_index = unpack(order.terms_index, U4)
+            entry = int(np.argmax(terms_index == queues.index(queue)))
+            raise PermissionDenied(f"{spec_field(entry, terms_index.size)}queue: {refusal}") from None
+
+
+def require_for_jobs(state: State, rows: Column, rights: Rights, verb: int) -> None:
+    if not rights.everywhere(verb) and (refused := rows[~permitted(state, rows, rights, verb)]).size:
+        line = state.lines.described(state.jobs.line[refused[0]])
+        try:
+            rights.require(verb, line.terms.queue, line.user)
+        except PermissionDenied as refusal:
+            job = state.jobs.number[refused[0]]
+            raise PermissionDenied(f"Job {job} is {line.user}'s. {refusal}") from None
+
+
+def owned(state: State, rows: Column, rights: Rights) -> Column:
+    own: Column = state.lines.user.take(state.jobs.line[rows]) == state.users.numbers.get(rights.name, -1)
+    return own
+
+
+def permitted(state: State, rows: Column, rights: Rights, verb: int) -> Column:
+    if rights.everywhere(verb):
+        return np.ones(rows.size, bool)
+    # One question for each queue that occurs, and one more if the caller has jobs in it.
+    cases, names = 2 * state.queue_of(rows) + owned(state, rows, rights), state.queues.names.keys
+    answers = np.zeros(2 * len(names), bool)
+    answers[cases] = True
+    for case in answers.nonzero()[0].tolist():
+        answers[case] = rights.may(verb, names[case // 2], rights.name if case % 2 else "")
+    allowed: Column = answers.take(cases)
+    return allowed
+
+
+def seen(state: State, rows: Column, rights: Rights, verb: int = VERB_WATCH) -> Column:
+    """Whoever may do something to a job can name it for that, also without watching it."""
+    watched = permitted(state, rows, rights, VERB_WATCH)
+    return watched if verb == VERB_WATCH else watched | permitted(state, rows, rights, verb)
+
+
+def nearness(state: State, rows: Column, rights: Rights) -> Column:
+    """2 for the caller's own jobs, 1 for others that it sees, and 0 for the rest."""
+    near: Column = seen(state, rows, rights).astype(np.int64) + owned(state, rows, rights)
+    return near
+
+
+def _keep(items: MutableSequence[T], is_kept: Callable[[T], bool]) -> None:
+    if len(kept := list(filter(is_kept, items))) < len(items):
+        del items[:]
+        items.extend(kept)

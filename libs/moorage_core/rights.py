@@ -1,0 +1,98 @@
+"""What one user may do. The scheduler and the api both ask this, each of its own copy of the queues."""
+
+import difflib
+from collections.abc import Collection, Iterator
+from functools import cached_property
+
+from moorage_core.errors import PermissionDenied, quoted
+from moorage_core.queues import Queues
+from moorage_core.references import EVERYONE
+from moorage_core.verbs import ALL_RIGHTS, RIGHT_NAMES, VERB_NAMES
+from moorage_wire import model_pb2 as model
+from moorage_wire.model_pb2 import VERB_READ, VERB_REPRIORITIZE, VERB_SUBMIT, VERB_WATCH
+
+_SEEING_ALL_QUEUES = frozenset({model.RIGHT_QUEUES, model.RIGHT_JOBS, model.RIGHT_WATCH})
+
+
+class Rights:
+    """It is meant for one command or call, and keeps some answers for that long."""
+
+    def __init__(self, name: str, groups: Collection[str], held: Collection[int], queues: Queues) -> None:
+        self.name, self.groups, self.held, self._queues = name, groups, frozenset(held), queues
+
+    @staticmethod
+    def unlimited(name: str, queues: Queues) -> "Rights":
+        """Those of a service."""
+        return Rights(name, (), ALL_RIGHTS, queues)
+
+    def require_right(self, *any_of: int) -> None:
+        if self.held.isdisjoint(any_of):
+            right = RIGHT_NAMES[any_of[0]]
+            raise PermissionDenied(
+                f"This needs the right {right!r}, which {quoted(self.name)} lacks. Ask an admin to do it, "
+                f"or to give you that right with `moorage user update --right {right}`."
+            )
+
+    def everywhere(self, verb: int) -> bool:
+        return model.RIGHT_JOBS in self.held or (verb == VERB_WATCH and model.RIGHT_WATCH in self.held)
+
+    def may(self, verb: int, queue: str, owner: str = "") -> bool:
+        """In the queue as a whole, or to a job in it that `owner` submitted."""
+        if self.everywhere(verb):
+            return True
+        wanted = _giving(verb)
+        if owner == self.name and verb != VERB_SUBMIT:
+            if verb != VERB_REPRIORITIZE:
+                return True
+            # They could as well submit it again with another priority.
+            wanted = {verb, VERB_SUBMIT}
+        return queue in self._queues.saved and any(
+            not wanted.isdisjoint(granted.get(above.name, ()))
+            for granted in self._grants()
+            for above in self._queues.lineage(queue)
+        )
+
+    def require(self, verb: int, queue: str, owner: str = "") -> None:
+        """The refusal does not tell a queue that is hidden from one that does not exist."""
+        if self.may(verb, queue, owner):
+            return
+        word = VERB_NAMES[verb]
+        if queue in self._queues.saved and self.sees_queue(queue):
+            raise PermissionDenied(
+                f"{quoted(self.name)} lacks the verb {word!r} in queue {queue!r}. "
+                "An admin can give it with `moorage queue grant`."
+            )
+        known = self.queues_with(verb)
+        near = difflib.get_close_matches(queue, known, 1) if len(known) <= 1000 else []
+        raise PermissionDenied(
+            f"There is no queue {quoted(queue)} in which {quoted(self.name)} has the verb {word!r}. "
+            + (f"Did you mean {near[0]!r}?" if near else "`moorage queue list` shows yours.")
+        )
+
+    def queues_with(self, verb: int) -> set[str]:
+        """Where it was granted. See also `everywhere`."""
+        return self._below(_giving(verb))
+
+    @property
+    def sees_all_queues(self) -> bool:
+        return not self.held.isdisjoint(_SEEING_ALL_QUEUES)
+
+    def sees_queue(self, name: str) -> bool:
+        """Its settings and totals: with any verb in it, or in a queue below, which its quotas bind too."""
+        return self.sees_all_queues or name in self._seen_queues
+
+    @cached_property
+    def _seen_queues(self) -> set[str]:
+        return {above.name for name in self._below(set(VERB_NAMES)) for above in self._queues.lineage(name)}
+
+    def _below(self, wanted: set[int]) -> set[str]:
+        tops = {name for granted in self._grants() for name, verbs in granted.items() if wanted & verbs}
+        return {name for top in tops for name in self._queues.subtree(top)}
+
+    def _grants(self) -> Iterator[dict[str, set[int]]]:
+        subjects = ("user", self.name), ("group", EVERYONE), *(("group", name) for name in self.groups)
+        return filter(None, map(self._queues.grants.get, subjects))
+
+
+def _giving(verb: int) -> set[int]:
+    return {verb, VERB_READ} if verb == VERB_WATCH else {verb}

@@ -1,0 +1,87 @@
+"""Who may call each method of each service. What is missing here is refused.
+
+A right is checked at the door. A verb depends on the queue, so the layers under the method check it:
+the scheduler for each command (moorage_core.decide.permissions), and Lookup, ReadModel and Events for
+what they return. A method that reaches jobs in another way calls `moorage_platform.auth.require`.
+"""
+
+from typing import Literal, NamedTuple
+
+from moorage_core.errors import PermissionDenied
+from moorage_wire import model_pb2 as model
+
+
+class Rule(NamedTuple):
+    who: Literal["anyone", "user", "executor"]
+    # A user needs one of these.
+    rights: tuple[int, ...] = ()
+    # For the jobs that it names or returns.
+    verb: int = 0
+
+
+ANYONE = Rule("anyone")
+# It concerns no queue, or answers only of those that the user sees.
+USER = Rule("user")
+# The method must call `caller.get().speak_for(NAME)` before it acts as an executor.
+EXECUTOR = Rule("executor")
+
+SUBMIT = Rule("user", verb=model.VERB_SUBMIT)
+CANCEL = Rule("user", verb=model.VERB_CANCEL)
+PREEMPT = Rule("user", verb=model.VERB_PREEMPT)
+REPRIORITIZE = Rule("user", verb=model.VERB_REPRIORITIZE)
+WATCH = Rule("user", verb=model.VERB_WATCH)
+READ = Rule("user", verb=model.VERB_READ)
+
+QUEUES = Rule("user", (model.RIGHT_QUEUES,))
+POLICY = Rule("user", (model.RIGHT_POLICY,))
+NODES = Rule("user", (model.RIGHT_NODES,))
+USERS = Rule("user", (model.RIGHT_USERS,))
+
+SERVICES: dict[str, dict[str, Rule]] = {
+    # They tell only that the port is alive and what the published protos say.
+    "grpc.health.v1.Health": {"Check": ANYONE, "Watch": ANYONE},
+    "grpc.reflection.v1.ServerReflection": {"ServerReflectionInfo": ANYONE},
+    "grpc.reflection.v1alpha.ServerReflection": {"ServerReflectionInfo": ANYONE},
+    "moorage.v1.Moorage": {
+        "Submit": SUBMIT,
+        "Cancel": CANCEL,
+        "ChangeJobs": REPRIORITIZE,
+        "Wait": WATCH,
+        "ListJobs": WATCH,
+        "WatchEvents": WATCH,
+        "ExplainJob": WATCH,
+        "GetUsage": WATCH,
+        "ReadOutput": READ,
+        "ListFiles": READ,
+        "ReadFile": READ,
+        "PutUploadPart": USER,
+        "KeepUpload": USER,
+        "SaveApplication": USER,
+        "SwitchApplication": USER,
+        "ListApplications": USER,
+        "GetStatus": USER,
+        "GetReport": USER,
+        "ListNodes": USER,
+        "CreateQueue": QUEUES,
+        "UpdateQueue": QUEUES,
+        "DeleteQueue": QUEUES,
+        # A policy may name any queue.
+        "GetPolicy": Rule("user", (model.RIGHT_POLICY, model.RIGHT_QUEUES, model.RIGHT_WATCH)),
+        "ApplyPolicy": POLICY,
+        "CordonNodes": NODES,
+        "ForgetExecutor": NODES,
+    },
+    "moorage.v1.Executors": {
+        "Connect": EXECUTOR,
+        "ReadUpload": EXECUTOR,
+    },
+}
+
+
+def rule_for(service: str, method: str) -> Rule:
+    if (rule := SERVICES.get(service, {}).get(method)) is None:
+        raise PermissionDenied(
+            f"Nobody may call {service}/{method}, since no rule says who may. Add {method!r} under "
+            f"{service!r} to SERVICES, in moorage_platform/methods.py."
+        )
+    return rule
