@@ -221,10 +221,12 @@ class AsyncClient(ClusterClient, FileClient):
         limit: int | None = None,
         details: bool = False,
         one_per_group: bool = False,
+        gpus_idle_for: Duration | None = None,
     ) -> list[Job]:
         """The jobs that match every filter, newest first. `details` fills `spec` and `attempts`.
 
-        With `one_per_group`, the newest of them stands for each gang or array.
+        With `one_per_group`, the newest of them stands for each gang or array. `gpus_idle_for` keeps the
+        running jobs whose GPUs have been seen idle for that long.
         """
         pages = self.job_pages(
             *jobs,
@@ -234,6 +236,7 @@ class AsyncClient(ClusterClient, FileClient):
             limit=limit,
             details=details,
             one_per_group=one_per_group,
+            gpus_idle_for=gpus_idle_for,
         )
         return [job async for page in pages for job in page]
 
@@ -246,6 +249,7 @@ class AsyncClient(ClusterClient, FileClient):
         limit: int | None = None,
         details: bool = False,
         one_per_group: bool = False,
+        gpus_idle_for: Duration | None = None,
     ) -> AsyncGenerator[list[Job]]:
         """`jobs` a page at a time, for lists too long to hold."""
         left = 1 << 62 if limit is None else fields.whole("limit", limit, 0, 1 << 62)
@@ -257,6 +261,8 @@ class AsyncClient(ClusterClient, FileClient):
             details=bool(details),
             one_per_group=bool(one_per_group),
         )
+        if gpus_idle_for is not None:
+            request.gpus_idle_us = round(fields.seconds("gpus_idle_for", gpus_idle_for) * 1e6)
         while left > 0:
             request.limit = min(left, limits.JOBS_PER_PAGE)
             page = await self._connection.call(lambda stub: stub.ListJobs, request)

@@ -98,6 +98,8 @@ def node(message: api.NodeStatus) -> records.NodeStatus:
         labels=dict(sorted(message.node.labels.items())),
         taints=dict(sorted(message.node.taints.items())),
         address=message.node.address,
+        load={name: round(fraction, 4) for name, fraction in sorted(message.load.items())},
+        hot=message.hot,
     )
 
 

@@ -73,6 +73,10 @@ class NodeStatus(Struct, frozen=True):
     labels: dict[str, str]
     taints: dict[str, str]
     address: str
+    load: dict[str, float]
+    """The smoothed fraction in use of each resource that has a recent sample."""
+    hot: bool
+    """It is overloaded by use that nobody booked."""
 
 
 class CordonChange(Struct, frozen=True):

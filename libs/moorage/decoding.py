@@ -45,6 +45,14 @@ def _used(message: api.Job | api.Attempt) -> records.Used | None:
     )
 
 
+def _load(message: api.Job) -> records.Load | None:
+    if not message.HasField("load"):
+        return None
+    load = message.load
+    whole = {name: round(amount) for name, amount in load.amounts.items()}
+    return records.Load(amounts(whole), load.gpus_idle_us / 1e6 if load.HasField("gpus_idle_us") else None)
+
+
 def _exit_code(message: api.Job | api.Attempt | api.Outcome | api.EventRecord) -> int | None:
     return message.exit_code if message.HasField("exit_code") else None
 
@@ -109,6 +117,7 @@ def job(message: api.Job) -> records.Job:
         held=message.held,
         parameters=dict(sorted(message.parameters.items())) if message.parameters else {},
         used=_used(message),
+        load=_load(message),
     )
 
 

@@ -142,6 +142,15 @@ class Used(Struct, frozen=True):
     """The time for which its GPUs were busy, summed over them."""
 
 
+class Load(Struct, frozen=True):
+    """What a running job uses now, smoothed."""
+
+    amounts: dict[str, float]
+    """In the units of `requests`. A resource that is not measured is absent."""
+    gpus_idle_s: float | None
+    """For how long its GPUs have been seen idle. None if they are busy or not measured."""
+
+
 class Attempt(Struct, frozen=True):
     job: int
     number: int
@@ -196,6 +205,8 @@ class Job(Struct, frozen=True):
     """Of a sweep's task. They are filled in in `command`, but not in `spec`."""
     used: Used | None
     """By its latest attempt."""
+    load: Load | None = None
+    """While it runs. Filled by `job`, and by `jobs` with `details` or `gpus_idle_for`."""
 
 
 class JobGroup(Struct, frozen=True):

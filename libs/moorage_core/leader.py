@@ -4,7 +4,9 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from moorage_core import limits
+import numpy as np
+
+from moorage_core import limits, load_reports
 from moorage_core.columns import Column
 from moorage_core.decide import (
     applications,
@@ -48,6 +50,8 @@ _QUESTIONS = frozenset(
         "get_report",
         "name_nodes",
         "list_nodes",
+        "get_job_loads",
+        "find_idle_gpus",
         "get_status",
         "get_policy",
         "get_applications",
@@ -224,7 +228,14 @@ class Leader:
             case "name_nodes":
                 return Reply(node_names=inspect.name_nodes(state, command.name_nodes.first))
             case "list_nodes":
-                return Reply(nodes=list_nodes(state, command.list_nodes))
+                listed = list_nodes(state, command.list_nodes)
+                return Reply(nodes=load_reports.add_node_loads(state, self.load, listed))
+            case "get_job_loads":
+                numbers = np.array(command.get_job_loads.jobs[:], np.int64)
+                return Reply(job_loads=load_reports.job_loads(state, self.load, numbers))
+            case "find_idle_gpus":
+                least_us = max(0, command.find_idle_gpus.least_us)
+                return Reply(jobs=load_reports.holders_of_idle_gpus(state, self.load, least_us))
             case "get_applications":
                 return Reply(applications=applications.look_up(state, command.get_applications))
             case "get_policy":

@@ -13,6 +13,7 @@ from moorage_wire import commands_pb2 as commands
 
 COMMANDS = "commands"
 HEARTBEATS = "heartbeats"
+LOAD = "load"
 PULSES = "pulses"
 LEADER = "leader"
 

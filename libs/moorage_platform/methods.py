@@ -74,6 +74,7 @@ SERVICES: dict[str, dict[str, Rule]] = {
     "moorage.v1.Executors": {
         "Connect": EXECUTOR,
         "ReadUpload": EXECUTOR,
+        "ReportLoad": EXECUTOR,
     },
 }
 

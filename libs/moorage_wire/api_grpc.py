@@ -10,6 +10,7 @@ if typing.TYPE_CHECKING:
     import grpclib.server
 
 import moorage_wire.files_pb2
+import moorage_wire.load_pb2
 import moorage_wire.model_pb2
 import moorage_wire.api_pb2
 

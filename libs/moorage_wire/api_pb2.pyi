@@ -1,4 +1,5 @@
 from moorage_wire import files_pb2 as _files_pb2
+from moorage_wire import load_pb2 as _load_pb2
 from moorage_wire import model_pb2 as _model_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
@@ -124,7 +125,7 @@ class Outcome(_message.Message):
     def __init__(self, job: _Optional[int] = ..., state: _Optional[_Union[_model_pb2.JobState, str]] = ..., exit_code: _Optional[int] = ..., reason: _Optional[str] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ...) -> None: ...
 
 class ListJobsRequest(_message.Message):
-    __slots__ = ("jobs", "queue", "job_set", "states", "limit", "before", "details", "one_per_group")
+    __slots__ = ("jobs", "queue", "job_set", "states", "limit", "before", "details", "one_per_group", "gpus_idle_us")
     JOBS_FIELD_NUMBER: _ClassVar[int]
     QUEUE_FIELD_NUMBER: _ClassVar[int]
     JOB_SET_FIELD_NUMBER: _ClassVar[int]
@@ -133,6 +134,7 @@ class ListJobsRequest(_message.Message):
     BEFORE_FIELD_NUMBER: _ClassVar[int]
     DETAILS_FIELD_NUMBER: _ClassVar[int]
     ONE_PER_GROUP_FIELD_NUMBER: _ClassVar[int]
+    GPUS_IDLE_US_FIELD_NUMBER: _ClassVar[int]
     jobs: _containers.RepeatedScalarFieldContainer[str]
     queue: str
     job_set: str
@@ -141,7 +143,8 @@ class ListJobsRequest(_message.Message):
     before: int
     details: bool
     one_per_group: bool
-    def __init__(self, jobs: _Optional[_Iterable[str]] = ..., queue: _Optional[str] = ..., job_set: _Optional[str] = ..., states: _Optional[_Iterable[_Union[_model_pb2.JobState, str]]] = ..., limit: _Optional[int] = ..., before: _Optional[int] = ..., details: _Optional[bool] = ..., one_per_group: _Optional[bool] = ...) -> None: ...
+    gpus_idle_us: int
+    def __init__(self, jobs: _Optional[_Iterable[str]] = ..., queue: _Optional[str] = ..., job_set: _Optional[str] = ..., states: _Optional[_Iterable[_Union[_model_pb2.JobState, str]]] = ..., limit: _Optional[int] = ..., before: _Optional[int] = ..., details: _Optional[bool] = ..., one_per_group: _Optional[bool] = ..., gpus_idle_us: _Optional[int] = ...) -> None: ...
 
 class ListJobsResponse(_message.Message):
     __slots__ = ("jobs", "next_before")
@@ -152,7 +155,7 @@ class ListJobsResponse(_message.Message):
     def __init__(self, jobs: _Optional[_Iterable[_Union[Job, _Mapping]]] = ..., next_before: _Optional[int] = ...) -> None: ...
 
 class Job(_message.Message):
-    __slots__ = ("id", "name", "state", "queue", "job_set", "user", "reason", "exit_code", "attempt", "node", "submitted_us", "started_us", "ended_us", "group_first", "group_size", "command", "spec", "attempts", "cause", "requests", "priority", "time_limit_us", "priority_class", "held", "parameters", "used")
+    __slots__ = ("id", "name", "state", "queue", "job_set", "user", "reason", "exit_code", "attempt", "node", "submitted_us", "started_us", "ended_us", "group_first", "group_size", "command", "spec", "attempts", "cause", "requests", "priority", "time_limit_us", "priority_class", "held", "parameters", "used", "load")
     class RequestsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -193,6 +196,7 @@ class Job(_message.Message):
     HELD_FIELD_NUMBER: _ClassVar[int]
     PARAMETERS_FIELD_NUMBER: _ClassVar[int]
     USED_FIELD_NUMBER: _ClassVar[int]
+    LOAD_FIELD_NUMBER: _ClassVar[int]
     id: int
     name: str
     state: _model_pb2.JobState
@@ -219,7 +223,8 @@ class Job(_message.Message):
     held: bool
     parameters: _containers.ScalarMap[str, str]
     used: Used
-    def __init__(self, id: _Optional[int] = ..., name: _Optional[str] = ..., state: _Optional[_Union[_model_pb2.JobState, str]] = ..., queue: _Optional[str] = ..., job_set: _Optional[str] = ..., user: _Optional[str] = ..., reason: _Optional[str] = ..., exit_code: _Optional[int] = ..., attempt: _Optional[int] = ..., node: _Optional[str] = ..., submitted_us: _Optional[int] = ..., started_us: _Optional[int] = ..., ended_us: _Optional[int] = ..., group_first: _Optional[int] = ..., group_size: _Optional[int] = ..., command: _Optional[str] = ..., spec: _Optional[_Union[_model_pb2.JobSpec, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ..., requests: _Optional[_Mapping[str, int]] = ..., priority: _Optional[int] = ..., time_limit_us: _Optional[int] = ..., priority_class: _Optional[str] = ..., held: _Optional[bool] = ..., parameters: _Optional[_Mapping[str, str]] = ..., used: _Optional[_Union[Used, _Mapping]] = ...) -> None: ...
+    load: _load_pb2.JobLoad
+    def __init__(self, id: _Optional[int] = ..., name: _Optional[str] = ..., state: _Optional[_Union[_model_pb2.JobState, str]] = ..., queue: _Optional[str] = ..., job_set: _Optional[str] = ..., user: _Optional[str] = ..., reason: _Optional[str] = ..., exit_code: _Optional[int] = ..., attempt: _Optional[int] = ..., node: _Optional[str] = ..., submitted_us: _Optional[int] = ..., started_us: _Optional[int] = ..., ended_us: _Optional[int] = ..., group_first: _Optional[int] = ..., group_size: _Optional[int] = ..., command: _Optional[str] = ..., spec: _Optional[_Union[_model_pb2.JobSpec, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ..., requests: _Optional[_Mapping[str, int]] = ..., priority: _Optional[int] = ..., time_limit_us: _Optional[int] = ..., priority_class: _Optional[str] = ..., held: _Optional[bool] = ..., parameters: _Optional[_Mapping[str, str]] = ..., used: _Optional[_Union[Used, _Mapping]] = ..., load: _Optional[_Union[_load_pb2.JobLoad, _Mapping]] = ...) -> None: ...
 
 class Attempt(_message.Message):
     __slots__ = ("number", "executor", "node", "gpus", "leased_us", "started_us", "ended_us", "cause", "exit_code", "reason", "requests", "time_limit_us", "used")
@@ -610,7 +615,7 @@ class ListNodesResponse(_message.Message):
     def __init__(self, nodes: _Optional[_Iterable[_Union[NodeStatus, _Mapping]]] = ..., next: _Optional[int] = ...) -> None: ...
 
 class NodeStatus(_message.Message):
-    __slots__ = ("node", "executor", "state", "cordon", "jobs", "allocated")
+    __slots__ = ("node", "executor", "state", "cordon", "jobs", "allocated", "load", "hot")
     class AllocatedEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -618,19 +623,30 @@ class NodeStatus(_message.Message):
         key: str
         value: int
         def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    class LoadEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
     NODE_FIELD_NUMBER: _ClassVar[int]
     EXECUTOR_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     CORDON_FIELD_NUMBER: _ClassVar[int]
     JOBS_FIELD_NUMBER: _ClassVar[int]
     ALLOCATED_FIELD_NUMBER: _ClassVar[int]
+    LOAD_FIELD_NUMBER: _ClassVar[int]
+    HOT_FIELD_NUMBER: _ClassVar[int]
     node: _model_pb2.Node
     executor: str
     state: str
     cordon: _model_pb2.Cordon
     jobs: int
     allocated: _containers.ScalarMap[str, int]
-    def __init__(self, node: _Optional[_Union[_model_pb2.Node, _Mapping]] = ..., executor: _Optional[str] = ..., state: _Optional[str] = ..., cordon: _Optional[_Union[_model_pb2.Cordon, str]] = ..., jobs: _Optional[int] = ..., allocated: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    load: _containers.ScalarMap[str, float]
+    hot: bool
+    def __init__(self, node: _Optional[_Union[_model_pb2.Node, _Mapping]] = ..., executor: _Optional[str] = ..., state: _Optional[str] = ..., cordon: _Optional[_Union[_model_pb2.Cordon, str]] = ..., jobs: _Optional[int] = ..., allocated: _Optional[_Mapping[str, int]] = ..., load: _Optional[_Mapping[str, float]] = ..., hot: _Optional[bool] = ...) -> None: ...
 
 class CordonRequest(_message.Message):
     __slots__ = ("request_id", "executor", "nodes", "cordon", "force")

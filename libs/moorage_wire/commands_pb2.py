@@ -24,11 +24,12 @@ _sym_db = _symbol_database.Default()
 
 from moorage_wire import api_pb2 as moorage__wire_dot_api__pb2
 from moorage_wire import executor_pb2 as moorage__wire_dot_executor__pb2
+from moorage_wire import load_pb2 as moorage__wire_dot_load__pb2
 from moorage_wire import log_pb2 as moorage__wire_dot_log__pb2
 from moorage_wire import model_pb2 as moorage__wire_dot_model__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bmoorage_wire/commands.proto\x12\nmoorage.v1\x1a\x16moorage_wire/api.proto\x1a\x1bmoorage_wire/executor.proto\x1a\x16moorage_wire/log.proto\x1a\x18moorage_wire/model.proto\"\xa1\x0b\n\x07\x43ommand\x12\n\n\x02id\x18\x01 \x01(\x0c\x12\r\n\x05\x61\x63tor\x18\x02 \x01(\t\x12\x13\n\x0btraceparent\x18\x03 \x01(\t\x12\'\n\x06submit\x18\x04 \x01(\x0b\x32\x15.moorage.v1.SubmittedH\x00\x12\x34\n\x0b\x63hange_jobs\x18\x1a \x01(\x0b\x32\x1d.moorage.v1.ChangeJobsRequestH\x00\x12\x33\n\x10save_application\x18\x1b \x01(\x0b\x32\x17.moorage.v1.ApplicationH\x00\x12\x35\n\x12switch_application\x18\x1c \x01(\x0b\x32\x17.moorage.v1.ApplicationH\x00\x12\x33\n\x10get_applications\x18\x1d \x01(\x0b\x32\x17.moorage.v1.ApplicationH\x00\x12\'\n\x06\x63\x61ncel\x18\x05 \x01(\x0b\x32\x15.moorage.v1.SelectionH\x00\x12)\n\x0c\x63reate_queue\x18\x06 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12)\n\x0cupdate_queue\x18\x07 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12)\n\x0c\x64\x65lete_queue\x18\x08 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12%\n\x08register\x18\t \x01(\x0b\x32\x11.moorage.v1.HelloH\x00\x12$\n\x06report\x18\n \x01(\x0b\x32\x12.moorage.v1.ReportH\x00\x12/\n\x0c\x63hange_nodes\x18\x32 \x01(\x0b\x32\x17.moorage.v1.ChangeNodesH\x00\x12&\n\x07inspect\x18\x0b \x01(\x0b\x32\x13.moorage.v1.InspectH\x00\x12&\n\x07\x65xplain\x18\x0c \x01(\x0b\x32\x13.moorage.v1.ExplainH\x00\x12\x32\n\nget_status\x18\r \x01(\x0b\x32\x1c.moorage.v1.GetStatusRequestH\x00\x12\x32\n\nlist_nodes\x18\x0e \x01(\x0b\x32\x1c.moorage.v1.ListNodesRequestH\x00\x12\x32\n\nget_policy\x18\x11 \x01(\x0b\x32\x1c.moorage.v1.GetPolicyRequestH\x00\x12\x36\n\x0c\x61pply_policy\x18\x12 \x01(\x0b\x32\x1e.moorage.v1.ApplyPolicyRequestH\x00\x12+\n\x06\x63ordon\x18\x13 \x01(\x0b\x32\x19.moorage.v1.CordonRequestH\x00\x12<\n\x0f\x66orget_executor\x18\x14 \x01(\x0b\x32!.moorage.v1.ForgetExecutorRequestH\x00\x12\x34\n\x0b\x65xplain_job\x18\x15 \x01(\x0b\x32\x1d.moorage.v1.ExplainJobRequestH\x00\x12\x32\n\nget_report\x18\x16 \x01(\x0b\x32\x1c.moorage.v1.GetReportRequestH\x00\x12+\n\nname_nodes\x18\x19 \x01(\x0b\x32\x15.moorage.v1.NameNodesH\x00\x12\x31\n\rlose_executor\x18\x0f \x01(\x0b\x32\x18.moorage.v1.LoseExecutorH\x00\x12 \n\x04tidy\x18\x10 \x01(\x0b\x32\x10.moorage.v1.TidyH\x00\x12$\n\x06\x65xpire\x18\x17 \x01(\x0b\x32\x12.moorage.v1.ExpireH\x00\x12\x35\n\x0bpolicy_file\x18\x18 \x01(\x0b\x32\x1e.moorage.v1.ApplyPolicyRequestH\x00\x12 \n\x05waits\x18\x1e \x03(\x0b\x32\x11.moorage.v1.Waits\x12\x13\n\x0bresume_from\x18\x1f \x01(\x03\x12&\n\x08standing\x18n \x01(\x0b\x32\x14.moorage.v1.StandingB\x07\n\x05order\"=\n\x08Standing\x12\x0e\n\x06groups\x18\x01 \x03(\t\x12!\n\x06rights\x18\x02 \x03(\x0e\x32\x11.moorage.v1.Right\"K\n\x05Waits\x12\r\n\x05\x65ntry\x18\x01 \x01(\r\x12\x0c\n\x04held\x18\x02 \x01(\x08\x12%\n\x05\x61\x66ter\x18\x03 \x03(\x0b\x32\x16.moorage.v1.Dependency\"=\n\x0c\x41pplications\x12-\n\x0c\x61pplications\x18\x01 \x03(\x0b\x32\x17.moorage.v1.Application\"O\n\nChangeStep\x12.\n\x06\x63ounts\x18\x01 \x01(\x0b\x32\x1e.moorage.v1.ChangeJobsResponse\x12\x11\n\tmore_from\x18\x02 \x01(\x03\"b\n\x06Report\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\x04\x12$\n\x07reports\x18\x03 \x01(\x0b\x32\x13.moorage.v1.Reports\x12\x0f\n\x07\x63leared\x18\x04 \x01(\x08\"Z\n\x0b\x43hangeNodes\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\x04\x12(\n\x07\x63hanges\x18\x03 \x01(\x0b\x32\x17.moorage.v1.NodeChanges\"h\n\x07Inspect\x12(\n\tselection\x18\x01 \x01(\x0b\x32\x15.moorage.v1.Selection\x12\x13\n\x0b\x61llow_empty\x18\x02 \x01(\x08\x12\x1e\n\x04verb\x18n \x01(\x0e\x32\x10.moorage.v1.Verb\"\x17\n\x07\x45xplain\x12\x0c\n\x04jobs\x18\x01 \x03(\x03\"\x1a\n\tNameNodes\x12\r\n\x05\x66irst\x18\x01 \x01(\r\"1\n\x0cLoseExecutor\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\x04\"\x08\n\x06\x45xpire\"\x1a\n\x04Tidy\x12\x12\n\nspec_floor\x18\x01 \x01(\x04\"\xc0\x06\n\x05Reply\x12\x10\n\x08position\x18\x01 \x01(\x04\x12&\n\x07refusal\x18\x02 \x01(\x0b\x32\x13.moorage.v1.RefusalH\x00\x12(\n\x08\x61\x64mitted\x18\x03 \x01(\x0b\x32\x14.moorage.v1.AdmittedH\x00\x12(\n\x06\x63\x61ncel\x18\x04 \x01(\x0b\x32\x16.moorage.v1.CancelStepH\x00\x12\"\n\x05queue\x18\x05 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12,\n\nregistered\x18\x06 \x01(\x0b\x32\x16.moorage.v1.RegisteredH\x00\x12,\n\ninspection\x18\x07 \x01(\x0b\x32\x16.moorage.v1.InspectionH\x00\x12.\n\x0b\x65xplanation\x18\x08 \x01(\x0b\x32\x17.moorage.v1.ExplanationH\x00\x12$\n\x06status\x18\t \x01(\x0b\x32\x12.moorage.v1.StatusH\x00\x12+\n\nnode_names\x18\n \x01(\x0b\x32\x15.moorage.v1.NodeNamesH\x00\x12$\n\x06policy\x18\x0b \x01(\x0b\x32\x12.moorage.v1.PolicyH\x00\x12\x39\n\x0epolicy_applied\x18\x0c \x01(\x0b\x32\x1f.moorage.v1.ApplyPolicyResponseH\x00\x12.\n\x05nodes\x18\r \x01(\x0b\x32\x1d.moorage.v1.ListNodesResponseH\x00\x12.\n\x08\x63ordoned\x18\x0e \x01(\x0b\x32\x1a.moorage.v1.CordonResponseH\x00\x12.\n\x08\x65xecutor\x18\x0f \x01(\x0b\x32\x1a.moorage.v1.ExecutorStatusH\x00\x12\x1e\n\x03why\x18\x10 \x01(\x0b\x32\x0f.moorage.v1.WhyH\x00\x12.\n\x06report\x18\x11 \x01(\x0b\x32\x1c.moorage.v1.SchedulingReportH\x00\x12)\n\x07\x63hanged\x18\x12 \x01(\x0b\x32\x16.moorage.v1.ChangeStepH\x00\x12\x30\n\x0c\x61pplications\x18\x13 \x01(\x0b\x32\x18.moorage.v1.ApplicationsH\x00\x42\x08\n\x06\x61nswer\"(\n\x07Refusal\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"h\n\x08\x41\x64mitted\x12\x11\n\tfirst_job\x18\x01 \x01(\x03\x12\x17\n\x0f\x64uplicate_entry\x18\x02 \x03(\r\x12\x17\n\x0f\x64uplicate_first\x18\x03 \x03(\x03\x12\x17\n\x0f\x64uplicate_count\x18\x04 \x03(\r\"F\n\nCancelStep\x12*\n\x06\x63ounts\x18\x01 \x01(\x0b\x32\x1a.moorage.v1.CancelResponse\x12\x0c\n\x04more\x18\x02 \x01(\x08\"?\n\nRegistered\x12\x0f\n\x07session\x18\x01 \x01(\x04\x12 \n\x05stale\x18\x02 \x01(\x0b\x32\x11.moorage.v1.Stops\"&\n\x06Ranges\x12\r\n\x05\x66irst\x18\x01 \x01(\x0c\x12\r\n\x05\x63ount\x18\x02 \x01(\x0c\"\xfc\x01\n\nInspection\x12 \n\x04jobs\x18\x01 \x01(\x0b\x32\x12.moorage.v1.Ranges\x12&\n\nunfinished\x18\x02 \x01(\x0b\x32\x12.moorage.v1.Ranges\x12&\n\x08progress\x18\x03 \x01(\x0b\x32\x14.moorage.v1.Progress\x12%\n\tforgotten\x18\x04 \x01(\x0b\x32\x12.moorage.v1.Ranges\x12\x15\n\runknown_names\x18\x05 \x03(\t\x12\x16\n\x0e\x66irst_position\x18\x06 \x01(\x04\x12&\n\x05\x66irst\x18\x07 \x01(\x0b\x32\x17.moorage.v1.Whereabouts\"\x9c\x01\n\x0bWhereabouts\x12\x0b\n\x03job\x18\x01 \x01(\x03\x12#\n\x05state\x18\x02 \x01(\x0e\x32\x14.moorage.v1.JobState\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\r\x12\x10\n\x08\x65xecutor\x18\x04 \x01(\t\x12\x13\n\x0bgroup_first\x18\x05 \x01(\x03\x12\x12\n\ngroup_size\x18\x06 \x01(\r\x12\x0f\n\x07in_gang\x18\x07 \x01(\x08\".\n\x0b\x45xplanation\x12\x0f\n\x07reasons\x18\x01 \x03(\t\x12\x0e\n\x06reason\x18\x02 \x03(\r\"+\n\tNodeNames\x12\x10\n\x08\x65xecutor\x18\x01 \x03(\t\x12\x0c\n\x04node\x18\x02 \x03(\t\"0\n\tHeartbeat\x12\x11\n\texecutors\x18\x01 \x03(\t\x12\x10\n\x08\x64\x65parted\x18\x02 \x03(\t\"\xbd\x02\n\x05Pulse\x12\r\n\x05\x65poch\x18\x01 \x01(\x04\x12\x0e\n\x06leader\x18\x02 \x01(\t\x12\x10\n\x08position\x18\x03 \x01(\x04\x12\x15\n\rround_seconds\x18\x04 \x03(\x01\x12\x16\n\x0e\x63ommit_seconds\x18\x05 \x03(\x01\x12\x15\n\rexpiry_paused\x18\x06 \x01(\x08\x12\x18\n\x10silent_executors\x18\x07 \x01(\r\x12<\n\x0e\x61\x63tion_seconds\x18\x08 \x03(\x0b\x32$.moorage.v1.Pulse.ActionSecondsEntry\x12\x17\n\x0fpolicy_revision\x18\t \x01(\x04\x12\x16\n\x0epolicy_refused\x18\n \x01(\x08\x1a\x34\n\x12\x41\x63tionSecondsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bmoorage_wire/commands.proto\x12\nmoorage.v1\x1a\x16moorage_wire/api.proto\x1a\x1bmoorage_wire/executor.proto\x1a\x17moorage_wire/load.proto\x1a\x16moorage_wire/log.proto\x1a\x18moorage_wire/model.proto\"\x83\x0c\n\x07\x43ommand\x12\n\n\x02id\x18\x01 \x01(\x0c\x12\r\n\x05\x61\x63tor\x18\x02 \x01(\t\x12\x13\n\x0btraceparent\x18\x03 \x01(\t\x12\'\n\x06submit\x18\x04 \x01(\x0b\x32\x15.moorage.v1.SubmittedH\x00\x12\x34\n\x0b\x63hange_jobs\x18\x1a \x01(\x0b\x32\x1d.moorage.v1.ChangeJobsRequestH\x00\x12\x33\n\x10save_application\x18\x1b \x01(\x0b\x32\x17.moorage.v1.ApplicationH\x00\x12\x35\n\x12switch_application\x18\x1c \x01(\x0b\x32\x17.moorage.v1.ApplicationH\x00\x12\x33\n\x10get_applications\x18\x1d \x01(\x0b\x32\x17.moorage.v1.ApplicationH\x00\x12\'\n\x06\x63\x61ncel\x18\x05 \x01(\x0b\x32\x15.moorage.v1.SelectionH\x00\x12)\n\x0c\x63reate_queue\x18\x06 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12)\n\x0cupdate_queue\x18\x07 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12)\n\x0c\x64\x65lete_queue\x18\x08 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12%\n\x08register\x18\t \x01(\x0b\x32\x11.moorage.v1.HelloH\x00\x12$\n\x06report\x18\n \x01(\x0b\x32\x12.moorage.v1.ReportH\x00\x12/\n\x0c\x63hange_nodes\x18\x32 \x01(\x0b\x32\x17.moorage.v1.ChangeNodesH\x00\x12&\n\x07inspect\x18\x0b \x01(\x0b\x32\x13.moorage.v1.InspectH\x00\x12&\n\x07\x65xplain\x18\x0c \x01(\x0b\x32\x13.moorage.v1.ExplainH\x00\x12\x32\n\nget_status\x18\r \x01(\x0b\x32\x1c.moorage.v1.GetStatusRequestH\x00\x12\x32\n\nlist_nodes\x18\x0e \x01(\x0b\x32\x1c.moorage.v1.ListNodesRequestH\x00\x12\x32\n\nget_policy\x18\x11 \x01(\x0b\x32\x1c.moorage.v1.GetPolicyRequestH\x00\x12\x36\n\x0c\x61pply_policy\x18\x12 \x01(\x0b\x32\x1e.moorage.v1.ApplyPolicyRequestH\x00\x12+\n\x06\x63ordon\x18\x13 \x01(\x0b\x32\x19.moorage.v1.CordonRequestH\x00\x12<\n\x0f\x66orget_executor\x18\x14 \x01(\x0b\x32!.moorage.v1.ForgetExecutorRequestH\x00\x12\x34\n\x0b\x65xplain_job\x18\x15 \x01(\x0b\x32\x1d.moorage.v1.ExplainJobRequestH\x00\x12\x32\n\nget_report\x18\x16 \x01(\x0b\x32\x1c.moorage.v1.GetReportRequestH\x00\x12+\n\nname_nodes\x18\x19 \x01(\x0b\x32\x15.moorage.v1.NameNodesH\x00\x12,\n\rget_job_loads\x18P \x01(\x0b\x32\x13.moorage.v1.ExplainH\x00\x12\x32\n\x0e\x66ind_idle_gpus\x18Q \x01(\x0b\x32\x18.moorage.v1.FindIdleGpusH\x00\x12\x31\n\rlose_executor\x18\x0f \x01(\x0b\x32\x18.moorage.v1.LoseExecutorH\x00\x12 \n\x04tidy\x18\x10 \x01(\x0b\x32\x10.moorage.v1.TidyH\x00\x12$\n\x06\x65xpire\x18\x17 \x01(\x0b\x32\x12.moorage.v1.ExpireH\x00\x12\x35\n\x0bpolicy_file\x18\x18 \x01(\x0b\x32\x1e.moorage.v1.ApplyPolicyRequestH\x00\x12 \n\x05waits\x18\x1e \x03(\x0b\x32\x11.moorage.v1.Waits\x12\x13\n\x0bresume_from\x18\x1f \x01(\x03\x12&\n\x08standing\x18n \x01(\x0b\x32\x14.moorage.v1.StandingB\x07\n\x05order\"=\n\x08Standing\x12\x0e\n\x06groups\x18\x01 \x03(\t\x12!\n\x06rights\x18\x02 \x03(\x0e\x32\x11.moorage.v1.Right\"K\n\x05Waits\x12\r\n\x05\x65ntry\x18\x01 \x01(\r\x12\x0c\n\x04held\x18\x02 \x01(\x08\x12%\n\x05\x61\x66ter\x18\x03 \x03(\x0b\x32\x16.moorage.v1.Dependency\"=\n\x0c\x41pplications\x12-\n\x0c\x61pplications\x18\x01 \x03(\x0b\x32\x17.moorage.v1.Application\"O\n\nChangeStep\x12.\n\x06\x63ounts\x18\x01 \x01(\x0b\x32\x1e.moorage.v1.ChangeJobsResponse\x12\x11\n\tmore_from\x18\x02 \x01(\x03\"b\n\x06Report\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\x04\x12$\n\x07reports\x18\x03 \x01(\x0b\x32\x13.moorage.v1.Reports\x12\x0f\n\x07\x63leared\x18\x04 \x01(\x08\"Z\n\x0b\x43hangeNodes\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\x04\x12(\n\x07\x63hanges\x18\x03 \x01(\x0b\x32\x17.moorage.v1.NodeChanges\"h\n\x07Inspect\x12(\n\tselection\x18\x01 \x01(\x0b\x32\x15.moorage.v1.Selection\x12\x13\n\x0b\x61llow_empty\x18\x02 \x01(\x08\x12\x1e\n\x04verb\x18n \x01(\x0e\x32\x10.moorage.v1.Verb\"\x17\n\x07\x45xplain\x12\x0c\n\x04jobs\x18\x01 \x03(\x03\" \n\x0c\x46indIdleGpus\x12\x10\n\x08least_us\x18\x01 \x01(\x03\"\x1a\n\tNameNodes\x12\r\n\x05\x66irst\x18\x01 \x01(\r\"1\n\x0cLoseExecutor\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\x04\"\x08\n\x06\x45xpire\"\x1a\n\x04Tidy\x12\x12\n\nspec_floor\x18\x01 \x01(\x04\"\x8f\x07\n\x05Reply\x12\x10\n\x08position\x18\x01 \x01(\x04\x12&\n\x07refusal\x18\x02 \x01(\x0b\x32\x13.moorage.v1.RefusalH\x00\x12(\n\x08\x61\x64mitted\x18\x03 \x01(\x0b\x32\x14.moorage.v1.AdmittedH\x00\x12(\n\x06\x63\x61ncel\x18\x04 \x01(\x0b\x32\x16.moorage.v1.CancelStepH\x00\x12\"\n\x05queue\x18\x05 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12,\n\nregistered\x18\x06 \x01(\x0b\x32\x16.moorage.v1.RegisteredH\x00\x12,\n\ninspection\x18\x07 \x01(\x0b\x32\x16.moorage.v1.InspectionH\x00\x12.\n\x0b\x65xplanation\x18\x08 \x01(\x0b\x32\x17.moorage.v1.ExplanationH\x00\x12$\n\x06status\x18\t \x01(\x0b\x32\x12.moorage.v1.StatusH\x00\x12+\n\nnode_names\x18\n \x01(\x0b\x32\x15.moorage.v1.NodeNamesH\x00\x12$\n\x06policy\x18\x0b \x01(\x0b\x32\x12.moorage.v1.PolicyH\x00\x12\x39\n\x0epolicy_applied\x18\x0c \x01(\x0b\x32\x1f.moorage.v1.ApplyPolicyResponseH\x00\x12.\n\x05nodes\x18\r \x01(\x0b\x32\x1d.moorage.v1.ListNodesResponseH\x00\x12.\n\x08\x63ordoned\x18\x0e \x01(\x0b\x32\x1a.moorage.v1.CordonResponseH\x00\x12.\n\x08\x65xecutor\x18\x0f \x01(\x0b\x32\x1a.moorage.v1.ExecutorStatusH\x00\x12\x1e\n\x03why\x18\x10 \x01(\x0b\x32\x0f.moorage.v1.WhyH\x00\x12.\n\x06report\x18\x11 \x01(\x0b\x32\x1c.moorage.v1.SchedulingReportH\x00\x12)\n\x07\x63hanged\x18\x12 \x01(\x0b\x32\x16.moorage.v1.ChangeStepH\x00\x12\x30\n\x0c\x61pplications\x18\x13 \x01(\x0b\x32\x18.moorage.v1.ApplicationsH\x00\x12)\n\tjob_loads\x18P \x01(\x0b\x32\x14.moorage.v1.JobLoadsH\x00\x12\"\n\x04jobs\x18Q \x01(\x0b\x32\x12.moorage.v1.RangesH\x00\x42\x08\n\x06\x61nswer\"(\n\x07Refusal\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"h\n\x08\x41\x64mitted\x12\x11\n\tfirst_job\x18\x01 \x01(\x03\x12\x17\n\x0f\x64uplicate_entry\x18\x02 \x03(\r\x12\x17\n\x0f\x64uplicate_first\x18\x03 \x03(\x03\x12\x17\n\x0f\x64uplicate_count\x18\x04 \x03(\r\"F\n\nCancelStep\x12*\n\x06\x63ounts\x18\x01 \x01(\x0b\x32\x1a.moorage.v1.CancelResponse\x12\x0c\n\x04more\x18\x02 \x01(\x08\"?\n\nRegistered\x12\x0f\n\x07session\x18\x01 \x01(\x04\x12 \n\x05stale\x18\x02 \x01(\x0b\x32\x11.moorage.v1.Stops\"&\n\x06Ranges\x12\r\n\x05\x66irst\x18\x01 \x01(\x0c\x12\r\n\x05\x63ount\x18\x02 \x01(\x0c\"\xfc\x01\n\nInspection\x12 \n\x04jobs\x18\x01 \x01(\x0b\x32\x12.moorage.v1.Ranges\x12&\n\nunfinished\x18\x02 \x01(\x0b\x32\x12.moorage.v1.Ranges\x12&\n\x08progress\x18\x03 \x01(\x0b\x32\x14.moorage.v1.Progress\x12%\n\tforgotten\x18\x04 \x01(\x0b\x32\x12.moorage.v1.Ranges\x12\x15\n\runknown_names\x18\x05 \x03(\t\x12\x16\n\x0e\x66irst_position\x18\x06 \x01(\x04\x12&\n\x05\x66irst\x18\x07 \x01(\x0b\x32\x17.moorage.v1.Whereabouts\"\x9c\x01\n\x0bWhereabouts\x12\x0b\n\x03job\x18\x01 \x01(\x03\x12#\n\x05state\x18\x02 \x01(\x0e\x32\x14.moorage.v1.JobState\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\r\x12\x10\n\x08\x65xecutor\x18\x04 \x01(\t\x12\x13\n\x0bgroup_first\x18\x05 \x01(\x03\x12\x12\n\ngroup_size\x18\x06 \x01(\r\x12\x0f\n\x07in_gang\x18\x07 \x01(\x08\".\n\x0b\x45xplanation\x12\x0f\n\x07reasons\x18\x01 \x03(\t\x12\x0e\n\x06reason\x18\x02 \x03(\r\"+\n\tNodeNames\x12\x10\n\x08\x65xecutor\x18\x01 \x03(\t\x12\x0c\n\x04node\x18\x02 \x03(\t\"0\n\tHeartbeat\x12\x11\n\texecutors\x18\x01 \x03(\t\x12\x10\n\x08\x64\x65parted\x18\x02 \x03(\t\"\xbd\x02\n\x05Pulse\x12\r\n\x05\x65poch\x18\x01 \x01(\x04\x12\x0e\n\x06leader\x18\x02 \x01(\t\x12\x10\n\x08position\x18\x03 \x01(\x04\x12\x15\n\rround_seconds\x18\x04 \x03(\x01\x12\x16\n\x0e\x63ommit_seconds\x18\x05 \x03(\x01\x12\x15\n\rexpiry_paused\x18\x06 \x01(\x08\x12\x18\n\x10silent_executors\x18\x07 \x01(\r\x12<\n\x0e\x61\x63tion_seconds\x18\x08 \x03(\x0b\x32$.moorage.v1.Pulse.ActionSecondsEntry\x12\x17\n\x0fpolicy_revision\x18\t \x01(\x04\x12\x16\n\x0epolicy_refused\x18\n \x01(\x08\x1a\x34\n\x12\x41\x63tionSecondsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,56 +38,58 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_PULSE_ACTIONSECONDSENTRY']._loaded_options = None
   _globals['_PULSE_ACTIONSECONDSENTRY']._serialized_options = b'8\001'
-  _globals['_COMMAND']._serialized_start=147
-  _globals['_COMMAND']._serialized_end=1588
-  _globals['_STANDING']._serialized_start=1590
-  _globals['_STANDING']._serialized_end=1651
-  _globals['_WAITS']._serialized_start=1653
-  _globals['_WAITS']._serialized_end=1728
-  _globals['_APPLICATIONS']._serialized_start=1730
-  _globals['_APPLICATIONS']._serialized_end=1791
-  _globals['_CHANGESTEP']._serialized_start=1793
-  _globals['_CHANGESTEP']._serialized_end=1872
-  _globals['_REPORT']._serialized_start=1874
-  _globals['_REPORT']._serialized_end=1972
-  _globals['_CHANGENODES']._serialized_start=1974
-  _globals['_CHANGENODES']._serialized_end=2064
-  _globals['_INSPECT']._serialized_start=2066
-  _globals['_INSPECT']._serialized_end=2170
-  _globals['_EXPLAIN']._serialized_start=2172
-  _globals['_EXPLAIN']._serialized_end=2195
-  _globals['_NAMENODES']._serialized_start=2197
-  _globals['_NAMENODES']._serialized_end=2223
-  _globals['_LOSEEXECUTOR']._serialized_start=2225
-  _globals['_LOSEEXECUTOR']._serialized_end=2274
-  _globals['_EXPIRE']._serialized_start=2276
-  _globals['_EXPIRE']._serialized_end=2284
-  _globals['_TIDY']._serialized_start=2286
-  _globals['_TIDY']._serialized_end=2312
-  _globals['_REPLY']._serialized_start=2315
-  _globals['_REPLY']._serialized_end=3147
-  _globals['_REFUSAL']._serialized_start=3149
-  _globals['_REFUSAL']._serialized_end=3189
-  _globals['_ADMITTED']._serialized_start=3191
-  _globals['_ADMITTED']._serialized_end=3295
-  _globals['_CANCELSTEP']._serialized_start=3297
-  _globals['_CANCELSTEP']._serialized_end=3367
-  _globals['_REGISTERED']._serialized_start=3369
-  _globals['_REGISTERED']._serialized_end=3432
-  _globals['_RANGES']._serialized_start=3434
-  _globals['_RANGES']._serialized_end=3472
-  _globals['_INSPECTION']._serialized_start=3475
-  _globals['_INSPECTION']._serialized_end=3727
-  _globals['_WHEREABOUTS']._serialized_start=3730
-  _globals['_WHEREABOUTS']._serialized_end=3886
-  _globals['_EXPLANATION']._serialized_start=3888
-  _globals['_EXPLANATION']._serialized_end=3934
-  _globals['_NODENAMES']._serialized_start=3936
-  _globals['_NODENAMES']._serialized_end=3979
-  _globals['_HEARTBEAT']._serialized_start=3981
-  _globals['_HEARTBEAT']._serialized_end=4029
-  _globals['_PULSE']._serialized_start=4032
-  _globals['_PULSE']._serialized_end=4349
-  _globals['_PULSE_ACTIONSECONDSENTRY']._serialized_start=4297
-  _globals['_PULSE_ACTIONSECONDSENTRY']._serialized_end=4349
+  _globals['_COMMAND']._serialized_start=172
+  _globals['_COMMAND']._serialized_end=1711
+  _globals['_STANDING']._serialized_start=1713
+  _globals['_STANDING']._serialized_end=1774
+  _globals['_WAITS']._serialized_start=1776
+  _globals['_WAITS']._serialized_end=1851
+  _globals['_APPLICATIONS']._serialized_start=1853
+  _globals['_APPLICATIONS']._serialized_end=1914
+  _globals['_CHANGESTEP']._serialized_start=1916
+  _globals['_CHANGESTEP']._serialized_end=1995
+  _globals['_REPORT']._serialized_start=1997
+  _globals['_REPORT']._serialized_end=2095
+  _globals['_CHANGENODES']._serialized_start=2097
+  _globals['_CHANGENODES']._serialized_end=2187
+  _globals['_INSPECT']._serialized_start=2189
+  _globals['_INSPECT']._serialized_end=2293
+  _globals['_EXPLAIN']._serialized_start=2295
+  _globals['_EXPLAIN']._serialized_end=2318
+  _globals['_FINDIDLEGPUS']._serialized_start=2320
+  _globals['_FINDIDLEGPUS']._serialized_end=2352
+  _globals['_NAMENODES']._serialized_start=2354
+  _globals['_NAMENODES']._serialized_end=2380
+  _globals['_LOSEEXECUTOR']._serialized_start=2382
+  _globals['_LOSEEXECUTOR']._serialized_end=2431
+  _globals['_EXPIRE']._serialized_start=2433
+  _globals['_EXPIRE']._serialized_end=2441
+  _globals['_TIDY']._serialized_start=2443
+  _globals['_TIDY']._serialized_end=2469
+  _globals['_REPLY']._serialized_start=2472
+  _globals['_REPLY']._serialized_end=3383
+  _globals['_REFUSAL']._serialized_start=3385
+  _globals['_REFUSAL']._serialized_end=3425
+  _globals['_ADMITTED']._serialized_start=3427
+  _globals['_ADMITTED']._serialized_end=3531
+  _globals['_CANCELSTEP']._serialized_start=3533
+  _globals['_CANCELSTEP']._serialized_end=3603
+  _globals['_REGISTERED']._serialized_start=3605
+  _globals['_REGISTERED']._serialized_end=3668
+  _globals['_RANGES']._serialized_start=3670
+  _globals['_RANGES']._serialized_end=3708
+  _globals['_INSPECTION']._serialized_start=3711
+  _globals['_INSPECTION']._serialized_end=3963
+  _globals['_WHEREABOUTS']._serialized_start=3966
+  _globals['_WHEREABOUTS']._serialized_end=4122
+  _globals['_EXPLANATION']._serialized_start=4124
+  _globals['_EXPLANATION']._serialized_end=4170
+  _globals['_NODENAMES']._serialized_start=4172
+  _globals['_NODENAMES']._serialized_end=4215
+  _globals['_HEARTBEAT']._serialized_start=4217
+  _globals['_HEARTBEAT']._serialized_end=4265
+  _globals['_PULSE']._serialized_start=4268
+  _globals['_PULSE']._serialized_end=4585
+  _globals['_PULSE_ACTIONSECONDSENTRY']._serialized_start=4533
+  _globals['_PULSE_ACTIONSECONDSENTRY']._serialized_end=4585
 # @@protoc_insertion_point(module_scope)

@@ -1,5 +1,6 @@
 from moorage_wire import api_pb2 as _api_pb2
 from moorage_wire import executor_pb2 as _executor_pb2
+from moorage_wire import load_pb2 as _load_pb2
 from moorage_wire import log_pb2 as _log_pb2
 from moorage_wire import model_pb2 as _model_pb2
 from google.protobuf.internal import containers as _containers
@@ -11,7 +12,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Command(_message.Message):
-    __slots__ = ("id", "actor", "traceparent", "submit", "change_jobs", "save_application", "switch_application", "get_applications", "cancel", "create_queue", "update_queue", "delete_queue", "register", "report", "change_nodes", "inspect", "explain", "get_status", "list_nodes", "get_policy", "apply_policy", "cordon", "forget_executor", "explain_job", "get_report", "name_nodes", "lose_executor", "tidy", "expire", "policy_file", "waits", "resume_from", "standing")
+    __slots__ = ("id", "actor", "traceparent", "submit", "change_jobs", "save_application", "switch_application", "get_applications", "cancel", "create_queue", "update_queue", "delete_queue", "register", "report", "change_nodes", "inspect", "explain", "get_status", "list_nodes", "get_policy", "apply_policy", "cordon", "forget_executor", "explain_job", "get_report", "name_nodes", "get_job_loads", "find_idle_gpus", "lose_executor", "tidy", "expire", "policy_file", "waits", "resume_from", "standing")
     ID_FIELD_NUMBER: _ClassVar[int]
     ACTOR_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
@@ -38,6 +39,8 @@ class Command(_message.Message):
     EXPLAIN_JOB_FIELD_NUMBER: _ClassVar[int]
     GET_REPORT_FIELD_NUMBER: _ClassVar[int]
     NAME_NODES_FIELD_NUMBER: _ClassVar[int]
+    GET_JOB_LOADS_FIELD_NUMBER: _ClassVar[int]
+    FIND_IDLE_GPUS_FIELD_NUMBER: _ClassVar[int]
     LOSE_EXECUTOR_FIELD_NUMBER: _ClassVar[int]
     TIDY_FIELD_NUMBER: _ClassVar[int]
     EXPIRE_FIELD_NUMBER: _ClassVar[int]
@@ -71,6 +74,8 @@ class Command(_message.Message):
     explain_job: _api_pb2.ExplainJobRequest
     get_report: _api_pb2.GetReportRequest
     name_nodes: NameNodes
+    get_job_loads: Explain
+    find_idle_gpus: FindIdleGpus
     lose_executor: LoseExecutor
     tidy: Tidy
     expire: Expire
@@ -78,7 +83,7 @@ class Command(_message.Message):
     waits: _containers.RepeatedCompositeFieldContainer[Waits]
     resume_from: int
     standing: Standing
-    def __init__(self, id: _Optional[bytes] = ..., actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., submit: _Optional[_Union[_log_pb2.Submitted, _Mapping]] = ..., change_jobs: _Optional[_Union[_api_pb2.ChangeJobsRequest, _Mapping]] = ..., save_application: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., switch_application: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., get_applications: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., cancel: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., create_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., update_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., delete_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., register: _Optional[_Union[_executor_pb2.Hello, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., change_nodes: _Optional[_Union[ChangeNodes, _Mapping]] = ..., inspect: _Optional[_Union[Inspect, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., get_status: _Optional[_Union[_api_pb2.GetStatusRequest, _Mapping]] = ..., list_nodes: _Optional[_Union[_api_pb2.ListNodesRequest, _Mapping]] = ..., get_policy: _Optional[_Union[_api_pb2.GetPolicyRequest, _Mapping]] = ..., apply_policy: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., cordon: _Optional[_Union[_api_pb2.CordonRequest, _Mapping]] = ..., forget_executor: _Optional[_Union[_api_pb2.ForgetExecutorRequest, _Mapping]] = ..., explain_job: _Optional[_Union[_api_pb2.ExplainJobRequest, _Mapping]] = ..., get_report: _Optional[_Union[_api_pb2.GetReportRequest, _Mapping]] = ..., name_nodes: _Optional[_Union[NameNodes, _Mapping]] = ..., lose_executor: _Optional[_Union[LoseExecutor, _Mapping]] = ..., tidy: _Optional[_Union[Tidy, _Mapping]] = ..., expire: _Optional[_Union[Expire, _Mapping]] = ..., policy_file: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., waits: _Optional[_Iterable[_Union[Waits, _Mapping]]] = ..., resume_from: _Optional[int] = ..., standing: _Optional[_Union[Standing, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[bytes] = ..., actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., submit: _Optional[_Union[_log_pb2.Submitted, _Mapping]] = ..., change_jobs: _Optional[_Union[_api_pb2.ChangeJobsRequest, _Mapping]] = ..., save_application: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., switch_application: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., get_applications: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., cancel: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., create_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., update_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., delete_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., register: _Optional[_Union[_executor_pb2.Hello, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., change_nodes: _Optional[_Union[ChangeNodes, _Mapping]] = ..., inspect: _Optional[_Union[Inspect, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., get_status: _Optional[_Union[_api_pb2.GetStatusRequest, _Mapping]] = ..., list_nodes: _Optional[_Union[_api_pb2.ListNodesRequest, _Mapping]] = ..., get_policy: _Optional[_Union[_api_pb2.GetPolicyRequest, _Mapping]] = ..., apply_policy: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., cordon: _Optional[_Union[_api_pb2.CordonRequest, _Mapping]] = ..., forget_executor: _Optional[_Union[_api_pb2.ForgetExecutorRequest, _Mapping]] = ..., explain_job: _Optional[_Union[_api_pb2.ExplainJobRequest, _Mapping]] = ..., get_report: _Optional[_Union[_api_pb2.GetReportRequest, _Mapping]] = ..., name_nodes: _Optional[_Union[NameNodes, _Mapping]] = ..., get_job_loads: _Optional[_Union[Explain, _Mapping]] = ..., find_idle_gpus: _Optional[_Union[FindIdleGpus, _Mapping]] = ..., lose_executor: _Optional[_Union[LoseExecutor, _Mapping]] = ..., tidy: _Optional[_Union[Tidy, _Mapping]] = ..., expire: _Optional[_Union[Expire, _Mapping]] = ..., policy_file: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., waits: _Optional[_Iterable[_Union[Waits, _Mapping]]] = ..., resume_from: _Optional[int] = ..., standing: _Optional[_Union[Standing, _Mapping]] = ...) -> None: ...
 
 class Standing(_message.Message):
     __slots__ = ("groups", "rights")
@@ -150,6 +155,12 @@ class Explain(_message.Message):
     jobs: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, jobs: _Optional[_Iterable[int]] = ...) -> None: ...
 
+class FindIdleGpus(_message.Message):
+    __slots__ = ("least_us",)
+    LEAST_US_FIELD_NUMBER: _ClassVar[int]
+    least_us: int
+    def __init__(self, least_us: _Optional[int] = ...) -> None: ...
+
 class NameNodes(_message.Message):
     __slots__ = ("first",)
     FIRST_FIELD_NUMBER: _ClassVar[int]
@@ -175,7 +186,7 @@ class Tidy(_message.Message):
     def __init__(self, spec_floor: _Optional[int] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("position", "refusal", "admitted", "cancel", "queue", "registered", "inspection", "explanation", "status", "node_names", "policy", "policy_applied", "nodes", "cordoned", "executor", "why", "report", "changed", "applications")
+    __slots__ = ("position", "refusal", "admitted", "cancel", "queue", "registered", "inspection", "explanation", "status", "node_names", "policy", "policy_applied", "nodes", "cordoned", "executor", "why", "report", "changed", "applications", "job_loads", "jobs")
     POSITION_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     ADMITTED_FIELD_NUMBER: _ClassVar[int]
@@ -195,6 +206,8 @@ class Reply(_message.Message):
     REPORT_FIELD_NUMBER: _ClassVar[int]
     CHANGED_FIELD_NUMBER: _ClassVar[int]
     APPLICATIONS_FIELD_NUMBER: _ClassVar[int]
+    JOB_LOADS_FIELD_NUMBER: _ClassVar[int]
+    JOBS_FIELD_NUMBER: _ClassVar[int]
     position: int
     refusal: Refusal
     admitted: Admitted
@@ -214,7 +227,9 @@ class Reply(_message.Message):
     report: _api_pb2.SchedulingReport
     changed: ChangeStep
     applications: Applications
-    def __init__(self, position: _Optional[int] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., admitted: _Optional[_Union[Admitted, _Mapping]] = ..., cancel: _Optional[_Union[CancelStep, _Mapping]] = ..., queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., registered: _Optional[_Union[Registered, _Mapping]] = ..., inspection: _Optional[_Union[Inspection, _Mapping]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., status: _Optional[_Union[_api_pb2.Status, _Mapping]] = ..., node_names: _Optional[_Union[NodeNames, _Mapping]] = ..., policy: _Optional[_Union[_api_pb2.Policy, _Mapping]] = ..., policy_applied: _Optional[_Union[_api_pb2.ApplyPolicyResponse, _Mapping]] = ..., nodes: _Optional[_Union[_api_pb2.ListNodesResponse, _Mapping]] = ..., cordoned: _Optional[_Union[_api_pb2.CordonResponse, _Mapping]] = ..., executor: _Optional[_Union[_api_pb2.ExecutorStatus, _Mapping]] = ..., why: _Optional[_Union[_api_pb2.Why, _Mapping]] = ..., report: _Optional[_Union[_api_pb2.SchedulingReport, _Mapping]] = ..., changed: _Optional[_Union[ChangeStep, _Mapping]] = ..., applications: _Optional[_Union[Applications, _Mapping]] = ...) -> None: ...
+    job_loads: _load_pb2.JobLoads
+    jobs: Ranges
+    def __init__(self, position: _Optional[int] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., admitted: _Optional[_Union[Admitted, _Mapping]] = ..., cancel: _Optional[_Union[CancelStep, _Mapping]] = ..., queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., registered: _Optional[_Union[Registered, _Mapping]] = ..., inspection: _Optional[_Union[Inspection, _Mapping]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., status: _Optional[_Union[_api_pb2.Status, _Mapping]] = ..., node_names: _Optional[_Union[NodeNames, _Mapping]] = ..., policy: _Optional[_Union[_api_pb2.Policy, _Mapping]] = ..., policy_applied: _Optional[_Union[_api_pb2.ApplyPolicyResponse, _Mapping]] = ..., nodes: _Optional[_Union[_api_pb2.ListNodesResponse, _Mapping]] = ..., cordoned: _Optional[_Union[_api_pb2.CordonResponse, _Mapping]] = ..., executor: _Optional[_Union[_api_pb2.ExecutorStatus, _Mapping]] = ..., why: _Optional[_Union[_api_pb2.Why, _Mapping]] = ..., report: _Optional[_Union[_api_pb2.SchedulingReport, _Mapping]] = ..., changed: _Optional[_Union[ChangeStep, _Mapping]] = ..., applications: _Optional[_Union[Applications, _Mapping]] = ..., job_loads: _Optional[_Union[_load_pb2.JobLoads, _Mapping]] = ..., jobs: _Optional[_Union[Ranges, _Mapping]] = ...) -> None: ...
 
 class Refusal(_message.Message):
     __slots__ = ("code", "message")

@@ -10,6 +10,7 @@ if typing.TYPE_CHECKING:
     import grpclib.server
 
 import moorage_wire.files_pb2
+import moorage_wire.load_pb2
 import moorage_wire.model_pb2
 import moorage_wire.executor_pb2
 
@@ -22,6 +23,10 @@ class ExecutorsBase(abc.ABC):
 
     @abc.abstractmethod
     async def ReadUpload(self, stream: 'grpclib.server.Stream[moorage_wire.files_pb2.UploadPart, moorage_wire.files_pb2.UploadPart]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def ReportLoad(self, stream: 'grpclib.server.Stream[moorage_wire.load_pb2.ReportLoadRequest, moorage_wire.load_pb2.ReportLoadResponse]') -> None:
         pass
 
     def __mapping__(self) -> typing.Dict[str, grpclib.const.Handler]:
@@ -37,6 +42,12 @@ class ExecutorsBase(abc.ABC):
                 grpclib.const.Cardinality.UNARY_STREAM,
                 moorage_wire.files_pb2.UploadPart,
                 moorage_wire.files_pb2.UploadPart,
+            ),
+            '/moorage.v1.Executors/ReportLoad': grpclib.const.Handler(
+                self.ReportLoad,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.load_pb2.ReportLoadRequest,
+                moorage_wire.load_pb2.ReportLoadResponse,
             ),
         }
 
@@ -55,4 +66,10 @@ class ExecutorsStub:
             '/moorage.v1.Executors/ReadUpload',
             moorage_wire.files_pb2.UploadPart,
             moorage_wire.files_pb2.UploadPart,
+        )
+        self.ReportLoad = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Executors/ReportLoad',
+            moorage_wire.load_pb2.ReportLoadRequest,
+            moorage_wire.load_pb2.ReportLoadResponse,
         )

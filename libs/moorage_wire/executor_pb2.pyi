@@ -1,4 +1,5 @@
 from moorage_wire import files_pb2 as _files_pb2
+from moorage_wire import load_pb2 as _load_pb2
 from moorage_wire import model_pb2 as _model_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
@@ -9,18 +10,20 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class FromExecutor(_message.Message):
-    __slots__ = ("hello", "credit", "reports", "output", "nodes")
+    __slots__ = ("hello", "credit", "reports", "output", "nodes", "load")
     HELLO_FIELD_NUMBER: _ClassVar[int]
     CREDIT_FIELD_NUMBER: _ClassVar[int]
     REPORTS_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     NODES_FIELD_NUMBER: _ClassVar[int]
+    LOAD_FIELD_NUMBER: _ClassVar[int]
     hello: Hello
     credit: int
     reports: Reports
     output: _containers.RepeatedCompositeFieldContainer[OutputReply]
     nodes: NodeChanges
-    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., credit: _Optional[int] = ..., reports: _Optional[_Union[Reports, _Mapping]] = ..., output: _Optional[_Iterable[_Union[OutputReply, _Mapping]]] = ..., nodes: _Optional[_Union[NodeChanges, _Mapping]] = ...) -> None: ...
+    load: _load_pb2.LoadSamples
+    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., credit: _Optional[int] = ..., reports: _Optional[_Union[Reports, _Mapping]] = ..., output: _Optional[_Iterable[_Union[OutputReply, _Mapping]]] = ..., nodes: _Optional[_Union[NodeChanges, _Mapping]] = ..., load: _Optional[_Union[_load_pb2.LoadSamples, _Mapping]] = ...) -> None: ...
 
 class NodeChanges(_message.Message):
     __slots__ = ("offered", "removed")

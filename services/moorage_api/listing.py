@@ -3,8 +3,12 @@
 from contextlib import suppress
 
 import anyio
+import numpy as np
 
 from moorage_api.lookup import Lookup
+from moorage_api.read_model import Ranges
+from moorage_api.scheduler import range_columns
+from moorage_core.columns import as_ranges, expand_ranges, in_ranges
 from moorage_core.errors import Unavailable
 from moorage_core.names import check_text
 from moorage_core.references import is_name, parse_range
@@ -24,12 +28,14 @@ async def list_jobs(bus: Bus, lookup: Lookup, request: api.ListJobsRequest) -> a
     numbered = [parse_range(reference) for reference in request.jobs if not is_name(reference)]
     by_number = len(numbered) == len(request.jobs) == 1
     # A lone number needs no scheduler, unless it turns out to name nothing.
-    ranges = numbered if by_number else None
+    ranges: Ranges | None = numbered if by_number else None
     if request.jobs and not by_number:
         found = await lookup.find(model.Selection(jobs=request.jobs))
         position, ranges = found.position, found.ranges()
     else:
         position = await bus.log_end()
+    if by_idle_gpus := request.HasField("gpus_idle_us"):
+        position, ranges = await _with_idle_gpus(lookup, request.gpus_idle_us, ranges)
     await lookup.read_model.reach(position)
     response = await lookup.read_model.list_jobs(request, ranges)
     if (
@@ -45,4 +51,23 @@ async def list_jobs(bus: Bus, lookup: Lookup, request: api.ListJobsRequest) -> a
             explanation = (await lookup.scheduler.ask(commands.Command(explain=question))).explanation
             for job, reason in zip(queued, explanation.reason, strict=True):
                 job.reason = explanation.reasons[reason] or job.reason
+    if (request.details or by_idle_gpus) and (
+        running := [j for j in response.jobs if j.state == model.RUNNING]
+    ):
+        with anyio.move_on_after(_EXPLAIN_SECONDS), suppress(Unavailable):
+            question = commands.Explain(jobs=[job.id for job in running])
+            loads = (await lookup.scheduler.ask(commands.Command(get_job_loads=question))).job_loads.jobs
+            for job in running:
+                if job.id in loads:
+                    job.load.CopyFrom(loads[job.id])
     return response
+
+
+async def _with_idle_gpus(lookup: Lookup, least_us: int, among: Ranges | None) -> tuple[int, Ranges]:
+    question = commands.FindIdleGpus(least_us=least_us)
+    reply = await lookup.scheduler.ask(commands.Command(find_idle_gpus=question))
+    idle = expand_ranges(*range_columns(reply.jobs))
+    if among is not None:
+        idle = idle[in_ranges(idle, *np.array(sorted(among), np.int64).reshape(-1, 2).T)]
+    first, count = as_ranges(idle)
+    return reply.position, list(zip(first.tolist(), count.tolist(), strict=True))

@@ -23,14 +23,14 @@ def node() -> None:
 @click.option("--executor", metavar="NAME", default="", help="Only this executor's nodes.")
 @json_option
 def list_nodes(executor: str, as_json: bool) -> None:
-    """List nodes, with their labels and what is in use."""
+    """List nodes, with their labels, what is booked and their measured load."""
     with connect() as client:
         nodes = client.nodes(executor=executor)
     if as_json:
         print_json(nodes)
     elif nodes:
         print_table(
-            ("NODE", "EXECUTOR", "STATE", "JOBS", "IN USE", "TAINTS", "LABELS"),
+            ("NODE", "EXECUTOR", "STATE", "JOBS", "IN USE", "LOAD", "TAINTS", "LABELS"),
             (
                 (
                     one.name,
@@ -38,6 +38,7 @@ def list_nodes(executor: str, as_json: bool) -> None:
                     describe_state(one),
                     one.jobs,
                     describe_use(one.allocated, one.capacity),
+                    _load(one),
                     _pairs(one.taints),
                     _pairs(one.labels),
                 )
@@ -151,6 +152,10 @@ def describe_state(one: ExecutorStatus | NodeStatus) -> str:
     if one.state == "ready":
         return one.cordon or one.state
     return f"{one.state}, {one.cordon}" if one.cordon else one.state
+
+
+def _load(one: NodeStatus) -> str:
+    return ", ".join(f"{name} {fraction:.0%}" for name, fraction in one.load.items()) + " (hot)" * one.hot
 
 
 def _pairs(pairs: Mapping[str, str]) -> str:

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from functools import partial
 
 import click
 import msgspec
@@ -20,7 +21,8 @@ from moorage_cli.terminal import (
     print_table,
     say,
 )
-from moorage_core.quantities import CPU, GPU, MEMORY, format_duration
+from moorage_core import limits
+from moorage_core.quantities import CPU, GPU, MEMORY, format_duration, parse_duration
 from moorage_core.sweeps import substitute
 
 _TABLE_ROWS = 50
@@ -39,6 +41,8 @@ _PARENTS_NAMED = 20
     multiple=True,
     help="Only jobs that are queued, leased, running, succeeded, failed, cancelled or preempted.",
 )
+@click.option("--idle-gpus", is_flag=True, help="Only running jobs that have left their GPUs idle for 5m.")
+@click.option("--idle-for", metavar="DURATION", help="The same, for another time.")
 @click.option(
     "--limit",
     metavar="N",
@@ -51,21 +55,29 @@ def jobs(
     queue: str,
     job_set: str,
     states: Sequence[str],
+    idle_gpus: bool,
+    idle_for: str | None,
     limit: int | None,
     as_json: bool,
 ) -> None:
     """List jobs, newest first."""
     wanted = [state.strip() for given in states for state in given.split(",")]
+    idle_s = limits.IDLE_GPU_SECONDS if idle_gpus else None
+    if idle_for is not None:
+        idle_s = parse_duration(idle_for, "--idle-for")
     with connect() as client:
+        pages = partial(
+            client.job_pages, *references, queue=queue, job_set=job_set, states=wanted, gpus_idle_for=idle_s
+        )
         if as_json:
-            print_json_array(
-                client.job_pages(*references, queue=queue, job_set=job_set, states=wanted, limit=limit)
-            )
+            print_json_array(pages(limit=limit))
             return
         rows = limit or _TABLE_ROWS
-        found = client.jobs(*references, queue=queue, job_set=job_set, states=wanted, limit=rows + 1)
+        found = [job for page in pages(limit=rows + 1) for job in page]
     if found:
         _print_jobs(found[:rows])
+    elif idle_s is not None:
+        say(f"No such job has been seen to leave its GPUs idle for {format_duration(idle_s)}.")
     elif references or queue or job_set or states:
         say("No job matches.")
     else:
@@ -91,7 +103,7 @@ def job(reference: str, as_json: bool) -> None:
 
 def _print_jobs(listed: Iterable[Job]) -> None:
     print_table(
-        ("ID", "NAME", "STATE", "EXIT", "QUEUE", "SET", "AGE", "RAN", "PARAMETERS", "COMMAND"),
+        ("ID", "NAME", "STATE", "EXIT", "QUEUE", "SET", "AGE", "RAN", "USING", "PARAMETERS", "COMMAND"),
         (
             (
                 job.id,
@@ -102,6 +114,7 @@ def _print_jobs(listed: Iterable[Job]) -> None:
                 job.job_set,
                 elapsed(job.submitted_at, None),
                 _run_time(job),
+                _using(job),
                 _shortened(describe_parameters(job)),
                 job.command,
             )
@@ -121,6 +134,7 @@ def _print_job(job: Job) -> None:
             ("Part of", "" if job.group == str(job.id) else f"{job.group}, at position {job.rank}"),
             *_common_fields(job),
             ("Parameters", describe_parameters(job)),
+            ("Using", _using(job)),
             ("Used", _used(job)),
             ("Submitted", local_time(job.submitted_at)),
             ("Started", local_time(job.started_at)),
@@ -158,7 +172,7 @@ def _print_group(group: JobGroup) -> None:
     mixed = len(set(requests)) > 1
     click.echo()
     print_table(
-        ("ID", "RANK", "STATE", "EXIT", "NODE", "RAN", "RESOURCES", "PARAMETERS", "REASON"),
+        ("ID", "RANK", "STATE", "EXIT", "NODE", "RAN", "RESOURCES", "USING", "PARAMETERS", "REASON"),
         (
             (
                 job.id,
@@ -168,6 +182,7 @@ def _print_group(group: JobGroup) -> None:
                 job.node,
                 _run_time(job),
                 request if mixed else "",
+                _using(job),
                 describe_parameters(job),
                 job.reason,
             )
@@ -207,6 +222,21 @@ def _as_it_runs(job: Job | JobGroup, spec: Request) -> Request:
         priority=now.priority,
         time_limit_s=now.time_limit_s,
     )
+
+
+def _using(job: Job) -> str:
+    if (load := job.load) is None:
+        return ""
+    parts = []
+    for name, amount in load.amounts.items():
+        # Finer digits would be noise.
+        shown = describe_amount(
+            name, round(amount / limits.MIB) * limits.MIB if name == MEMORY else round(amount, 2)
+        )
+        asked = job.requests.get(name)
+        parts.append(f"{name} {shown} of {describe_amount(name, asked)}" if asked else f"{name} {shown}")
+    idle = "" if load.gpus_idle_s is None else f"GPUs idle for {format_duration(round(load.gpus_idle_s))}"
+    return ", ".join(filter(None, [*parts, idle]))
 
 
 def _used(run: Job | Attempt) -> str:

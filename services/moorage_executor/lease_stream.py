@@ -17,6 +17,7 @@ from moorage_core.lifecycle import NO_EXIT_CODE
 from moorage_executor.ledger import Ledger
 from moorage_executor.offered_nodes import OfferedNodes
 from moorage_executor.runner import Runner
+from moorage_executor.sampling import Sampler
 from moorage_platform.home import Target, executor_target
 from moorage_platform.rpc_client import CALL_FAILURES, as_error, credentials, open_channel
 from moorage_platform.service import now_us
@@ -30,17 +31,22 @@ from moorage_wire.executor_pb2 import (
     Stops,
     ToExecutor,
 )
+from moorage_wire.load_pb2 import LoadSamples
 from moorage_wire.model_pb2 import CAUSE_STOPPED, Node
 
 log = logging.getLogger(__name__)
 
 _FIRST_RETRY_SECONDS = 0.05
 _LAST_RETRY_SECONDS = 1.0
+_FIRST_SAMPLE_SECONDS = 1.0
 
 
 class LeaseStream:
-    def __init__(self, name: str, nodes: Sequence[Node], runner: Runner, ledger: Ledger) -> None:
+    def __init__(
+        self, name: str, nodes: Sequence[Node], runner: Runner, ledger: Ledger, sampler: Sampler | None = None
+    ) -> None:
         self._name = name
+        self._sampler = sampler
         self._nodes = OfferedNodes(nodes)
         self._runner = runner
         self._ledger = ledger
@@ -92,7 +98,8 @@ class LeaseStream:
                             return incarnation
                         log.info("Connected to %s:%d as %s.", target.host, target.port, first.hello.executor)
                         self._retry_seconds, self._last_complaint = _FIRST_RETRY_SECONDS, ""
-                        await _Session(stream, self._runner, self._ledger, self._nodes).serve(answer)
+                        session = _Session(stream, self._runner, self._ledger, self._nodes)
+                        await session.serve(answer, self._sampler)
                     # On this exception grpclib raises the server's own status, if one arrived.
                     raise StreamTerminatedError("the stream ended")
         except CALL_FAILURES as failure:
@@ -111,13 +118,16 @@ class _Session:
         self._nodes = nodes
         self._credit_granted = 0
         self._replies: deque[OutputReply] = deque()
+        self._samples: deque[LoadSamples] = deque()
         self._heartbeat_due = False
 
-    async def serve(self, first: ToExecutor) -> None:
+    async def serve(self, first: ToExecutor, sampler: Sampler | None) -> None:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._receive, first, tasks)
             tasks.start_soon(self._send)
             tasks.start_soon(self._beat)
+            if sampler:
+                tasks.start_soon(self._sample, sampler)
             self._ledger.send_now.set()
 
     async def _receive(self, message: ToExecutor | None, tasks: TaskGroup) -> None:
@@ -183,6 +193,9 @@ class _Session:
             # Together they might not fit in one message.
             self._ledger.send_now.set()
             return message
+        if self._samples:
+            self._ledger.send_now.set()
+            return FromExecutor(load=self._samples.popleft())
         self._ledger.take_batch(message.reports)
         if (owed := self._credit_owed()) > self._credit_granted // 2:
             message.credit = owed
@@ -200,3 +213,17 @@ class _Session:
             await anyio.sleep(limits.HEARTBEAT_SECONDS)
             self._heartbeat_due = True
             self._ledger.send_now.set()
+
+    async def _sample(self, sampler: Sampler) -> None:
+        # The first comes early, so that a new node's load is soon known.
+        await anyio.sleep(_FIRST_SAMPLE_SECONDS)
+        complaint = ""
+        while True:
+            try:
+                self._samples = deque((await sampler.sample()).messages())
+                self._ledger.send_now.set()
+            # Jobs matter more than their measurement.
+            except Exception as error:
+                if complaint != (complaint := repr(error)):
+                    log.warning("Cannot measure the load: %s", complaint)
+            await anyio.sleep(limits.LOAD_SAMPLE_SECONDS)

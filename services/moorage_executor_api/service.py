@@ -14,6 +14,7 @@ from moorage_core import limits
 from moorage_core.columns import U4, Column, attempts_of, unpack
 from moorage_core.errors import InvalidInput
 from moorage_core.liveness import heartbeat_seconds
+from moorage_executor_api.load_relay import LoadRelay
 from moorage_executor_api.session import LeaseStream, Session, actor
 from moorage_executor_api.uploads import keep_trimming_uploads
 from moorage_platform.auth import caller, executors_gate
@@ -31,6 +32,7 @@ from moorage_wire import executor_pb2 as protocol
 from moorage_wire import log_pb2 as log
 from moorage_wire.executor_grpc import ExecutorsBase
 from moorage_wire.files_pb2 import UploadPart
+from moorage_wire.load_pb2 import ReportLoadRequest, ReportLoadResponse
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +45,7 @@ async def serve(settings: Settings) -> None:
         tasks.start_soon(replica.follow, executors.route, executors.drop_all)
         # Executors' silence counts from the first heartbeat, and none can register before this.
         await replica.reach(await bus.log_end())
+        tasks.start_soon(executors.load.run)
         tasks.start_soon(keep_trimming_uploads, bus, replica)
         async with serve_grpc([executors], settings.executor_listen, executors_gate(settings, replica)):
             await executors.send_heartbeats(heartbeat_seconds(settings.executor_loss_seconds))
@@ -53,6 +56,7 @@ class Executors(ExecutorsBase):
         self._bus, self._replica = bus, replica
         self._sender, self._specs, self._tracing = CommandSender(bus), SpecStore(bus), Tracing("executor-api")
         self._sessions: dict[str, Session] = {}
+        self.load = LoadRelay(bus, replica)
 
     async def Connect(self, stream: LeaseStream) -> None:
         first = await stream.recv_message()
@@ -77,7 +81,7 @@ class Executors(ExecutorsBase):
         logger.info("Executor %s connected with %d nodes", session.name, len(hello.nodes))
         try:
             await stream.send_message(welcome)
-            await session.run(stream)
+            await session.run(stream, self.load)
         finally:
             if self._sessions.get(session.name) is session:
                 del self._sessions[session.name]
@@ -88,6 +92,12 @@ class Executors(ExecutorsBase):
         wanted = await stream.recv_message() or UploadPart()
         async for data in UploadStore(self._bus).read(wanted.sha256, wanted.index):
             await stream.send_message(UploadPart(data=data))
+
+    async def ReportLoad(self, stream: Stream[ReportLoadRequest, ReportLoadResponse]) -> None:
+        request = await stream.recv_message() or ReportLoadRequest()
+        request.executor = request.executor or caller.get().name
+        await caller.get().speak_for(request.executor)
+        await stream.send_message(await self.load.report(request))
 
     def route(self, commit: log.Commit) -> None:
         jobs = self._replica.state.jobs

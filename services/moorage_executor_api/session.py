@@ -19,6 +19,7 @@ from moorage_core.errors import Superseded
 from moorage_core.fleet import Executor
 from moorage_executor_api.batches import Attempts, merge_reports
 from moorage_executor_api.leases import fill_leases, still_due
+from moorage_executor_api.load_relay import LoadRelay
 from moorage_platform.bus import Bus
 from moorage_platform.commands import CommandSender, output_subject
 from moorage_platform.replica import Replica
@@ -96,13 +97,13 @@ class Session:
         self._superseded = True
         self.wake.set()
 
-    async def run(self, stream: LeaseStream) -> None:
+    async def run(self, stream: LeaseStream, load: LoadRelay) -> None:
         subscription = await self._bus.client.subscribe(output_subject(self._bus, self.name), cb=self._relay)
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._send, stream)
                 tasks.start_soon(self._commit_reports)
-                await self._receive(stream)
+                await self._receive(stream, load)
                 tasks.cancel_scope.cancel()
         finally:
             with anyio.move_on_after(1, shield=True), suppress(nats.errors.Error):
@@ -117,7 +118,7 @@ class Session:
             raise Superseded(f"This stream no longer speaks for executor {self.name!r}. Connect again.")
         return executor
 
-    async def _receive(self, stream: LeaseStream) -> None:
+    async def _receive(self, stream: LeaseStream, load: LoadRelay) -> None:
         async for message in stream:
             self.heard_at = time.monotonic()
             if message.credit:
@@ -130,6 +131,8 @@ class Session:
             if message.HasField("reports"):
                 self._reports.append(message.reports)
                 self._reported.set()
+            if message.HasField("load"):
+                load.hear(self._executor(), message.load)
             for reply in message.output:
                 if inbox := self._output_inboxes.pop(reply.id, None):
                     with suppress(nats.errors.Error):

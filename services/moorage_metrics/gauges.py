@@ -21,7 +21,7 @@ def state_gauges(state: State) -> Iterator[Metric]:
         for resource in filter(state.resources.is_shared, state.resources.keys):
             yield (*labels, resource), held.get(resource, 0) / (MILLI if resource in (CPU, GPU) else 1)
 
-    yield _gauge(
+    yield gauge(
         "moorage_queue_jobs",
         "Unfinished jobs.",
         ["queue", "state"],
@@ -31,26 +31,26 @@ def state_gauges(state: State) -> Iterator[Metric]:
             for job_state in ("queued", "leased", "running")
         ),
     )
-    yield _gauge(
+    yield gauge(
         "moorage_queue_allocated",
         "What the queue's jobs hold, in cores, GPUs, bytes or the resource's own unit.",
         ["queue", "resource"],
         (sample for name, queue in queues.items() for sample in amounts(queue.allocated, name)),
     )
-    yield _gauge(
+    yield gauge(
         "moorage_queue_dominant_share_ratio",
         "The largest fraction of any one resource that the queue holds.",
         ["queue"],
         (([name], queue.dominant_share) for name, queue in queues.items()),
     )
-    yield _gauge(
+    yield gauge(
         "moorage_queue_weight",
         "The queue's entitlement, relative to the others'.",
         ["queue"],
         (([name], queue.queue.weight) for name, queue in queues.items()),
     )
-    yield _gauge("moorage_capacity", "What ready executors offer.", ["resource"], amounts(status.capacity))
-    yield _gauge("moorage_allocated", "What jobs hold of that.", ["resource"], amounts(status.allocated))
+    yield gauge("moorage_capacity", "What ready executors offer.", ["resource"], amounts(status.capacity))
+    yield gauge("moorage_allocated", "What jobs hold of that.", ["resource"], amounts(status.allocated))
 
     executors = Counter(dict.fromkeys(EXECUTOR_STATE_NAMES.values(), 0))
     nodes = executors.copy()
@@ -61,7 +61,7 @@ def state_gauges(state: State) -> Iterator[Metric]:
         ("moorage_executors", "Executors.", executors),
         ("moorage_nodes", "Nodes, by their executor's state.", nodes),
     ):
-        yield _gauge(name, documentation, ["state"], (([key], count) for key, count in counts.items()))
+        yield gauge(name, documentation, ["state"], (([key], count) for key, count in counts.items()))
 
     cordons = np.maximum(state.nodes.cordon, state.nodes.closed).astype(np.int64)
     for own in state.nodes.executors.values():
@@ -69,7 +69,7 @@ def state_gauges(state: State) -> Iterator[Metric]:
             numbers = list(own.nodes.values())
             cordons[numbers] = np.maximum(cordons[numbers], own.cordon)
     cordons = cordons[state.nodes.offered]
-    yield _gauge(
+    yield gauge(
         "moorage_nodes_cordoned",
         "Nodes on which no job may start.",
         ["cordon"],
@@ -88,10 +88,10 @@ def state_gauges(state: State) -> Iterator[Metric]:
     yield GaugeMetricFamily("moorage_leader_epoch", "Rises with each change of leader.", status.epoch)
 
 
-def _gauge(
+def gauge(
     name: str, documentation: str, labels: Sequence[str], samples: Iterable[tuple[Sequence[str], float]]
 ) -> Metric:
-    gauge = GaugeMetricFamily(name, documentation, labels=labels)
+    family = GaugeMetricFamily(name, documentation, labels=labels)
     for values, value in samples:
-        gauge.add_metric(values, value)
-    return gauge
+        family.add_metric(values, value)
+    return family

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 import anyio
+from nats.aio.msg import Msg
 from prometheus_client import generate_latest
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
@@ -16,16 +17,20 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from moorage_core.errors import LogGap, Unauthenticated, Unavailable
+from moorage_core.load import Load
+from moorage_core.load_reports import decode_samples
 from moorage_core.state import State
 from moorage_metrics.gauges import state_gauges
 from moorage_metrics.job_flow import JobFlow
 from moorage_metrics.leader import LeaderWatch
+from moorage_metrics.node_gauges import load_gauges
 from moorage_platform.auth import Gate, Unfollowed, users_gate
 from moorage_platform.bus import Bus, connect
-from moorage_platform.commands import subscribe_pulses
+from moorage_platform.commands import LOAD, subscribe_pulses
 from moorage_platform.http_server import HEALTH, serve_http
 from moorage_platform.methods import USER
 from moorage_platform.pacing import read_commits_lazily
+from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.snapshots import load_state
 
@@ -55,12 +60,15 @@ class _Exporter(Collector):
         self._scrapers, self._users = Gate("user", scrapers, Unfollowed()), users_gate(settings, Unfollowed())
         self._leader = LeaderWatch()
         self._flow = JobFlow(State(), counted_after=0)
+        self._load = Load(self._flow.state)
         self._caught_up = anyio.Event()
 
     async def follow(self, bus: Bus) -> None:
         await subscribe_pulses(bus, self._leader.hear)
         history_end = await _through_outages(bus.log_end)
         self._flow = flow = JobFlow(await _through_outages(partial(load_state, bus)), history_end)
+        self._load = Load(flow.state)
+        await bus.client.subscribe(bus.subject(LOAD), cb=self._on_samples)
         while True:
             try:
                 async with aclosing(read_commits_lazily(bus, flow.state.position, LINGER_SECONDS)) as batches:
@@ -73,10 +81,14 @@ class _Exporter(Collector):
                 if newer.position <= flow.state.position:
                     raise
                 logger.warning("%s Going on from a snapshot; the jobs in between are not counted.", gap)
-                flow.state = newer
+                flow.state, self._load = newer, Load(newer)
+
+    async def _on_samples(self, message: Msg) -> None:
+        self._load.take(decode_samples(message.data), now_us())
 
     def collect(self) -> Iterator[Metric]:
         yield from state_gauges(self._flow.state)
+        yield from load_gauges(self._flow.state, self._load, now_us())
         yield from self._flow.collect()
         yield from self._leader.collect()
 

@@ -17,6 +17,7 @@ from moorage_core import limits
 from moorage_core.draft import SCHEDULER
 from moorage_core.errors import MoorageError
 from moorage_core.leader import Leader
+from moorage_core.load_reports import decode_samples
 from moorage_core.policy.rules import ACTIONS
 from moorage_core.state import State
 from moorage_platform import commands as subjects
@@ -32,6 +33,7 @@ from moorage_wire import commands_pb2 as commands
 _COMMANDS_PER_COMMIT = 500
 # Past this the leader is overloaded. It drops what comes, and the senders try again.
 _WAITING_COMMANDS = 20_000
+_WAITING_SAMPLE_BATCHES = 200
 # With a larger job DB or more kinds of new job a step may be long. In a thread, the lease is still renewed.
 _ROWS_FOR_THREAD, _TERMS_FOR_THREAD = 200_000, 1_000
 
@@ -55,6 +57,7 @@ class Term:
         self._policy_file = settings.policy_file
         self._waiting: deque[_Waiting] = deque()
         self._heartbeats: list[tuple[commands.Heartbeat, float]] = []
+        self._samples: deque[tuple[bytes, int]] = deque(maxlen=_WAITING_SAMPLE_BATCHES)
         self._wake = asyncio.Event()
         self._pulse = commands.Pulse(epoch=state.epoch, leader=state.leader, position=state.position)
         self._pulse_due = True
@@ -67,6 +70,7 @@ class Term:
         subscriptions = [
             await client.subscribe(bus.subject(subjects.COMMANDS, self._state.epoch), cb=self._on_command),
             await client.subscribe(bus.subject(subjects.HEARTBEATS), cb=self._on_heartbeat),
+            await client.subscribe(bus.subject(subjects.LOAD), cb=self._on_samples),
             await client.subscribe(bus.subject(subjects.LEADER), cb=self._on_who_leads),
         ]
         try:
@@ -92,6 +96,9 @@ class Term:
             for heartbeat, seconds in self._heartbeats:
                 self._leader.liveness.hear(heartbeat, seconds)
             self._heartbeats.clear()
+            while self._samples:
+                data, arrived_us = self._samples.popleft()
+                self._leader.load.take(decode_samples(data), arrived_us)
             if self._pulse_due:
                 await self._send_pulse()
             if self._waiting or self._leader.has_work(now_us()):
@@ -159,6 +166,10 @@ class Term:
 
     async def _on_heartbeat(self, message: Msg) -> None:
         self._heartbeats.append((commands.Heartbeat.FromString(message.data), time.monotonic()))
+        self._wake.set()
+
+    async def _on_samples(self, message: Msg) -> None:
+        self._samples.append((message.data, now_us()))
         self._wake.set()
 
     async def _on_who_leads(self, message: Msg) -> None:

@@ -60,6 +60,9 @@ class ControlPlane(ExecutorsBase):
         self._numbers = count(1)
         self._changed = threading.Condition()
 
+    async def ReportLoad(self, stream) -> None:
+        raise NotImplementedError
+
     def up(self) -> None:
         self._serving, _ = self._portal.start_task(self._serve)
 

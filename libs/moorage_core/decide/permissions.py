@@ -32,6 +32,8 @@ COMMANDS: dict[str, tuple[int, ...]] = {
     "get_status": (),
     "list_nodes": (),
     "name_nodes": (),
+    "get_job_loads": (),
+    "find_idle_gpus": (),
     "get_applications": (),
     "save_application": (),
     "switch_application": (),
@@ -62,8 +64,8 @@ def admit(state: State, command: commands.Command) -> Rights:
         seen_queues = [name for name in state.queues.saved if rights.sees_queue(name)]
         if queue not in seen_queues:
             raise unknown_queue(queue, seen_queues)
-    if command.HasField("explain"):
-        _, rows = state.jobs.find(np.array(command.explain.jobs[:], I8))
+    if asked := command.explain.jobs[:] or command.get_job_loads.jobs[:]:
+        _, rows = state.jobs.find(np.array(asked, I8))
         require_for_jobs(state, rows, rights, VERB_WATCH)
     return rights
 

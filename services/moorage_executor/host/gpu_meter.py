@@ -21,6 +21,9 @@ class _Booking:
     # What it requested. Attempts that share a device share its time in this proportion.
     weight: int
     busy_us: float | None = None
+    # Since `recent` was last called: the seconds sampled, and those that its GPUs were busy.
+    recent_seconds: float = 0.0
+    recently_busy: float = 0.0
 
 
 class GpuMeter:
@@ -34,6 +37,15 @@ class GpuMeter:
         """Unknown if it was never sampled, or was started by an earlier executor."""
         booking = self._bookings.pop(key, None)
         return UNKNOWN if booking is None or booking.busy_us is None else round(booking.busy_us)
+
+    def recent(self) -> dict[Key, float]:
+        """How many GPUs each attempt has kept busy since the last call, if it was sampled."""
+        busy = {}
+        for key, booking in self._bookings.items():
+            if booking.recent_seconds:
+                busy[key] = booking.recently_busy / booking.recent_seconds
+                booking.recent_seconds = booking.recently_busy = 0.0
+        return busy
 
     async def run(self, running: Container[Key]) -> None:
         try:
@@ -50,14 +62,16 @@ class GpuMeter:
         weights: Counter[str] = Counter()
         for booking in holders:
             weights.update(dict.fromkeys(booking.gpus, booking.weight))
-        busy = await anyio.to_thread.run_sync(_busy_fractions, weights, abandon_on_cancel=True)
+        busy = await anyio.to_thread.run_sync(busy_fractions, weights, abandon_on_cancel=True)
         for booking in holders:
             if all(gpu in busy for gpu in booking.gpus):
                 share = sum(busy[gpu] * booking.weight / weights[gpu] for gpu in booking.gpus)
                 booking.busy_us = (booking.busy_us or 0) + share * seconds * 1e6
+                booking.recent_seconds += seconds
+                booking.recently_busy += share * seconds
 
 
-def _busy_fractions(gpus: Iterable[str]) -> dict[str, float]:
+def busy_fractions(gpus: Iterable[str]) -> dict[str, float]:
     """Leaves out those that do not tell, such as MIG instances."""
     busy = {}
     for gpu in gpus:

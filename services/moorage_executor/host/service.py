@@ -16,6 +16,7 @@ from moorage_executor.host.gpus import find_gpus
 from moorage_executor.host.host_runner import HostRunner
 from moorage_executor.host.job_cgroups import JobCgroups, prepare_cgroups
 from moorage_executor.host.launches import Launches
+from moorage_executor.host.load_meter import LoadMeter
 from moorage_executor.host.options import HostOptions
 from moorage_executor.host.retention import remove_old_shards
 from moorage_executor.host.watchdog import Watchdog
@@ -52,7 +53,8 @@ async def run_host(options: HostOptions) -> None:
         tasks.start_soon(watchdog.run)
         if gpus.ids:
             tasks.start_soon(gpu_meter.run, runner.running)
-        await LeaseStream(name, [node], runner, ledger).run()
+        load_meter = LoadMeter(name, runner.running, gpus.ids, gpu_meter)
+        await LeaseStream(name, [node], runner, ledger, load_meter).run()
 
 
 def _claim(state: Path) -> None:

@@ -11,8 +11,8 @@ from moorage_executor.keeper.processes import Process, all_processes, mark_of
 class Census:
     """One look at every process. It takes milliseconds, so a job that leaves nothing behind needs none."""
 
-    def __init__(self, live: Collection[Attempt]) -> None:
-        self._keeper = os.getpid()
+    def __init__(self, live: Collection[Attempt], keeper: int = 0) -> None:
+        self._keeper = keeper or os.getpid()
         self._alone = len(live) == 1
         self._by_pid = {process.pid: process for process in all_processes() if process.pid != self._keeper}
         self._children: dict[int, list[Process]] = defaultdict(list)

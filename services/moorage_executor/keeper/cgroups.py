@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 _PERIOD_US = 100_000
+_VERSION_1_MEMORY = "memory.usage_in_bytes", "total_inactive_file"
 
 
 class Cgroup(Struct, array_like=True, gc=False):
@@ -67,6 +68,14 @@ class Cgroup(Struct, array_like=True, gc=False):
         """-1 if unknown. One that was entered late has missed what was allocated before."""
         peak = "memory.peak" if self.unified else "memory.max_usage_in_bytes"
         return _number(self.memory_folder, peak) if self.memory_bytes else -1
+
+    def working_set(self) -> int:
+        """What it holds now, less cached files that it has not used lately. -1 if unknown."""
+        names = ("memory.current", "inactive_file") if self.unified else _VERSION_1_MEMORY
+        held = _number(self.memory_folder, names[0]) if self.memory_bytes else -1
+        return (
+            held if held < 0 else max(0, held - max(0, _number(self.memory_folder, "memory.stat", names[1])))
+        )
 
     def cpu_us(self) -> int:
         """-1 if unknown."""
