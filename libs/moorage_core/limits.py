@@ -58,6 +58,9 @@ HOST_PORTS = 64
 TOPOLOGIES = 256
 PRIORITY_CLASSES = 32
 RESERVATIONS = 32
+# The latest jobs from which the mix of requests is learned, and the most of one sweep or gang among them.
+MIX_JOBS = 8_192
+MIX_JOBS_PER_SPEC = 256
 NODES = 1 << 20
 NODES_PER_EXECUTOR = 20_000
 GPUS_PER_NODE = 64

@@ -14,6 +14,7 @@ PORT_PREFIX = "port/"
 STORAGE = "ephemeral-storage"
 
 BUILT_IN = (CPU, MEMORY, GPU, JOBS)
+CPU_COLUMN, MEMORY_COLUMN = BUILT_IN.index(CPU), BUILT_IN.index(MEMORY)
 GPU_COLUMN, JOBS_COLUMN = BUILT_IN.index(GPU), BUILT_IN.index(JOBS)
 
 POOL_LABEL, MODEL_LABEL = "pool", "gpu-model"

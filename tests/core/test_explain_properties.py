@@ -17,7 +17,7 @@ from moorage_wire import commands_pb2 as commands
 from moorage_wire import model_pb2 as model
 from tests.support.world import World, a_job, a_node
 
-POLICIES = ("default", "default", "default", "easy", "fcfs", "best-fit", "responsive")
+POLICIES = ("default", "default", "dense", "easy", "fcfs", "best-fit", "responsive")
 QUEUES = ("default", "default", "eyes", "ears", "slow")
 CANCEL_LAST = " (submit that before you cancel this job)"
 

@@ -37,6 +37,16 @@ class Responsiveness:
     patience_us: int = 96 * 3600 * SECOND_US
 
 
+@dataclass
+class Fragmentation:
+    """The cost of leaving GPUs that jobs like those seen cannot use. See round/fragmentation.py."""
+
+    # Of one GPU, in the unit of the resources' weights.
+    weight: float = 300.0
+    scarcity: float = 2.0
+    breadth: int = 64
+
+
 def default_classes() -> dict[str, model.PriorityClass]:
     classes = (
         model.PriorityClass(name=DEFAULT_CLASS, requeue=True),
@@ -81,6 +91,7 @@ class Rules:
     # and the fraction in use up to which it costs nothing.
     load_weights: tuple[float, float, float] = (0.0, 0.0, 0.0)
     load_floor: float = 0.0
+    fragmentation: Fragmentation | None = None
     # For gangs that name no labels to be near on.
     near: tuple[str, ...] = ()
 

@@ -13,7 +13,14 @@ _PROTECTION = ("shields", "cooldown_us")
 _SAYS = {
     "enableJobOrder": ("line_orders", "sla_us", "responsiveness"),
     "enableQueueOrder": ("fair_share", "half_life_us", "entitled_first"),
-    "enableNodeOrder": ("resource_weights", "other_weight", "node_costs", "near", "load_weights"),
+    "enableNodeOrder": (
+        "resource_weights",
+        "other_weight",
+        "node_costs",
+        "near",
+        "load_weights",
+        "fragmentation",
+    ),
     "enabledHyperNodeOrder": ("near",),
     "enableJobEnqueued": ("overcommit",),
     "enablePreemptable": _PROTECTION,

@@ -14,6 +14,7 @@ from moorage_core.resources import GPU_COLUMN
 from moorage_core.round import ordering, room, walk
 from moorage_core.round import trial as structs
 from moorage_core.round.eligibility import Eligibility, domains_at
+from moorage_core.round.mix import MixLearner
 from moorage_core.round.pricing import Pricing
 from moorage_core.round.structs import Growth
 from moorage_core.round.tree import TreeIndex
@@ -82,6 +83,7 @@ class Indexes:
             settings=_settings(rules),
             walk=structs.Walk(number=1, search_pass=1),
             turns=_heaps(0),
+            mix=structs.Mix(),
         )
         t.rows.update(
             sleepers_head=np.full(1, NONE, "i4"), sleepers_tail=np.full(1, NONE, "i4"), next_waking_us=NEVER
@@ -100,6 +102,7 @@ class Indexes:
         self._rows = Growth(t.rows, "mark", "listed", "ahead", "behind", "node", "devices")
         self._scratch = Growth(t.search.rows, "rank", "age", "item", keeps=False)
         self._topologies = 0
+        self._mix = MixLearner(state, rules.fragmentation, t) if rules.fragmentation else None
         self._queue_version = (-1, -1)
         self._plant_tree(earlier.tree if earlier else None)
         if earlier and earlier._version[0] == state.renumberings:
@@ -126,6 +129,8 @@ class Indexes:
             self._add_lines()
         if state.jobs.size != t.rows.followed:
             self._add_rows()
+            if self._mix:
+                self._mix.follow()
         changed, state.changed_rows = state.changed_rows or [], []
         t.rows.changed_count = sum(rows.size for rows in changed)
         if changed:

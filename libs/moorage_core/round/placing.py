@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from moorage_core.round.fragmentation import least_wasteful
 from moorage_core.round.heap import pop
 from moorage_core.round.jit import part
 from moorage_core.round.lists import attach, offer
@@ -67,6 +68,8 @@ def find_node(t: Trial, shape: int) -> int:
             if is_short(t, node) and accepts(t, shape, node) and fits_before_reservation(t, shape, node):
                 return int(node)
     node = best_node(t, shape)
+    if node != NONE and t.mix.kinds:
+        return least_wasteful(t, shape, node)
     if node == NONE or accepts(t, shape, node):
         return node
     # Of the nodes that the scan has passed, only the last one chosen can still do.

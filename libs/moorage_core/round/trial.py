@@ -413,6 +413,29 @@ class Walk(Struct):
     oldest: int
 
 
+class Mix(Struct):
+    """What round/mix.py has learned for the fragmentation cost. With no kinds, there is no such cost."""
+
+    # The commonest shapes, by rising GPUs: their requests, their shares of the jobs, and per node a bit for
+    # each that may go there.
+    kinds: int
+    request: IntGrid
+    share: Floats
+    welcome: Masks
+    # Asked for with each thousandth of a GPU.
+    cpu_per_gpu: float
+    memory_per_gpu: float
+    device_worth: Floats  # [thousandths free]
+    # What a node's GPUs are worth on top, as some jobs can go to few others.
+    scarcity: Floats
+    # Each node's, as of its Nodes.changed.
+    worth: Floats
+    worth_as_of: Ints
+    # The cost of a thousandth of a GPU lost; and the nodes compared before the search's stride doubles.
+    weight: float
+    breadth: int
+
+
 class Trial(Struct):
     nodes: Nodes
     shapes: Shapes
@@ -427,5 +450,6 @@ class Trial(Struct):
     search: Search
     settings: Settings
     walk: Walk
+    mix: Mix
     # How many resources there are.
     width: int

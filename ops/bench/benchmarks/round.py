@@ -20,10 +20,12 @@ import psutil
 from moorage_core import columns
 from moorage_core.jobs import holds_node
 from moorage_core.leader import Leader
+from moorage_core.policy.shipped import shipped
 from moorage_core.state import State
 from moorage_core.warmup import warm_up
 from moorage_platform.service import now_us
 from moorage_wire import model_pb2 as model
+from moorage_wire.api_pb2 import ApplyPolicyRequest
 from moorage_wire.commands_pb2 import Command, Report
 from moorage_wire.executor_pb2 import Reports
 from ops.bench import large_cluster
@@ -39,12 +41,16 @@ _SINGLE_STEPS = 1000
 
 
 def measure(options: Options) -> Iterator[Sample]:
+    return measure_under("default", options)
+
+
+def measure_under(policy: str, options: Options) -> Iterator[Sample]:
     nodes = options.size(10_000, quick=1_000) * options.scale
     with tempfile.TemporaryDirectory(prefix="moorage-bench-") as folder:
         files = _write_submissions(Path(folder), nodes)
         for _ in range(options.repeats):
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-                yield from fresh.submit(_repeat, files, nodes).result()
+                yield from fresh.submit(_repeat, files, nodes, policy).result()
 
 
 def _write_submissions(folder: Path, nodes: int) -> list[Path]:
@@ -60,7 +66,7 @@ def _write_submissions(folder: Path, nodes: int) -> list[Path]:
     return files
 
 
-def _repeat(files: list[Path], nodes: int) -> list[Sample]:
+def _repeat(files: list[Path], nodes: int, policy: str) -> list[Sample]:
     warm_up()
     resident_before = psutil.Process().memory_info().rss
     leader = Leader(State(), stopwatch=time.perf_counter)
@@ -70,6 +76,7 @@ def _repeat(files: list[Path], nodes: int) -> list[Sample]:
         while _queued(state) < nodes * _QUEUED_PER_NODE:
             timed_step(leader, next(submissions))
 
+    timed_step(leader, Command(actor="admin", apply_policy=ApplyPolicyRequest(source=shipped(policy))))
     timed_step(leader, *large_cluster.queue_creations())
     replenish()
     add_nodes(state, nodes)

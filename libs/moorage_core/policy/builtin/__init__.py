@@ -13,6 +13,7 @@ BUILT_IN_PLUGINS: dict[str, type[Plugin]] = {
     "predicates": placement.Predicates,
     "nodeorder": placement.NodeOrder,
     "binpack": placement.Binpack,
+    "fragmentation": placement.LeastFragmentation,
     "load": placement.MeasuredLoad,
     "network-topology-aware": placement.NetworkTopology,
     "gang": protection.Gang,

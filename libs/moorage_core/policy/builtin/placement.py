@@ -6,7 +6,8 @@ from typing import ClassVar
 
 from moorage_core import limits
 from moorage_core.policy.arguments import resource_name
-from moorage_core.policy.plugin import InvalidInput, Plugin, Rules, argument
+from moorage_core.policy.plugin import LARGEST_WEIGHT, InvalidInput, Plugin, Rules, argument
+from moorage_core.policy.rules import Fragmentation
 from moorage_core.quantities import CPU, MEMORY
 
 _HELD = ("NodeAffinity", "NodePorts", "TaintToleration")
@@ -84,6 +85,16 @@ class MeasuredLoad(Plugin):
     def configure(self, rules: Rules) -> None:
         rules.load_weights = self.weight * self.cpu, self.weight * self.memory, self.weight * self.gpu
         rules.load_floor = self.above
+
+
+@dataclass
+class LeastFragmentation(Plugin):
+    weight: float = argument(Fragmentation.weight, key="fragmentation.weight", most=LARGEST_WEIGHT)
+    scarcity: float = argument(Fragmentation.scarcity, key="fragmentation.scarcity", most=100)
+    breadth: int = argument(Fragmentation.breadth, key="fragmentation.breadth", least=1, most=limits.NODES)
+
+    def configure(self, rules: Rules) -> None:
+        rules.fragmentation = Fragmentation(self.weight, self.scarcity, self.breadth)
 
 
 @dataclass

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from moorage_core.errors import InvalidInput, quoted
 
-SHIPPED = ("default", "fcfs", "easy", "responsive", "best-fit")
+SHIPPED = ("default", "fcfs", "easy", "responsive", "best-fit", "dense")
 
 
 @cache
