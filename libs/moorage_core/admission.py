@@ -35,7 +35,7 @@ def prepare(specs: Sequence[model.JobSpec]) -> log.Submitted:
             f"specs: {len(specs)} is too many. Send at most {limits.SPECS_PER_REQUEST} at once."
         )
     order = log.Submitted()
-    known: dict[tuple[bytes, bool, int, int], tuple[int, str, int]] = {}
+    known: dict[tuple[bytes, bool, int, int], tuple[int, str, int, bool]] = {}
     terms_index, sizes, names, keys, joins = [], [], [], [], []
     for index, spec in enumerate(specs):
         try:
@@ -45,11 +45,14 @@ def prepare(specs: Sequence[model.JobSpec]) -> log.Submitted:
             if scheduling not in known:
                 terms = terms_for(spec.scheduling, needs_images=scheduling[1])
                 terms.max_running, terms.max_failures = bounds
-                known[scheduling] = len(order.terms), terms.queue, terms.gang_size
+                known[scheduling] = len(order.terms), terms.queue, terms.gang_size, bool(terms.gang_id)
                 order.terms.append(terms)
-            number, queue, gang_size = known[scheduling]
+            number, queue, gang_size, is_member = known[scheduling]
+            if is_member:
+                _check_member(spec)
+                gang_size = 1
             name, key = spec.name, spec.key
-            _check_identity(name, key)
+            _check_identity(name, key, spec.external_id)
             check_process(spec, spec.array.ByteSize() if is_array else 0)
             sizes.append(_array_size(spec.array, gang_size) if is_array else gang_size)
         except (InvalidInput, LimitExceeded) as error:
@@ -112,6 +115,8 @@ def _joined(specs: Sequence[model.JobSpec], members: list[int], parts: list[log.
         raise refusal(members[0], f"gang_size: a gang has at most {most}. Split it.")
     for index in members:
         spec = specs[index]
+        if spec.scheduling.gang_id:
+            raise refusal(index, "gang_id: its members each bring their own spec. Leave out joins_gang.")
         if spec.HasField("array"):
             raise refusal(index, "array: an array cannot be part of a gang. Use gang_size.")
         stated = [(field.name, value, first.scheduling) for field, value in spec.scheduling.ListFields()]
@@ -130,7 +135,19 @@ def _joined(specs: Sequence[model.JobSpec], members: list[int], parts: list[log.
     return joined
 
 
-def _check_identity(name: str, key: str) -> None:
+def _check_member(spec: model.JobSpec) -> None:
+    scheduling = spec.scheduling
+    if scheduling.gang_size < 2 or scheduling.gang_min:
+        raise InvalidInput("gang_id: give a gang_size of 2 or more with it, and no gang_min.")
+    if spec.name or spec.held or spec.after or spec.joins_gang or spec.HasField("array"):
+        raise InvalidInput(
+            "gang_id: such a member has no name, array, after, held or joins_gang. Leave it out."
+        )
+
+
+def _check_identity(name: str, key: str, external_id: str) -> None:
+    if external_id:
+        check_text(external_id, "external_id", limits.EXTERNAL_ID_LENGTH)
     if name:
         check_text(name, "name")
         if not is_name(name):

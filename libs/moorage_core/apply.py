@@ -48,7 +48,7 @@ def end_commit(state: State, commit: log.Commit) -> None:
 
 def apply_event(state: State, event: log.Event) -> None:
     fact = event.WhichOneof("fact")
-    state.stirrings += fact not in ("started", "spec_floor_raised")
+    state.stirrings += fact not in ("started", "noted", "spec_floor_raised")
     match fact:
         case "submitted":
             _admit(state, event.submitted, event.actor)
@@ -63,6 +63,14 @@ def apply_event(state: State, event: log.Event) -> None:
             if event.stopping.cause == model.CAUSE_START_TIMEOUT:
                 state.jobs.setbacks[rows[state.jobs.member[rows] == 0]] += 1
             _note(state, rows)
+        case "noted":
+            pass
+        case "joined":
+            _join(state, event.joined)
+        case "retry_policy_saved":
+            state.save_retry_policy(event.retry_policy_saved)
+        case "retry_policy_deleted":
+            del state.retry_policies[event.retry_policy_deleted]
         case "gated":
             _gate(state, event.gated)
         case "reopened":
@@ -158,6 +166,8 @@ def _admit(state: State, event: log.Submitted, user: str) -> None:
         jobs.group_size[rows], jobs.name_hash[rows] = 1, specs.name_hash
     else:
         _form_groups(state, event, user, start, spec)
+    if event.is_vacant:
+        jobs.gates[rows] = log.GATE_MEMBERS
     if event.HasField("held"):
         jobs.gates[jobs.rows_of(columns.jobs_in(event.held))] = log.GATE_HOLD
     if event.HasField("dependencies"):
@@ -187,6 +197,14 @@ def _form_groups(state: State, event: log.Submitted, user: str, first_row: int, 
         ]
         if surplus.size:
             surplus[:] = state.line_for(terms, user, surplus_of=event.first_job + first)
+
+
+def _join(state: State, event: log.Joined) -> None:
+    jobs = state.jobs
+    rows = jobs.rows_of(columns.members_in(event))
+    jobs.spec_block[rows], jobs.spec_entry[rows] = event.spec_block, columns.unpack(event.entry, columns.U4)
+    jobs.give_keys(rows, *(columns.unpack(half, columns.U8) for half in (event.key_low, event.key_high)))
+    state.gatherings.record(event.gang)
 
 
 def _lease(state: State, leased: columns.Leased) -> None:
@@ -243,7 +261,8 @@ def _reopen(state: State, event: log.Reopened) -> None:
     rows = jobs.rows_of(columns.jobs_in(event))
     _move(state, rows, model.QUEUED, state.time_us)
     if event.by_request:
-        jobs.setbacks[rows] = jobs.failures[rows] = jobs.gates[rows] = 0
+        jobs.setbacks[rows] = jobs.failures[rows] = 0
+        jobs.gates[rows] &= log.GATE_MEMBERS
         state.reruns += 1
     _note(state, rows)
 
@@ -251,7 +270,8 @@ def _reopen(state: State, event: log.Reopened) -> None:
 def _amend(state: State, event: log.Amended) -> None:
     jobs, numbers = state.jobs, columns.jobs_in(event)
     rows = jobs.rows_of(numbers)
-    assert not np.count_nonzero(holds_node(jobs.state[rows])), f"commit {state.position} amends a placed job"
+    placed = rows[holds_node(jobs.state[rows])]
+    booked = state.lines.shape[jobs.line[placed]]
     terms_index = np.repeat(
         columns.unpack(event.terms_index, columns.U4), columns.unpack(event.count, columns.I8)
     )
@@ -263,6 +283,9 @@ def _amend(state: State, event: log.Amended) -> None:
             state.line_for(event.terms[pair & 0xFFFFFFFF], old.user, old.surplus_of, old.limited_with)
         )
     jobs.line[rows] = np.array(lines)[pair_of]
+    assert (state.lines.shape[jobs.line[placed]] == booked).all(), (
+        f"commit {state.position} resizes a placed job"
+    )
     _drop_claims(state, numbers)
     _note(state, rows)
 
@@ -275,6 +298,9 @@ def rows_to_remember(state: State, ended_before_us: int) -> Column:
 def _forget(state: State, ended_before_us: int) -> None:
     jobs = state.jobs
     jobs.keep(rows_to_remember(state, ended_before_us))
+    for key, gathering in list(state.gatherings.items()):
+        if not jobs.find(np.array([gathering.first_job]))[0].size:
+            del state.gatherings[key]
     state.dependencies.keep(jobs.find(state.dependencies.dependant)[0])
     lines, jobs.line[:] = np.unique(jobs.line, return_inverse=True)
     job_sets, jobs.job_set[:] = np.unique(jobs.job_set, return_inverse=True)

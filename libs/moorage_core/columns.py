@@ -190,3 +190,8 @@ def attempts_of(event: log.Leased | log.Started | log.Stopping | log.Ended) -> t
 
 def jobs_in(event: log.Cancelled | log.Gated | log.Reopened | log.Amended) -> Column:
     return expand_ranges(unpack(event.first, I8), unpack(event.count, I8))
+
+
+def members_in(event: log.Joined) -> Column:
+    end = event.gang.first_job + event.gang.present
+    return np.arange(end - len(event.entry) // U4.itemsize, end)

@@ -72,6 +72,7 @@ class Lines(Table):
         "start_timeout_us": "i8",
         "retries": "i4",
         "lost_retries": "i4",
+        "returned_retries": "i4",
         "backoff_us": "i8",
         "on_failure": "u1",
         "on_success": "u1",
@@ -101,6 +102,7 @@ class Lines(Table):
     start_timeout_us: Column
     retries: Column
     lost_retries: Column
+    returned_retries: Column
     backoff_us: Column
     on_failure: Column
     on_success: Column
@@ -144,6 +146,7 @@ class Lines(Table):
         )
         self.retries[row], self.backoff_us[row] = retry.retries, round(backoff * 1e6)
         self.lost_retries[row] = retry.lost if retry.HasField("lost") else limits.DEFAULT_LOST_RETRIES
+        self.returned_retries[row] = retry.returned if retry.HasField("returned") else self.lost_retries[row]
         self.on_failure[row], self.on_success[row] = rules.on_failure, rules.on_success
         self.first_only[row], self.max_failures[row] = rules.first_only, terms.max_failures
         self.max_running[row], self.limit[row] = (

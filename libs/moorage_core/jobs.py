@@ -111,12 +111,21 @@ class Jobs(Table):
                 np.maximum.at(best, asked[same], (rank(candidates[same]) << 32) - candidates[same])
         return np.where(best > 0, -best & 0xFFFFFFFF, -1)
 
+    def give_keys(self, rows: Column, low: Column, high: Column) -> None:
+        """For the members of a gang that each have their own."""
+        self.key_low[rows], self.key_high[rows] = low, high
+        self._index_keys(rows[(low != 0) & (rows < self._keyed)])
+
     def _index_new_keys(self) -> None:
-        new = slice(self._keyed, self.size)
-        rows = (np.flatnonzero((self.key_low[new] != 0) & (self.member[new] == 0)) + self._keyed).astype("i4")
+        keys, begins = self.key_low[self._keyed :], self.member[self._keyed :] == 0
+        begins[1:] |= keys[1:] != keys[:-1]
+        self._index_keys(np.flatnonzero((keys != 0) & begins) + self._keyed)
         self._keyed = self.size
+
+    def _index_keys(self, rows: Column) -> None:
         if not rows.size:
             return
+        rows = rows.astype("i4")
         lows = self.key_low[rows]
         while self._key_runs and self._key_runs[-1][0].size <= 2 * lows.size:
             older_lows, older_rows = self._key_runs.pop()

@@ -19,11 +19,13 @@ from moorage_core.decide import (
     queues,
     reports,
     retention,
+    retry_policies,
     submit,
 )
 from moorage_core.decide.dependencies import Resolver
 from moorage_core.decide.endings import order_stop
 from moorage_core.decide.policies import Policies
+from moorage_core.decide.preempt import preempt
 from moorage_core.decide.rounds import Round, run_passes
 from moorage_core.decide.timeouts import late_gangs
 from moorage_core.draft import SCHEDULER, Draft
@@ -55,6 +57,7 @@ _QUESTIONS = frozenset(
         "get_status",
         "get_policy",
         "get_applications",
+        "get_retry_policies",
     }
 )
 
@@ -160,17 +163,25 @@ class Leader:
         return reply
 
     def _obey(self, draft: Draft, command: commands.Command) -> Reply:
-        rules = self.policies.rules
+        rules, reason = self.policies.rules, command.reason if command.HasField("reason") else None
         match command.WhichOneof("order"):
             case "submit":
                 return Reply(admitted=submit.submit(draft, command.submit, rules, command.waits))
             case "report":
                 reports.report(draft, command.report)
             case "cancel":
-                return Reply(cancel=cancel.cancel(draft, command.cancel))
+                return Reply(cancel=cancel.cancel(draft, command.cancel, reason))
+            case "preempt":
+                preempt(draft, command.preempt, command.reason)
+            case "create_retry_policy" | "update_retry_policy" as order:
+                retry_policies.save(draft, getattr(command, order), order == "update_retry_policy")
+            case "delete_retry_policy":
+                retry_policies.delete(draft, command.delete_retry_policy)
             case "change_jobs":
                 return Reply(
-                    changed=changes.change_jobs(draft, command.change_jobs, command.resume_from, rules)
+                    changed=changes.change_jobs(
+                        draft, command.change_jobs, command.resume_from, rules, reason is not None
+                    )
                 )
             case "save_application":
                 return Reply(applications=applications.save(draft, command.save_application))
@@ -238,6 +249,8 @@ class Leader:
                 return Reply(jobs=load_reports.holders_of_idle_gpus(state, self.load, least_us))
             case "get_applications":
                 return Reply(applications=applications.look_up(state, command.get_applications))
+            case "get_retry_policies":
+                return Reply(retry_policies=retry_policies.look_up(state, command.get_retry_policies))
             case "get_policy":
                 return Reply(policy=self.policies.current())
         return Reply(status=self._status())

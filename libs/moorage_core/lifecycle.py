@@ -16,6 +16,7 @@ FAILURES = (
     model.CAUSE_EXIT_UNKNOWN,
     model.CAUSE_OUT_OF_MEMORY,
 )
+HANDED_BACK = (model.CAUSE_RETURNED, model.CAUSE_UNPLACED)
 
 # Every move that the log may record. Late and repeated reports never reach it.
 MOVES: dict[model.JobState, tuple[model.JobState, ...]] = {

@@ -21,6 +21,11 @@ def in_pool(nodes: Nodes, shape: log.Shape) -> Column:
 
 def filters(nodes: Nodes, shape: log.Shape) -> Iterator[tuple[str, Column]]:
     """For each filter, what is wrong with the nodes that it rules out, and the nodes that it lets through."""
+    yield from lasting_filters(nodes, shape)
+    yield "cordoned", nodes.open
+
+
+def lasting_filters(nodes: Nodes, shape: log.Shape) -> Iterator[tuple[str, Column]]:
     if shape.needs_pods:
         yield "cannot run pods (it needs a Kubernetes cluster)", nodes.runs_pods
     if shape.needs_images:
@@ -37,13 +42,12 @@ def filters(nodes: Nodes, shape: log.Shape) -> Iterator[tuple[str, Column]]:
         yield "matching none of its affinities", np.logical_or.reduce(choices)
     for (key, value), tainted in nodes.tainted.items():
         if tainted and not any(
-            toleration.key == key and (toleration.value == value or not toleration.HasField("value"))
+            toleration.key in (key, "") and (toleration.value == value or not toleration.HasField("value"))
             for toleration in shape.tolerations
         ):
             clean = np.ones(nodes.size, bool)
             clean[list(tainted)] = False
             yield f"with taint {key}{'=' if value else ''}{value}", clean
-    yield "cordoned", nodes.open
 
 
 def _matching(nodes: Nodes, selector: model.Selector) -> Column:

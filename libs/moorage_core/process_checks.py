@@ -10,7 +10,7 @@ from moorage_core.quantities import check_duration
 from moorage_wire import model_pb2 as model
 
 # Executors set these, so a spec's own values could not be honoured.
-_RESERVED_VARIABLES = frozenset(
+RESERVED_VARIABLES = frozenset(
     {"CUDA_VISIBLE_DEVICES"}
     | {
         f"MOORAGE_{name}"
@@ -58,7 +58,7 @@ def check_environment(owner: model.JobSpec | model.Application) -> None:
         for name in env:
             if not name or "=" in name or "\0" in name or "\0" in env[name]:
                 raise InvalidInput(f"env: {quoted(name)} cannot be set. Use a name without '=', and no NUL.")
-            if name in _RESERVED_VARIABLES:
+            if name in RESERVED_VARIABLES:
                 raise InvalidInput(f"env: {name} is set by Moorage for each job. Leave it out.")
     if image := owner.image:
         check_text(image, "image", limits.KEY_LENGTH)

@@ -19,6 +19,7 @@ MILLI = 1000
 _BINARY = {f"{prefix}i": 1024**power for power, prefix in enumerate("KMGTPE", 1)}
 _DECIMAL = {prefix: 1000**power for power, prefix in enumerate("kMGTPE", 1)}
 _SUFFIXES: dict[str, int | Fraction] = {"": 1, "m": Fraction(1, MILLI), "K": 1000, **_DECIMAL, **_BINARY}
+_FINE_SUFFIXES = _SUFFIXES | {"u": Fraction(1, 10**6), "n": Fraction(1, 10**9)}
 _NUMBER = r"(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})"
 _QUANTITY = re.compile(rf"\+?({_NUMBER}(?:[eE][-+]?\d{{1,3}})?) ?([A-Za-z]{{0,3}})", re.ASCII)
 _SECONDS = {"d": 86_400.0, "h": 3600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
@@ -50,6 +51,14 @@ def parse_exact(resource: str, text: str, field: str) -> int:
     elif amount.denominator != 1 and not suffix:
         raise InvalidInput(f"{field}: {quoted(text)} is not whole. Round it, or add a unit such as Gi.")
     return math.ceil(amount)
+
+
+def parse_rounded_up(resource: str, text: str, field: str) -> int:
+    """As Kubernetes reads one: it rounds up what is too fine, and itself writes 1.1Gi in thousandths."""
+    match = _QUANTITY.fullmatch(text)
+    if not match or match[2] not in _FINE_SUFFIXES:
+        raise InvalidInput(f"{field}: {quoted(text)} is not a quantity. Write it like 2, 500m or 1.5Gi.")
+    return math.ceil(Fraction(match[1]) * _FINE_SUFFIXES[match[2]] * (MILLI if resource in (CPU, GPU) else 1))
 
 
 def parse_amount(resource: str, text: str, field: str) -> int:

@@ -28,6 +28,8 @@ def capture(state: State) -> list[bytes]:
         claims=state.claims.event(),
         dependencies=state.dependencies.message(),
         applications=(one for versions in state.applications.values() for one in versions),
+        gatherings=state.gatherings.messages(),
+        retry_policies=state.retry_policies.values(),
         job_count=state.jobs.size,
         columns=(log.Column(name=name, type=kind) for name, kind in Jobs.COLUMNS.items()),
     )
@@ -92,6 +94,10 @@ def restore(data: bytes) -> State:
     state.dependencies.add(head.dependencies)
     for application in head.applications:
         state.save_application(application)
+    for policy in head.retry_policies:
+        state.save_retry_policy(policy)
+    for gathering in head.gatherings:
+        state.gatherings.record(gathering)
 
     state.jobs.extend(head.job_count)
     for column in head.columns:

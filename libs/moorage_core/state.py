@@ -8,6 +8,7 @@ import numpy as np
 from moorage_core.columns import Claimed, Column
 from moorage_core.demand import Dependencies, Lines, Shapes
 from moorage_core.fleet import Executor, Nodes
+from moorage_core.gangs import Gatherings
 from moorage_core.jobs import Jobs, holds_node
 from moorage_core.queues import STATE_COUNT, Queues
 from moorage_core.references import DEFAULT_QUEUE, EVERYONE
@@ -46,6 +47,8 @@ class State:
         self.dependencies = Dependencies()
         # Every version of each, oldest first.
         self.applications: dict[str, list[model.Application]] = {}
+        self.retry_policies: dict[str, model.RetryPolicy] = {}
+        self.gatherings = Gatherings()
         self.users: Interned[str] = Interned()
         self.job_sets: Interned[str] = Interned()
         self.shapes = Shapes()
@@ -126,6 +129,9 @@ class State:
     def save_application(self, application: model.Application) -> None:
         versions = self.applications.setdefault(application.name, [])
         versions[application.version - 1 :] = [model.Application.FromString(application.SerializeToString())]
+
+    def save_retry_policy(self, policy: model.RetryPolicy) -> None:
+        self.retry_policies[policy.name] = model.RetryPolicy.FromString(policy.SerializeToString())
 
     def rows_on(self, executor: Executor) -> Column:
         """The jobs that hold one of its nodes."""

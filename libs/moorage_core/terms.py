@@ -20,7 +20,7 @@ _LARGEST_GROWTH = 16
 def terms_for(scheduling: model.Scheduling, needs_images: bool) -> log.Terms:
     queue = scheduling.queue or DEFAULT_QUEUE
     check_identifier(queue, "queue")
-    check_text(scheduling.job_set, "job_set")
+    check_text(scheduling.job_set, "job_set", limits.JOB_SET_LENGTH)
     check_priority(scheduling.priority)
     if scheduling.gang_size > limits.GANG_SIZE:
         raise LimitExceeded(f"gang_size: {scheduling.gang_size} is too many. The most is {limits.GANG_SIZE}.")
@@ -33,6 +33,12 @@ def terms_for(scheduling: model.Scheduling, needs_images: bool) -> log.Terms:
     )
     terms.gang_min, terms.priority_class.name = scheduling.gang_min, scheduling.priority_class
     check_text(scheduling.priority_class, "priority_class")
+    terms.never_requeued, terms.must_fit = scheduling.never_requeued, scheduling.must_fit
+    if scheduling.HasField("fallback_class"):
+        terms.fallback_class = scheduling.fallback_class
+    if gang_id := scheduling.gang_id:
+        check_text(gang_id, "gang_id", limits.KEY_LENGTH)
+        terms.gang_id = gang_id
     if timeout := scheduling.start_timeout_seconds:
         terms.start_timeout_us = math.ceil(check_duration(timeout, "start_timeout_seconds") * 1e6)
     if scheduling.same or scheduling.near:
@@ -84,9 +90,8 @@ def parse_request(name: str, text: str) -> int:
     return amount
 
 
-def _fill_retries(terms: log.Terms, scheduling: model.Scheduling) -> None:
-    retry, rules = scheduling.retry, scheduling.gang_rules
-    for field, count in (("retries", retry.retries), ("lost", retry.lost)):
+def check_retry(retry: model.Retry) -> None:
+    for field, count in (("retries", retry.retries), ("lost", retry.lost), ("returned", retry.returned)):
         if count > limits.RETRIES:
             raise LimitExceeded(f"retry.{field}: {count} is too many. The most is {limits.RETRIES}.")
     if not set(retry.causes) <= set(FAILURES):
@@ -99,9 +104,17 @@ def _fill_retries(terms: log.Terms, scheduling: model.Scheduling) -> None:
         raise InvalidInput(
             f"retry.memory_factor: {retry.memory_factor:g} is out of range. Give 1 to {_LARGEST_GROWTH}."
         )
+    if not 0 <= retry.memory_step <= limits.AMOUNT:
+        raise InvalidInput(f"retry.memory_step: {retry.memory_step} is out of range. Give a number of bytes.")
+    _check_count(retry.categories, "retry.categories", limits.RULES_PER_SPEC)
+    check_duration(retry.backoff_seconds, "retry.backoff_seconds")
+
+
+def _fill_retries(terms: log.Terms, scheduling: model.Scheduling) -> None:
+    retry, rules = scheduling.retry, scheduling.gang_rules
+    check_retry(retry)
     if retry.memory_factor > 1 and MEMORY not in scheduling.resources:
         raise InvalidInput("retry.memory_factor: the job requests no memory that could grow. Give it some.")
-    check_duration(retry.backoff_seconds, "retry.backoff_seconds")
     if not {rules.on_failure, rules.on_success} <= set(model.GangAction.values()):
         raise InvalidInput("gang_rules: give continue, restart, fail or complete.")
     terms.retry.MergeFrom(retry)
@@ -140,7 +153,8 @@ def _fill_constraints(shape: log.Shape, scheduling: model.Scheduling) -> None:
         shape.any_of.add(all_of=_selectors(choice.all_of, "any_of"))
     _check_count(scheduling.tolerations, "tolerations", limits.RULES_PER_SPEC)
     for toleration in scheduling.tolerations:
-        check_identifier(toleration.key, "tolerations")
+        if toleration.key or toleration.HasField("value"):
+            check_identifier(toleration.key, "tolerations")
         check_text(toleration.value, f"tolerations.{toleration.key}")
     shape.tolerations.extend(sorted(scheduling.tolerations, key=model.Toleration.SerializeToString))
 

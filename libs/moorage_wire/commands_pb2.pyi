@@ -12,7 +12,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Command(_message.Message):
-    __slots__ = ("id", "actor", "traceparent", "submit", "change_jobs", "save_application", "switch_application", "get_applications", "cancel", "create_queue", "update_queue", "delete_queue", "register", "report", "change_nodes", "inspect", "explain", "get_status", "list_nodes", "get_policy", "apply_policy", "cordon", "forget_executor", "explain_job", "get_report", "name_nodes", "get_job_loads", "find_idle_gpus", "lose_executor", "tidy", "expire", "policy_file", "waits", "resume_from", "standing")
+    __slots__ = ("id", "actor", "traceparent", "submit", "change_jobs", "save_application", "switch_application", "get_applications", "cancel", "preempt", "create_retry_policy", "update_retry_policy", "delete_retry_policy", "get_retry_policies", "create_queue", "update_queue", "delete_queue", "register", "report", "change_nodes", "inspect", "explain", "get_status", "list_nodes", "get_policy", "apply_policy", "cordon", "forget_executor", "explain_job", "get_report", "name_nodes", "get_job_loads", "find_idle_gpus", "lose_executor", "tidy", "expire", "policy_file", "waits", "resume_from", "reason", "standing")
     ID_FIELD_NUMBER: _ClassVar[int]
     ACTOR_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
@@ -22,6 +22,11 @@ class Command(_message.Message):
     SWITCH_APPLICATION_FIELD_NUMBER: _ClassVar[int]
     GET_APPLICATIONS_FIELD_NUMBER: _ClassVar[int]
     CANCEL_FIELD_NUMBER: _ClassVar[int]
+    PREEMPT_FIELD_NUMBER: _ClassVar[int]
+    CREATE_RETRY_POLICY_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_RETRY_POLICY_FIELD_NUMBER: _ClassVar[int]
+    DELETE_RETRY_POLICY_FIELD_NUMBER: _ClassVar[int]
+    GET_RETRY_POLICIES_FIELD_NUMBER: _ClassVar[int]
     CREATE_QUEUE_FIELD_NUMBER: _ClassVar[int]
     UPDATE_QUEUE_FIELD_NUMBER: _ClassVar[int]
     DELETE_QUEUE_FIELD_NUMBER: _ClassVar[int]
@@ -47,6 +52,7 @@ class Command(_message.Message):
     POLICY_FILE_FIELD_NUMBER: _ClassVar[int]
     WAITS_FIELD_NUMBER: _ClassVar[int]
     RESUME_FROM_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
     STANDING_FIELD_NUMBER: _ClassVar[int]
     id: bytes
     actor: str
@@ -57,6 +63,11 @@ class Command(_message.Message):
     switch_application: _model_pb2.Application
     get_applications: _model_pb2.Application
     cancel: _model_pb2.Selection
+    preempt: _model_pb2.Selection
+    create_retry_policy: _model_pb2.RetryPolicy
+    update_retry_policy: _model_pb2.RetryPolicy
+    delete_retry_policy: str
+    get_retry_policies: str
     create_queue: _model_pb2.Queue
     update_queue: _model_pb2.Queue
     delete_queue: _model_pb2.Queue
@@ -82,8 +93,9 @@ class Command(_message.Message):
     policy_file: _api_pb2.ApplyPolicyRequest
     waits: _containers.RepeatedCompositeFieldContainer[Waits]
     resume_from: int
+    reason: str
     standing: Standing
-    def __init__(self, id: _Optional[bytes] = ..., actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., submit: _Optional[_Union[_log_pb2.Submitted, _Mapping]] = ..., change_jobs: _Optional[_Union[_api_pb2.ChangeJobsRequest, _Mapping]] = ..., save_application: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., switch_application: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., get_applications: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., cancel: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., create_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., update_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., delete_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., register: _Optional[_Union[_executor_pb2.Hello, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., change_nodes: _Optional[_Union[ChangeNodes, _Mapping]] = ..., inspect: _Optional[_Union[Inspect, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., get_status: _Optional[_Union[_api_pb2.GetStatusRequest, _Mapping]] = ..., list_nodes: _Optional[_Union[_api_pb2.ListNodesRequest, _Mapping]] = ..., get_policy: _Optional[_Union[_api_pb2.GetPolicyRequest, _Mapping]] = ..., apply_policy: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., cordon: _Optional[_Union[_api_pb2.CordonRequest, _Mapping]] = ..., forget_executor: _Optional[_Union[_api_pb2.ForgetExecutorRequest, _Mapping]] = ..., explain_job: _Optional[_Union[_api_pb2.ExplainJobRequest, _Mapping]] = ..., get_report: _Optional[_Union[_api_pb2.GetReportRequest, _Mapping]] = ..., name_nodes: _Optional[_Union[NameNodes, _Mapping]] = ..., get_job_loads: _Optional[_Union[Explain, _Mapping]] = ..., find_idle_gpus: _Optional[_Union[FindIdleGpus, _Mapping]] = ..., lose_executor: _Optional[_Union[LoseExecutor, _Mapping]] = ..., tidy: _Optional[_Union[Tidy, _Mapping]] = ..., expire: _Optional[_Union[Expire, _Mapping]] = ..., policy_file: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., waits: _Optional[_Iterable[_Union[Waits, _Mapping]]] = ..., resume_from: _Optional[int] = ..., standing: _Optional[_Union[Standing, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[bytes] = ..., actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., submit: _Optional[_Union[_log_pb2.Submitted, _Mapping]] = ..., change_jobs: _Optional[_Union[_api_pb2.ChangeJobsRequest, _Mapping]] = ..., save_application: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., switch_application: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., get_applications: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., cancel: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., preempt: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., create_retry_policy: _Optional[_Union[_model_pb2.RetryPolicy, _Mapping]] = ..., update_retry_policy: _Optional[_Union[_model_pb2.RetryPolicy, _Mapping]] = ..., delete_retry_policy: _Optional[str] = ..., get_retry_policies: _Optional[str] = ..., create_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., update_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., delete_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., register: _Optional[_Union[_executor_pb2.Hello, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., change_nodes: _Optional[_Union[ChangeNodes, _Mapping]] = ..., inspect: _Optional[_Union[Inspect, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., get_status: _Optional[_Union[_api_pb2.GetStatusRequest, _Mapping]] = ..., list_nodes: _Optional[_Union[_api_pb2.ListNodesRequest, _Mapping]] = ..., get_policy: _Optional[_Union[_api_pb2.GetPolicyRequest, _Mapping]] = ..., apply_policy: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., cordon: _Optional[_Union[_api_pb2.CordonRequest, _Mapping]] = ..., forget_executor: _Optional[_Union[_api_pb2.ForgetExecutorRequest, _Mapping]] = ..., explain_job: _Optional[_Union[_api_pb2.ExplainJobRequest, _Mapping]] = ..., get_report: _Optional[_Union[_api_pb2.GetReportRequest, _Mapping]] = ..., name_nodes: _Optional[_Union[NameNodes, _Mapping]] = ..., get_job_loads: _Optional[_Union[Explain, _Mapping]] = ..., find_idle_gpus: _Optional[_Union[FindIdleGpus, _Mapping]] = ..., lose_executor: _Optional[_Union[LoseExecutor, _Mapping]] = ..., tidy: _Optional[_Union[Tidy, _Mapping]] = ..., expire: _Optional[_Union[Expire, _Mapping]] = ..., policy_file: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., waits: _Optional[_Iterable[_Union[Waits, _Mapping]]] = ..., resume_from: _Optional[int] = ..., reason: _Optional[str] = ..., standing: _Optional[_Union[Standing, _Mapping]] = ...) -> None: ...
 
 class Standing(_message.Message):
     __slots__ = ("groups", "rights")
@@ -108,6 +120,12 @@ class Applications(_message.Message):
     APPLICATIONS_FIELD_NUMBER: _ClassVar[int]
     applications: _containers.RepeatedCompositeFieldContainer[_model_pb2.Application]
     def __init__(self, applications: _Optional[_Iterable[_Union[_model_pb2.Application, _Mapping]]] = ...) -> None: ...
+
+class RetryPolicies(_message.Message):
+    __slots__ = ("policies",)
+    POLICIES_FIELD_NUMBER: _ClassVar[int]
+    policies: _containers.RepeatedCompositeFieldContainer[_model_pb2.RetryPolicy]
+    def __init__(self, policies: _Optional[_Iterable[_Union[_model_pb2.RetryPolicy, _Mapping]]] = ...) -> None: ...
 
 class ChangeStep(_message.Message):
     __slots__ = ("counts", "more_from")
@@ -186,7 +204,7 @@ class Tidy(_message.Message):
     def __init__(self, spec_floor: _Optional[int] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("position", "refusal", "admitted", "cancel", "queue", "registered", "inspection", "explanation", "status", "node_names", "policy", "policy_applied", "nodes", "cordoned", "executor", "why", "report", "changed", "applications", "job_loads", "jobs")
+    __slots__ = ("position", "refusal", "admitted", "cancel", "queue", "registered", "inspection", "explanation", "status", "node_names", "policy", "policy_applied", "nodes", "cordoned", "executor", "why", "report", "changed", "applications", "job_loads", "jobs", "retry_policies")
     POSITION_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     ADMITTED_FIELD_NUMBER: _ClassVar[int]
@@ -208,6 +226,7 @@ class Reply(_message.Message):
     APPLICATIONS_FIELD_NUMBER: _ClassVar[int]
     JOB_LOADS_FIELD_NUMBER: _ClassVar[int]
     JOBS_FIELD_NUMBER: _ClassVar[int]
+    RETRY_POLICIES_FIELD_NUMBER: _ClassVar[int]
     position: int
     refusal: Refusal
     admitted: Admitted
@@ -229,7 +248,8 @@ class Reply(_message.Message):
     applications: Applications
     job_loads: _load_pb2.JobLoads
     jobs: Ranges
-    def __init__(self, position: _Optional[int] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., admitted: _Optional[_Union[Admitted, _Mapping]] = ..., cancel: _Optional[_Union[CancelStep, _Mapping]] = ..., queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., registered: _Optional[_Union[Registered, _Mapping]] = ..., inspection: _Optional[_Union[Inspection, _Mapping]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., status: _Optional[_Union[_api_pb2.Status, _Mapping]] = ..., node_names: _Optional[_Union[NodeNames, _Mapping]] = ..., policy: _Optional[_Union[_api_pb2.Policy, _Mapping]] = ..., policy_applied: _Optional[_Union[_api_pb2.ApplyPolicyResponse, _Mapping]] = ..., nodes: _Optional[_Union[_api_pb2.ListNodesResponse, _Mapping]] = ..., cordoned: _Optional[_Union[_api_pb2.CordonResponse, _Mapping]] = ..., executor: _Optional[_Union[_api_pb2.ExecutorStatus, _Mapping]] = ..., why: _Optional[_Union[_api_pb2.Why, _Mapping]] = ..., report: _Optional[_Union[_api_pb2.SchedulingReport, _Mapping]] = ..., changed: _Optional[_Union[ChangeStep, _Mapping]] = ..., applications: _Optional[_Union[Applications, _Mapping]] = ..., job_loads: _Optional[_Union[_load_pb2.JobLoads, _Mapping]] = ..., jobs: _Optional[_Union[Ranges, _Mapping]] = ...) -> None: ...
+    retry_policies: RetryPolicies
+    def __init__(self, position: _Optional[int] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., admitted: _Optional[_Union[Admitted, _Mapping]] = ..., cancel: _Optional[_Union[CancelStep, _Mapping]] = ..., queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., registered: _Optional[_Union[Registered, _Mapping]] = ..., inspection: _Optional[_Union[Inspection, _Mapping]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., status: _Optional[_Union[_api_pb2.Status, _Mapping]] = ..., node_names: _Optional[_Union[NodeNames, _Mapping]] = ..., policy: _Optional[_Union[_api_pb2.Policy, _Mapping]] = ..., policy_applied: _Optional[_Union[_api_pb2.ApplyPolicyResponse, _Mapping]] = ..., nodes: _Optional[_Union[_api_pb2.ListNodesResponse, _Mapping]] = ..., cordoned: _Optional[_Union[_api_pb2.CordonResponse, _Mapping]] = ..., executor: _Optional[_Union[_api_pb2.ExecutorStatus, _Mapping]] = ..., why: _Optional[_Union[_api_pb2.Why, _Mapping]] = ..., report: _Optional[_Union[_api_pb2.SchedulingReport, _Mapping]] = ..., changed: _Optional[_Union[ChangeStep, _Mapping]] = ..., applications: _Optional[_Union[Applications, _Mapping]] = ..., job_loads: _Optional[_Union[_load_pb2.JobLoads, _Mapping]] = ..., jobs: _Optional[_Union[Ranges, _Mapping]] = ..., retry_policies: _Optional[_Union[RetryPolicies, _Mapping]] = ...) -> None: ...
 
 class Refusal(_message.Message):
     __slots__ = ("code", "message")
@@ -240,16 +260,20 @@ class Refusal(_message.Message):
     def __init__(self, code: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class Admitted(_message.Message):
-    __slots__ = ("first_job", "duplicate_entry", "duplicate_first", "duplicate_count")
+    __slots__ = ("first_job", "duplicate_entry", "duplicate_first", "duplicate_count", "member_entry", "member_job")
     FIRST_JOB_FIELD_NUMBER: _ClassVar[int]
     DUPLICATE_ENTRY_FIELD_NUMBER: _ClassVar[int]
     DUPLICATE_FIRST_FIELD_NUMBER: _ClassVar[int]
     DUPLICATE_COUNT_FIELD_NUMBER: _ClassVar[int]
+    MEMBER_ENTRY_FIELD_NUMBER: _ClassVar[int]
+    MEMBER_JOB_FIELD_NUMBER: _ClassVar[int]
     first_job: int
     duplicate_entry: _containers.RepeatedScalarFieldContainer[int]
     duplicate_first: _containers.RepeatedScalarFieldContainer[int]
     duplicate_count: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, first_job: _Optional[int] = ..., duplicate_entry: _Optional[_Iterable[int]] = ..., duplicate_first: _Optional[_Iterable[int]] = ..., duplicate_count: _Optional[_Iterable[int]] = ...) -> None: ...
+    member_entry: _containers.RepeatedScalarFieldContainer[int]
+    member_job: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, first_job: _Optional[int] = ..., duplicate_entry: _Optional[_Iterable[int]] = ..., duplicate_first: _Optional[_Iterable[int]] = ..., duplicate_count: _Optional[_Iterable[int]] = ..., member_entry: _Optional[_Iterable[int]] = ..., member_job: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class CancelStep(_message.Message):
     __slots__ = ("counts", "more")

@@ -20,6 +20,7 @@ class Gate(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     GATE_UNSPECIFIED: _ClassVar[Gate]
     GATE_HOLD: _ClassVar[Gate]
     GATE_DEPENDENCIES: _ClassVar[Gate]
+    GATE_MEMBERS: _ClassVar[Gate]
 EXECUTOR_STATE_UNSPECIFIED: ExecutorState
 EXECUTOR_READY: ExecutorState
 EXECUTOR_CLEARING: ExecutorState
@@ -27,6 +28,7 @@ EXECUTOR_LOST: ExecutorState
 GATE_UNSPECIFIED: Gate
 GATE_HOLD: Gate
 GATE_DEPENDENCIES: Gate
+GATE_MEMBERS: Gate
 
 class Commit(_message.Message):
     __slots__ = ("format", "epoch", "time_us", "events", "receipts")
@@ -43,7 +45,7 @@ class Commit(_message.Message):
     def __init__(self, format: _Optional[int] = ..., epoch: _Optional[int] = ..., time_us: _Optional[int] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ...) -> None: ...
 
 class Event(_message.Message):
-    __slots__ = ("actor", "traceparent", "leader_elected", "queue_saved", "queue_deleted", "executor_changed", "submitted", "leased", "started", "stopping", "ended", "cancelled", "forgotten", "spec_floor_raised", "policy_applied", "claimed", "unclaimed", "cordoned", "gated", "reopened", "amended", "application_saved", "noted")
+    __slots__ = ("actor", "traceparent", "leader_elected", "queue_saved", "queue_deleted", "executor_changed", "submitted", "leased", "started", "stopping", "ended", "cancelled", "forgotten", "spec_floor_raised", "policy_applied", "claimed", "unclaimed", "cordoned", "gated", "reopened", "amended", "application_saved", "noted", "joined", "retry_policy_saved", "retry_policy_deleted")
     ACTOR_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
     LEADER_ELECTED_FIELD_NUMBER: _ClassVar[int]
@@ -67,6 +69,9 @@ class Event(_message.Message):
     AMENDED_FIELD_NUMBER: _ClassVar[int]
     APPLICATION_SAVED_FIELD_NUMBER: _ClassVar[int]
     NOTED_FIELD_NUMBER: _ClassVar[int]
+    JOINED_FIELD_NUMBER: _ClassVar[int]
+    RETRY_POLICY_SAVED_FIELD_NUMBER: _ClassVar[int]
+    RETRY_POLICY_DELETED_FIELD_NUMBER: _ClassVar[int]
     actor: str
     traceparent: str
     leader_elected: LeaderElected
@@ -90,7 +95,10 @@ class Event(_message.Message):
     amended: Amended
     application_saved: _model_pb2.Application
     noted: Noted
-    def __init__(self, actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., leader_elected: _Optional[_Union[LeaderElected, _Mapping]] = ..., queue_saved: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., queue_deleted: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., executor_changed: _Optional[_Union[ExecutorChanged, _Mapping]] = ..., submitted: _Optional[_Union[Submitted, _Mapping]] = ..., leased: _Optional[_Union[Leased, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., stopping: _Optional[_Union[Stopping, _Mapping]] = ..., ended: _Optional[_Union[Ended, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ..., forgotten: _Optional[_Union[Forgotten, _Mapping]] = ..., spec_floor_raised: _Optional[_Union[SpecFloorRaised, _Mapping]] = ..., policy_applied: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claimed: _Optional[_Union[Claimed, _Mapping]] = ..., unclaimed: _Optional[_Union[Unclaimed, _Mapping]] = ..., cordoned: _Optional[_Union[Cordoned, _Mapping]] = ..., gated: _Optional[_Union[Gated, _Mapping]] = ..., reopened: _Optional[_Union[Reopened, _Mapping]] = ..., amended: _Optional[_Union[Amended, _Mapping]] = ..., application_saved: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., noted: _Optional[_Union[Noted, _Mapping]] = ...) -> None: ...
+    joined: Joined
+    retry_policy_saved: _model_pb2.RetryPolicy
+    retry_policy_deleted: str
+    def __init__(self, actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., leader_elected: _Optional[_Union[LeaderElected, _Mapping]] = ..., queue_saved: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., queue_deleted: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., executor_changed: _Optional[_Union[ExecutorChanged, _Mapping]] = ..., submitted: _Optional[_Union[Submitted, _Mapping]] = ..., leased: _Optional[_Union[Leased, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., stopping: _Optional[_Union[Stopping, _Mapping]] = ..., ended: _Optional[_Union[Ended, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ..., forgotten: _Optional[_Union[Forgotten, _Mapping]] = ..., spec_floor_raised: _Optional[_Union[SpecFloorRaised, _Mapping]] = ..., policy_applied: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claimed: _Optional[_Union[Claimed, _Mapping]] = ..., unclaimed: _Optional[_Union[Unclaimed, _Mapping]] = ..., cordoned: _Optional[_Union[Cordoned, _Mapping]] = ..., gated: _Optional[_Union[Gated, _Mapping]] = ..., reopened: _Optional[_Union[Reopened, _Mapping]] = ..., amended: _Optional[_Union[Amended, _Mapping]] = ..., application_saved: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., noted: _Optional[_Union[Noted, _Mapping]] = ..., joined: _Optional[_Union[Joined, _Mapping]] = ..., retry_policy_saved: _Optional[_Union[_model_pb2.RetryPolicy, _Mapping]] = ..., retry_policy_deleted: _Optional[str] = ...) -> None: ...
 
 class Receipt(_message.Message):
     __slots__ = ("command_id", "reply", "time_us")
@@ -162,7 +170,7 @@ class Shape(_message.Message):
     def __init__(self, requests: _Optional[_Mapping[str, int]] = ..., selectors: _Optional[_Iterable[_Union[_model_pb2.Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[_model_pb2.Toleration, _Mapping]]] = ..., needs_images: _Optional[bool] = ..., any_of: _Optional[_Iterable[_Union[_model_pb2.Affinity, _Mapping]]] = ..., pool: _Optional[str] = ..., needs_pods: _Optional[bool] = ...) -> None: ...
 
 class Terms(_message.Message):
-    __slots__ = ("queue", "job_set", "shape", "priority", "gang_size", "time_limit_us", "priority_class", "gang_min", "same", "near", "start_timeout_us", "composition", "retry", "gang_rules", "max_running", "max_failures", "avoided_nodes")
+    __slots__ = ("queue", "job_set", "shape", "priority", "gang_size", "time_limit_us", "priority_class", "gang_min", "same", "near", "start_timeout_us", "composition", "retry", "gang_rules", "max_running", "max_failures", "avoided_nodes", "never_requeued", "must_fit", "fallback_class", "gang_id")
     QUEUE_FIELD_NUMBER: _ClassVar[int]
     JOB_SET_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
@@ -180,6 +188,10 @@ class Terms(_message.Message):
     MAX_RUNNING_FIELD_NUMBER: _ClassVar[int]
     MAX_FAILURES_FIELD_NUMBER: _ClassVar[int]
     AVOIDED_NODES_FIELD_NUMBER: _ClassVar[int]
+    NEVER_REQUEUED_FIELD_NUMBER: _ClassVar[int]
+    MUST_FIT_FIELD_NUMBER: _ClassVar[int]
+    FALLBACK_CLASS_FIELD_NUMBER: _ClassVar[int]
+    GANG_ID_FIELD_NUMBER: _ClassVar[int]
     queue: str
     job_set: str
     shape: Shape
@@ -197,10 +209,14 @@ class Terms(_message.Message):
     max_running: int
     max_failures: int
     avoided_nodes: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_us: _Optional[int] = ..., priority_class: _Optional[_Union[_model_pb2.PriorityClass, _Mapping]] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_us: _Optional[int] = ..., composition: _Optional[int] = ..., retry: _Optional[_Union[_model_pb2.Retry, _Mapping]] = ..., gang_rules: _Optional[_Union[_model_pb2.GangRules, _Mapping]] = ..., max_running: _Optional[int] = ..., max_failures: _Optional[int] = ..., avoided_nodes: _Optional[_Iterable[int]] = ...) -> None: ...
+    never_requeued: bool
+    must_fit: bool
+    fallback_class: str
+    gang_id: str
+    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_us: _Optional[int] = ..., priority_class: _Optional[_Union[_model_pb2.PriorityClass, _Mapping]] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_us: _Optional[int] = ..., composition: _Optional[int] = ..., retry: _Optional[_Union[_model_pb2.Retry, _Mapping]] = ..., gang_rules: _Optional[_Union[_model_pb2.GangRules, _Mapping]] = ..., max_running: _Optional[int] = ..., max_failures: _Optional[int] = ..., avoided_nodes: _Optional[_Iterable[int]] = ..., never_requeued: _Optional[bool] = ..., must_fit: _Optional[bool] = ..., fallback_class: _Optional[str] = ..., gang_id: _Optional[str] = ...) -> None: ...
 
 class Submitted(_message.Message):
-    __slots__ = ("first_job", "spec_block", "terms", "entry", "terms_index", "count", "name_hash", "key_low", "key_high", "joins", "held", "dependencies")
+    __slots__ = ("first_job", "spec_block", "terms", "entry", "terms_index", "count", "name_hash", "key_low", "key_high", "joins", "held", "dependencies", "is_vacant")
     FIRST_JOB_FIELD_NUMBER: _ClassVar[int]
     SPEC_BLOCK_FIELD_NUMBER: _ClassVar[int]
     TERMS_FIELD_NUMBER: _ClassVar[int]
@@ -213,6 +229,7 @@ class Submitted(_message.Message):
     JOINS_FIELD_NUMBER: _ClassVar[int]
     HELD_FIELD_NUMBER: _ClassVar[int]
     DEPENDENCIES_FIELD_NUMBER: _ClassVar[int]
+    IS_VACANT_FIELD_NUMBER: _ClassVar[int]
     first_job: int
     spec_block: int
     terms: _containers.RepeatedCompositeFieldContainer[Terms]
@@ -225,7 +242,34 @@ class Submitted(_message.Message):
     joins: bytes
     held: Gated
     dependencies: Dependencies
-    def __init__(self, first_job: _Optional[int] = ..., spec_block: _Optional[int] = ..., terms: _Optional[_Iterable[_Union[Terms, _Mapping]]] = ..., entry: _Optional[bytes] = ..., terms_index: _Optional[bytes] = ..., count: _Optional[bytes] = ..., name_hash: _Optional[bytes] = ..., key_low: _Optional[bytes] = ..., key_high: _Optional[bytes] = ..., joins: _Optional[bytes] = ..., held: _Optional[_Union[Gated, _Mapping]] = ..., dependencies: _Optional[_Union[Dependencies, _Mapping]] = ...) -> None: ...
+    is_vacant: bool
+    def __init__(self, first_job: _Optional[int] = ..., spec_block: _Optional[int] = ..., terms: _Optional[_Iterable[_Union[Terms, _Mapping]]] = ..., entry: _Optional[bytes] = ..., terms_index: _Optional[bytes] = ..., count: _Optional[bytes] = ..., name_hash: _Optional[bytes] = ..., key_low: _Optional[bytes] = ..., key_high: _Optional[bytes] = ..., joins: _Optional[bytes] = ..., held: _Optional[_Union[Gated, _Mapping]] = ..., dependencies: _Optional[_Union[Dependencies, _Mapping]] = ..., is_vacant: _Optional[bool] = ...) -> None: ...
+
+class Joined(_message.Message):
+    __slots__ = ("gang", "spec_block", "entry", "key_low", "key_high")
+    GANG_FIELD_NUMBER: _ClassVar[int]
+    SPEC_BLOCK_FIELD_NUMBER: _ClassVar[int]
+    ENTRY_FIELD_NUMBER: _ClassVar[int]
+    KEY_LOW_FIELD_NUMBER: _ClassVar[int]
+    KEY_HIGH_FIELD_NUMBER: _ClassVar[int]
+    gang: Gathering
+    spec_block: int
+    entry: bytes
+    key_low: bytes
+    key_high: bytes
+    def __init__(self, gang: _Optional[_Union[Gathering, _Mapping]] = ..., spec_block: _Optional[int] = ..., entry: _Optional[bytes] = ..., key_low: _Optional[bytes] = ..., key_high: _Optional[bytes] = ...) -> None: ...
+
+class Gathering(_message.Message):
+    __slots__ = ("queue", "gang_id", "first_job", "present")
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    GANG_ID_FIELD_NUMBER: _ClassVar[int]
+    FIRST_JOB_FIELD_NUMBER: _ClassVar[int]
+    PRESENT_FIELD_NUMBER: _ClassVar[int]
+    queue: str
+    gang_id: str
+    first_job: int
+    present: int
+    def __init__(self, queue: _Optional[str] = ..., gang_id: _Optional[str] = ..., first_job: _Optional[int] = ..., present: _Optional[int] = ...) -> None: ...
 
 class Dependencies(_message.Message):
     __slots__ = ("dependant", "first", "count", "condition")
@@ -476,7 +520,7 @@ class SnapshotChunk(_message.Message):
     def __init__(self, format: _Optional[int] = ..., position: _Optional[int] = ..., index: _Optional[int] = ..., count: _Optional[int] = ..., first_sequence: _Optional[int] = ..., data: _Optional[bytes] = ..., time_us: _Optional[int] = ...) -> None: ...
 
 class SnapshotHead(_message.Message):
-    __slots__ = ("position", "epoch", "leader", "time_us", "next_job", "spec_floor", "queues", "executors", "lines", "job_sets", "receipts", "job_count", "columns", "policy", "claims", "cordons", "past_usage", "dependencies", "applications")
+    __slots__ = ("position", "epoch", "leader", "time_us", "next_job", "spec_floor", "queues", "executors", "lines", "job_sets", "receipts", "job_count", "columns", "policy", "claims", "cordons", "past_usage", "dependencies", "applications", "gatherings", "retry_policies")
     POSITION_FIELD_NUMBER: _ClassVar[int]
     EPOCH_FIELD_NUMBER: _ClassVar[int]
     LEADER_FIELD_NUMBER: _ClassVar[int]
@@ -496,6 +540,8 @@ class SnapshotHead(_message.Message):
     PAST_USAGE_FIELD_NUMBER: _ClassVar[int]
     DEPENDENCIES_FIELD_NUMBER: _ClassVar[int]
     APPLICATIONS_FIELD_NUMBER: _ClassVar[int]
+    GATHERINGS_FIELD_NUMBER: _ClassVar[int]
+    RETRY_POLICIES_FIELD_NUMBER: _ClassVar[int]
     position: int
     epoch: int
     leader: str
@@ -515,7 +561,9 @@ class SnapshotHead(_message.Message):
     past_usage: _containers.RepeatedCompositeFieldContainer[PastUsage]
     dependencies: Dependencies
     applications: _containers.RepeatedCompositeFieldContainer[_model_pb2.Application]
-    def __init__(self, position: _Optional[int] = ..., epoch: _Optional[int] = ..., leader: _Optional[str] = ..., time_us: _Optional[int] = ..., next_job: _Optional[int] = ..., spec_floor: _Optional[int] = ..., queues: _Optional[_Iterable[_Union[_model_pb2.Queue, _Mapping]]] = ..., executors: _Optional[_Iterable[_Union[ExecutorChanged, _Mapping]]] = ..., lines: _Optional[_Iterable[_Union[Line, _Mapping]]] = ..., job_sets: _Optional[_Iterable[str]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ..., job_count: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., policy: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claims: _Optional[_Union[Claimed, _Mapping]] = ..., cordons: _Optional[_Iterable[_Union[Cordoned, _Mapping]]] = ..., past_usage: _Optional[_Iterable[_Union[PastUsage, _Mapping]]] = ..., dependencies: _Optional[_Union[Dependencies, _Mapping]] = ..., applications: _Optional[_Iterable[_Union[_model_pb2.Application, _Mapping]]] = ...) -> None: ...
+    gatherings: _containers.RepeatedCompositeFieldContainer[Gathering]
+    retry_policies: _containers.RepeatedCompositeFieldContainer[_model_pb2.RetryPolicy]
+    def __init__(self, position: _Optional[int] = ..., epoch: _Optional[int] = ..., leader: _Optional[str] = ..., time_us: _Optional[int] = ..., next_job: _Optional[int] = ..., spec_floor: _Optional[int] = ..., queues: _Optional[_Iterable[_Union[_model_pb2.Queue, _Mapping]]] = ..., executors: _Optional[_Iterable[_Union[ExecutorChanged, _Mapping]]] = ..., lines: _Optional[_Iterable[_Union[Line, _Mapping]]] = ..., job_sets: _Optional[_Iterable[str]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ..., job_count: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., policy: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claims: _Optional[_Union[Claimed, _Mapping]] = ..., cordons: _Optional[_Iterable[_Union[Cordoned, _Mapping]]] = ..., past_usage: _Optional[_Iterable[_Union[PastUsage, _Mapping]]] = ..., dependencies: _Optional[_Union[Dependencies, _Mapping]] = ..., applications: _Optional[_Iterable[_Union[_model_pb2.Application, _Mapping]]] = ..., gatherings: _Optional[_Iterable[_Union[Gathering, _Mapping]]] = ..., retry_policies: _Optional[_Iterable[_Union[_model_pb2.RetryPolicy, _Mapping]]] = ...) -> None: ...
 
 class PastUsage(_message.Message):
     __slots__ = ("queue", "amounts")

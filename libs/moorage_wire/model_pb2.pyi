@@ -146,7 +146,7 @@ STDOUT: OutputStream
 STDERR: OutputStream
 
 class JobSpec(_message.Message):
-    __slots__ = ("name", "key", "command", "env", "working_directory", "image", "grace_seconds", "array", "scheduling", "joins_gang", "after", "held", "application", "setup", "files", "ports", "needs_directory", "pod", "vacant")
+    __slots__ = ("name", "key", "command", "env", "working_directory", "image", "grace_seconds", "array", "scheduling", "joins_gang", "after", "held", "application", "setup", "files", "ports", "needs_directory", "pod", "vacant", "external_id")
     class EnvEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -173,6 +173,7 @@ class JobSpec(_message.Message):
     NEEDS_DIRECTORY_FIELD_NUMBER: _ClassVar[int]
     POD_FIELD_NUMBER: _ClassVar[int]
     VACANT_FIELD_NUMBER: _ClassVar[int]
+    EXTERNAL_ID_FIELD_NUMBER: _ClassVar[int]
     name: str
     key: str
     command: _containers.RepeatedScalarFieldContainer[str]
@@ -192,7 +193,8 @@ class JobSpec(_message.Message):
     needs_directory: bool
     pod: Pod
     vacant: bool
-    def __init__(self, name: _Optional[str] = ..., key: _Optional[str] = ..., command: _Optional[_Iterable[str]] = ..., env: _Optional[_Mapping[str, str]] = ..., working_directory: _Optional[str] = ..., image: _Optional[str] = ..., grace_seconds: _Optional[float] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., scheduling: _Optional[_Union[Scheduling, _Mapping]] = ..., joins_gang: _Optional[bool] = ..., after: _Optional[_Iterable[_Union[Dependency, _Mapping]]] = ..., held: _Optional[bool] = ..., application: _Optional[str] = ..., setup: _Optional[str] = ..., files: _Optional[_Iterable[_Union[InputFile, _Mapping]]] = ..., ports: _Optional[int] = ..., needs_directory: _Optional[bool] = ..., pod: _Optional[_Union[Pod, _Mapping]] = ..., vacant: _Optional[bool] = ...) -> None: ...
+    external_id: str
+    def __init__(self, name: _Optional[str] = ..., key: _Optional[str] = ..., command: _Optional[_Iterable[str]] = ..., env: _Optional[_Mapping[str, str]] = ..., working_directory: _Optional[str] = ..., image: _Optional[str] = ..., grace_seconds: _Optional[float] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., scheduling: _Optional[_Union[Scheduling, _Mapping]] = ..., joins_gang: _Optional[bool] = ..., after: _Optional[_Iterable[_Union[Dependency, _Mapping]]] = ..., held: _Optional[bool] = ..., application: _Optional[str] = ..., setup: _Optional[str] = ..., files: _Optional[_Iterable[_Union[InputFile, _Mapping]]] = ..., ports: _Optional[int] = ..., needs_directory: _Optional[bool] = ..., pod: _Optional[_Union[Pod, _Mapping]] = ..., vacant: _Optional[bool] = ..., external_id: _Optional[str] = ...) -> None: ...
 
 class Pod(_message.Message):
     __slots__ = ("spec", "namespace", "labels", "annotations", "origin", "name", "services", "ingresses")
@@ -536,7 +538,7 @@ class Node(_message.Message):
     def __init__(self, name: _Optional[str] = ..., capacity: _Optional[_Mapping[str, int]] = ..., labels: _Optional[_Mapping[str, str]] = ..., taints: _Optional[_Mapping[str, str]] = ..., address: _Optional[str] = ..., runs_images: _Optional[bool] = ..., runs_pods: _Optional[bool] = ..., closed: _Optional[str] = ...) -> None: ...
 
 class Queue(_message.Message):
-    __slots__ = ("name", "weight", "parent", "pool", "guarantee", "deserved", "cap", "largest_job", "start_rate", "start_burst", "priority_class", "cordoned", "draining", "removed", "access")
+    __slots__ = ("name", "weight", "parent", "pool", "guarantee", "deserved", "cap", "largest_job", "start_rate", "start_burst", "priority_class", "cordoned", "draining", "removed", "profile", "access")
     class GuaranteeEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -579,6 +581,7 @@ class Queue(_message.Message):
     CORDONED_FIELD_NUMBER: _ClassVar[int]
     DRAINING_FIELD_NUMBER: _ClassVar[int]
     REMOVED_FIELD_NUMBER: _ClassVar[int]
+    PROFILE_FIELD_NUMBER: _ClassVar[int]
     ACCESS_FIELD_NUMBER: _ClassVar[int]
     name: str
     weight: float
@@ -594,8 +597,9 @@ class Queue(_message.Message):
     cordoned: bool
     draining: bool
     removed: bool
+    profile: QueueProfile
     access: Access
-    def __init__(self, name: _Optional[str] = ..., weight: _Optional[float] = ..., parent: _Optional[str] = ..., pool: _Optional[str] = ..., guarantee: _Optional[_Mapping[str, str]] = ..., deserved: _Optional[_Mapping[str, str]] = ..., cap: _Optional[_Mapping[str, str]] = ..., largest_job: _Optional[_Mapping[str, str]] = ..., start_rate: _Optional[float] = ..., start_burst: _Optional[int] = ..., priority_class: _Optional[str] = ..., cordoned: _Optional[bool] = ..., draining: _Optional[bool] = ..., removed: _Optional[bool] = ..., access: _Optional[_Union[Access, _Mapping]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., weight: _Optional[float] = ..., parent: _Optional[str] = ..., pool: _Optional[str] = ..., guarantee: _Optional[_Mapping[str, str]] = ..., deserved: _Optional[_Mapping[str, str]] = ..., cap: _Optional[_Mapping[str, str]] = ..., largest_job: _Optional[_Mapping[str, str]] = ..., start_rate: _Optional[float] = ..., start_burst: _Optional[int] = ..., priority_class: _Optional[str] = ..., cordoned: _Optional[bool] = ..., draining: _Optional[bool] = ..., removed: _Optional[bool] = ..., profile: _Optional[_Union[QueueProfile, _Mapping]] = ..., access: _Optional[_Union[Access, _Mapping]] = ...) -> None: ...
 
 class Access(_message.Message):
     __slots__ = ("permissions",)
@@ -619,6 +623,23 @@ class Subject(_message.Message):
     group: str
     def __init__(self, user: _Optional[str] = ..., group: _Optional[str] = ...) -> None: ...
 
+class QueueProfile(_message.Message):
+    __slots__ = ("labels", "retry_policies", "origin")
+    class LabelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    RETRY_POLICIES_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    labels: _containers.ScalarMap[str, str]
+    retry_policies: _containers.RepeatedScalarFieldContainer[str]
+    origin: bytes
+    def __init__(self, labels: _Optional[_Mapping[str, str]] = ..., retry_policies: _Optional[_Iterable[str]] = ..., origin: _Optional[bytes] = ...) -> None: ...
+
 class PriorityClass(_message.Message):
     __slots__ = ("name", "priority", "preemptible", "requeue", "min_run_us")
     NAME_FIELD_NUMBER: _ClassVar[int]
@@ -634,11 +655,31 @@ class PriorityClass(_message.Message):
     def __init__(self, name: _Optional[str] = ..., priority: _Optional[int] = ..., preemptible: _Optional[bool] = ..., requeue: _Optional[bool] = ..., min_run_us: _Optional[int] = ...) -> None: ...
 
 class Selection(_message.Message):
-    __slots__ = ("jobs", "job_set", "queue")
+    __slots__ = ("jobs", "job_set", "queue", "filter")
     JOBS_FIELD_NUMBER: _ClassVar[int]
     JOB_SET_FIELD_NUMBER: _ClassVar[int]
     QUEUE_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
     jobs: _containers.RepeatedScalarFieldContainer[str]
     job_set: str
     queue: str
-    def __init__(self, jobs: _Optional[_Iterable[str]] = ..., job_set: _Optional[str] = ..., queue: _Optional[str] = ...) -> None: ...
+    filter: JobFilter
+    def __init__(self, jobs: _Optional[_Iterable[str]] = ..., job_set: _Optional[str] = ..., queue: _Optional[str] = ..., filter: _Optional[_Union[JobFilter, _Mapping]] = ...) -> None: ...
+
+class JobFilter(_message.Message):
+    __slots__ = ("queues", "job_set", "states", "priority_classes", "pools", "executor", "node")
+    QUEUES_FIELD_NUMBER: _ClassVar[int]
+    JOB_SET_FIELD_NUMBER: _ClassVar[int]
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    PRIORITY_CLASSES_FIELD_NUMBER: _ClassVar[int]
+    POOLS_FIELD_NUMBER: _ClassVar[int]
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    queues: _containers.RepeatedScalarFieldContainer[str]
+    job_set: str
+    states: _containers.RepeatedScalarFieldContainer[JobState]
+    priority_classes: _containers.RepeatedScalarFieldContainer[str]
+    pools: _containers.RepeatedScalarFieldContainer[str]
+    executor: str
+    node: str
+    def __init__(self, queues: _Optional[_Iterable[str]] = ..., job_set: _Optional[str] = ..., states: _Optional[_Iterable[_Union[JobState, str]]] = ..., priority_classes: _Optional[_Iterable[str]] = ..., pools: _Optional[_Iterable[str]] = ..., executor: _Optional[str] = ..., node: _Optional[str] = ...) -> None: ...

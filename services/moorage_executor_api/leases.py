@@ -1,11 +1,13 @@
 """Builds lease messages from the replica's job DB and the spec blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from moorage_armada.ids import Ids
+from moorage_armada.leasing import finished
 from moorage_core import limits
 from moorage_core.columns import Column
 from moorage_core.state import State
@@ -39,6 +41,8 @@ class Due(NamedTuple):
     # By entry.
     rendezvous: dict[int, protocol.Rendezvous]
     node_names: Sequence[str] = ()
+    # The resources that belong to no node.
+    floating: Collection[str] = ()
 
 
 def still_due(state: State, job: Column, attempt: Column) -> Due:
@@ -74,10 +78,11 @@ def still_due(state: State, job: Column, attempt: Column) -> Due:
         [_grant(state.lines.encoded.keys[line]) for line in lines],
         rendezvous,
         [state.nodes.described[number].name for number in nodes],
+        state.resources.floating,
     )
 
 
-async def fill_leases(leases: protocol.Leases, due: Due, specs: SpecStore, tracing: Tracing) -> int:
+async def fill_leases(leases: protocol.Leases, due: Due, specs: SpecStore, tracing: Tracing, ids: Ids) -> int:
     """Returns how many of `due` fitted in the message."""
     sources = list(zip(due.spec_block.tolist(), due.spec_entry.tolist(), strict=True))
     await specs.prefetch({number for number, _ in sources})
@@ -95,6 +100,13 @@ async def fill_leases(leases: protocol.Leases, due: Due, specs: SpecStore, traci
             spec = block_specs[source[1]]
             if spec.array.grid or spec.array.table:
                 sweeps[source], spec = spec.array, _without_parameters(spec)
+            elif spec.pod.origin:
+                job, attempt, grant = (
+                    int(due.job[entry]),
+                    int(due.attempt[entry]),
+                    due.grants[due.grant[entry]],
+                )
+                spec = finished(spec, ids, job, attempt, grant, due.floating)
             size += spec.ByteSize()
         if source in sweeps:
             values = protocol.Values(values=parameters_of(sweeps[source], int(due.member[entry])))

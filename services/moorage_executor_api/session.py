@@ -13,6 +13,7 @@ import numpy as np
 from grpclib.server import Stream
 from nats.aio.msg import Msg
 
+from moorage_armada.ids import Ids
 from moorage_core.columns import I8
 from moorage_core.decide.reports import current_attempts
 from moorage_core.errors import Superseded
@@ -70,6 +71,7 @@ class Session:
         )
         self.name, self._actor, self._number = hello.executor, actor(hello.executor), registered.session
         self.leases, self.stops = Attempts(), Attempts()
+        self._ids = Ids(bus.incarnation)
         self.wake = asyncio.Event()
         self.heard_at = time.monotonic()
         self._superseded = False
@@ -190,7 +192,7 @@ class Session:
         job, attempt = self.leases.take(min(self._credit, _LEASES_PER_MESSAGE))
         due = still_due(self._replica.state, job, attempt)
         if due.job.size:
-            sent = await fill_leases(message.leases, due, self._specs, self._tracing)
+            sent = await fill_leases(message.leases, due, self._specs, self._tracing, self._ids)
             self._credit -= sent
             self.leases.put_back(due.job[sent:], due.attempt[sent:])
 

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from moorage_armada.ids import Ids
 from moorage_core import limits
 from moorage_executor_api.leases import Due, fill_leases
 from moorage_platform.tracing import Tracing
@@ -24,8 +25,11 @@ async def leases_for(array: Array, members: list[int]) -> Leases:
         grant=[0] * (count - 1) + [1],
         grants=[Grant(user="ada"), Grant(user="ada", requests={"memory": 2})],
         rendezvous={},
+        floating=(),
     )
-    sent = await fill_leases(leases, due, SimpleNamespace(read=read, prefetch=read), Tracing("test"))
+    sent = await fill_leases(
+        leases, due, SimpleNamespace(read=read, prefetch=read), Tracing("test"), Ids("0" * 12)
+    )
     assert sent == len(leases.job) == len(leases.grant) == len(leases.parameters)
     return leases
 

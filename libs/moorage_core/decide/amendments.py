@@ -1,4 +1,4 @@
-"""Gives jobs that are on no node other terms."""
+"""Gives jobs other terms. Those on a node must keep their shape."""
 
 from collections.abc import Iterable
 

@@ -4,16 +4,17 @@ import numpy as np
 
 from moorage_core import limits
 from moorage_core.columns import Column
-from moorage_core.decide.endings import cancel_queued, order_stop
+from moorage_core.decide.endings import cancel_queued, note, order_stop
 from moorage_core.decide.selection import rows_with_gangs
 from moorage_core.draft import Draft
 from moorage_core.jobs import holds_node, is_final
 from moorage_core.state import State
 from moorage_wire import commands_pb2 as commands
+from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
 
-def cancel(draft: Draft, selection: model.Selection) -> commands.CancelStep:
+def cancel(draft: Draft, selection: model.Selection, reason: str | None = None) -> commands.CancelStep:
     state, jobs = draft.state, draft.state.jobs
     rows = rows_with_gangs(state, selection, draft.rights, model.VERB_CANCEL)
     states = jobs.state[rows]
@@ -28,6 +29,8 @@ def cancel(draft: Draft, selection: model.Selection) -> commands.CancelStep:
     step.more = now.size < pending.size
     queued = jobs.state[now] == model.QUEUED
     step.counts.cancelled = int(queued.sum())
+    if reason is not None:
+        note(draft, now, log.Note(cancel=reason))
     cancel_queued(draft, now[queued], model.CAUSE_CANCELLED)
     order_stop(draft, now[~queued], model.CAUSE_CANCELLED)
     return step

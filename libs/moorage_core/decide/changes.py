@@ -1,4 +1,4 @@
-"""Holds, releases and reprioritizes queued jobs, and runs ended ones again."""
+"""Holds and releases queued jobs, reprioritizes unfinished ones, and runs ended ones again."""
 
 from collections.abc import Callable
 
@@ -7,12 +7,12 @@ import numpy as np
 from moorage_core import limits
 from moorage_core.columns import Column, packed_ranges
 from moorage_core.decide.amendments import amend
-from moorage_core.decide.endings import reopen
+from moorage_core.decide.endings import note, reopen
 from moorage_core.decide.selection import rows_with_gangs
 from moorage_core.decide.terms import check_size, open_lineage
 from moorage_core.draft import Draft
 from moorage_core.errors import InvalidInput, LimitExceeded
-from moorage_core.jobs import holds_node, is_final
+from moorage_core.jobs import is_final
 from moorage_core.lifecycle import FINAL_STATES
 from moorage_core.policy.rules import Rules
 from moorage_core.quantities import check_duration
@@ -28,7 +28,7 @@ _RUNS_PER_STEP = 2_000
 
 
 def change_jobs(
-    draft: Draft, request: api.ChangeJobsRequest, resume_from: int, rules: Rules
+    draft: Draft, request: api.ChangeJobsRequest, resume_from: int, rules: Rules, noted: bool = False
 ) -> commands.ChangeStep:
     state, jobs = draft.state, draft.state.jobs
     rows = rows_with_gangs(state, request.selection, draft.rights, model.VERB_REPRIORITIZE)
@@ -39,8 +39,9 @@ def change_jobs(
             changed = _hold(draft, rows, request.hold)
         case "priority":
             check_priority(request.priority)
-            changed = rows[_all_of_gang(state, rows, ~holds_node(jobs.state[rows]))]
-            changed = changed[_any_of_gang(state, changed, jobs.state[changed] == model.QUEUED)]
+            changed = rows[_any_of_gang(state, rows, ~is_final(jobs.state[rows]))]
+            if noted:
+                note(draft, rows[~is_final(jobs.state[rows])], log.Note(priority=request.priority))
             changed = changed[state.lines.priority[jobs.line[changed]] != request.priority]
             amend(draft, _edited(state, changed, lambda terms: setattr(terms, "priority", request.priority)))
         case "rerun":

@@ -38,7 +38,7 @@ def cordon(draft: Draft, request: api.CordonRequest) -> api.CordonResponse:
         by_executor = {request.executor: []}
     held = np.flatnonzero(holds_node(jobs.state))
     there = held[np.isin(jobs.node[held], numbers)]
-    leaving = _to_evict(state, there, request.force) if request.cordon == model.CORDON_DRAINING else there[:0]
+    leaving = to_evict(state, there, request.force) if request.cordon == model.CORDON_DRAINING else there[:0]
 
     for executor, own in by_executor.items():
         draft.emit(log.Event(cordoned=log.Cordoned(executor=executor, nodes=own, cordon=request.cordon)))
@@ -75,7 +75,7 @@ def _named_nodes(state: State, request: api.CordonRequest) -> dict[str, list[int
     return found
 
 
-def _to_evict(state: State, rows: Column, force: bool) -> Column:
+def to_evict(state: State, rows: Column, force: bool) -> Column:
     """With the rest of their gangs."""
     jobs, lines = state.jobs, state.lines
     rows = undisturbed(state, rows)

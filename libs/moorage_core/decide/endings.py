@@ -1,5 +1,7 @@
 """What becomes of a job, and of the rest of its gang or sweep, when an attempt ends."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from moorage_core import columns, limits
@@ -38,6 +40,12 @@ def undisturbed(state: State, rows: Column) -> Column:
     return running
 
 
+def note(draft: Draft, rows: Column, what: log.Note) -> None:
+    if rows.size:
+        first, count = packed_ranges(draft.state.jobs.number[rows])
+        draft.emit(log.Event(noted=log.Noted(first=first, count=count, note=what)))
+
+
 def cancel_queued(draft: Draft, rows: Column, cause: model.Cause) -> None:
     if rows.size:
         first, count = packed_ranges(draft.state.jobs.number[rows])
@@ -69,10 +77,11 @@ def end_attempts(
     time_us: Column,
     detail: dict[int, str],
     *usage: Column,
+    pods: Mapping[int, model.PodReport] | None = None,
 ) -> None:
-    """`usage` is Ended's cpu_us, peak_memory and gpu_us, if they are known."""
+    """`usage` is Ended's cpu_us, peak_memory and gpu_us, if known. `detail` and `pods` are by index."""
     state, jobs = draft.state, draft.state.jobs
-    verdicts = judge(draft, rows, cause, exit_code)
+    verdicts = judge(draft, rows, cause, exit_code, pods or {})
     ended = columns.Ended(
         jobs.number[rows],
         jobs.attempt[rows],

@@ -24,7 +24,12 @@ T = TypeVar("T")
 COMMANDS: dict[str, tuple[int, ...]] = {
     "submit": (),
     "cancel": (),
+    "preempt": (),
     "change_jobs": (),
+    "get_retry_policies": (),
+    "create_retry_policy": (RIGHT_QUEUES,),
+    "update_retry_policy": (RIGHT_QUEUES,),
+    "delete_retry_policy": (RIGHT_QUEUES,),
     "inspect": (),
     "explain": (),
     "explain_job": (),

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from moorage_core import limits
+from moorage_core.decide.retry_policies import existing_policy
 from moorage_core.draft import Draft
 from moorage_core.errors import AlreadyExists, Conflict, InvalidInput, LimitExceeded, NotFound, quoted
 from moorage_core.names import check_identifier, check_text
@@ -83,6 +84,9 @@ def _save(draft: Draft, before: model.Queue, changes: model.Queue, rules: Rules)
     if changes.HasField("access"):
         _check_access(changes.access)
         queue.ClearField("access")
+    if changes.HasField("profile"):
+        _check_profile(draft.state, changes.profile)
+        queue.ClearField("profile")
     queue.MergeFrom(changes)
     for field in (*QUOTAS, "largest_job"):
         quota = getattr(queue, field)
@@ -115,6 +119,13 @@ def _check_access(access: model.Access) -> None:
             if not (name := subject.user or subject.group):
                 raise InvalidInput("access: a subject has no name. Name a user or a group.")
             check_text(name, "access", 2 * limits.NAME_LENGTH)
+
+
+def _check_profile(state: State, profile: model.QueueProfile) -> None:
+    if profile.ByteSize() > limits.QUEUE_PROFILE_BYTES:
+        raise LimitExceeded(f"labels: they take over {limits.QUEUE_PROFILE_BYTES} bytes. Give fewer.")
+    for name in profile.retry_policies:
+        existing_policy(state, name)
 
 
 def _check_place(state: State, queue: model.Queue) -> None:

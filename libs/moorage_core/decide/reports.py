@@ -1,21 +1,27 @@
 """Records what executors report. A repeated report, or one for a stale attempt, changes nothing."""
 
+from collections.abc import Mapping
+from typing import TypeVar
+
 import numpy as np
 
 from moorage_core import columns, limits
 from moorage_core.columns import I8, Column
-from moorage_core.decide.endings import end_attempts
+from moorage_core.decide.endings import end_attempts, note
 from moorage_core.draft import Draft
 from moorage_core.errors import InvalidInput, Superseded
 from moorage_core.fleet import Executor
 from moorage_core.jobs import holds_node
-from moorage_core.lifecycle import FAILURES
+from moorage_core.lifecycle import FAILURES, HANDED_BACK
 from moorage_core.state import State
 from moorage_wire import commands_pb2 as commands
+from moorage_wire import executor_pb2 as protocol
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
-_MAY_REPORT = frozenset({*FAILURES, model.CAUSE_STOPPED})
+T = TypeVar("T")
+
+_MAY_REPORT = frozenset({*FAILURES, *HANDED_BACK, model.CAUSE_EVICTED, model.CAUSE_STOPPED})
 
 
 def current_attempts(state: State, executor: Executor, job: Column, attempt: Column) -> tuple[Column, Column]:
@@ -61,22 +67,34 @@ def report(draft: Draft, order: commands.Report) -> None:
         draft.emit(
             log.Event(started=columns.Started(job[starts], attempt[starts], started_us[starts]).event())
         )
+    if reports.pods:
+        _note_pods(draft, reports, index, rows)
     ends, rows = _once_each(index, rows, ended_us[index] > 0)
     if ends.size:
-        detail = {}
-        if reports.detail:
-            detail = {
-                row: reports.detail[entry][: limits.DETAIL_LENGTH]
-                for row, entry in enumerate(ends.tolist())
-                if entry in reports.detail
-            }
+        detail = {row: text[: limits.DETAIL_LENGTH] for row, text in _by_row(reports.detail, ends).items()}
         used = (np.array(column, I8)[ends] if column else columns.NO_COLUMN for column in usage)
-        end_attempts(draft, rows, cause[ends], exit_code[ends], ended_us[ends], detail, *used)
+        pods = _by_row(reports.pods, ends)
+        end_attempts(draft, rows, cause[ends], exit_code[ends], ended_us[ends], detail, *used, pods=pods)
 
     if order.cleared and executor.state == log.EXECUTOR_CLEARING:
         event = log.Event(executor_changed=executor.as_change())
         event.executor_changed.state = log.EXECUTOR_READY
         draft.emit(event)
+
+
+def _by_row(by_entry: Mapping[int, T], entries: Column) -> dict[int, T]:
+    if not by_entry:
+        return {}
+    return {row: by_entry[entry] for row, entry in enumerate(entries.tolist()) if entry in by_entry}
+
+
+def _note_pods(draft: Draft, reports: protocol.Reports, entries: Column, rows: Column) -> None:
+    size = 0
+    for index, pod in _by_row(reports.pods, entries).items():
+        # With what the event around it takes.
+        size += pod.ByteSize() + len(draft.actor) + 64
+        if size <= limits.POD_REPORT_BYTES:
+            note(draft, rows[index : index + 1], log.Note(pod=pod, attempt=reports.attempt[entries[index]]))
 
 
 def _once_each(index: Column, rows: Column, wanted: Column) -> tuple[Column, Column]:

@@ -1,6 +1,7 @@
 """Judges ended attempts: which jobs try again, how soon and on what terms, and what their gangs do."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from moorage_core.columns import FAILURE_RETRY, I8, LOST_RETRY, NO_COLUMN, Colum
 from moorage_core.decide.amendments import amend
 from moorage_core.draft import Draft
 from moorage_core.jobs import holds_node
-from moorage_core.lifecycle import FAILURES
+from moorage_core.lifecycle import FAILURES, HANDED_BACK
 from moorage_core.node_filters import filters, in_pool
 from moorage_core.quantities import MEMORY
 from moorage_core.queues import amounts_of
@@ -19,12 +20,16 @@ from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
 _DOUBLINGS = 6
+# Long enough for the executor's word on what is wrong with the node to arrive.
+_UNPLACED_BACKOFF_US = 2_000_000
 
 # By cause: the job's next state if it does not try again.
 _ENDS_AS = np.full(max(model.Cause.values()) + 1, model.FAILED, np.uint8)
 _ENDS_AS[[model.CAUSE_CANCELLED, model.CAUSE_NOT_NEEDED]] = model.CANCELLED
 _ENDS_AS[[model.CAUSE_PREEMPTED, model.CAUSE_DRAINED]] = model.PREEMPTED
 _IS_FAILURE = np.isin(np.arange(_ENDS_AS.size), FAILURES)
+_IS_LOSS = np.isin(np.arange(_ENDS_AS.size), (model.CAUSE_NODE_LOST, model.CAUSE_EVICTED))
+_IS_HANDED_BACK = np.isin(np.arange(_ENDS_AS.size), HANDED_BACK)
 # When members of one gang end together, the last of these that any calls for is done.
 _BY_WEIGHT = np.array([model.GANG_CONTINUE, model.GANG_RESTART, model.GANG_COMPLETE, model.GANG_FAIL])
 _WEIGHT = np.zeros(_BY_WEIGHT.max() + 1, I8)
@@ -41,7 +46,9 @@ class Verdicts(NamedTuple):
     gang_action: Column = NO_COLUMN
 
 
-def judge(draft: Draft, rows: Column, cause: Column, exit_code: Column) -> Verdicts:
+def judge(
+    draft: Draft, rows: Column, cause: Column, exit_code: Column, pods: Mapping[int, model.PodReport]
+) -> Verdicts:
     state, jobs, lines = draft.state, draft.state.jobs, draft.state.lines
     # Once a stop is ordered, the order decides the job's next state, however the process then exits.
     order = jobs.cause[rows]
@@ -57,16 +64,21 @@ def judge(draft: Draft, rows: Column, cause: Column, exit_code: Column) -> Verdi
     has_retry = jobs.failures[unit] < lines.retries[line]
     retried = failed & has_retry
     retried[retried] = _is_retried(state, line[retried], cause[retried], exit_code[retried])
-    lost = (cause == model.CAUSE_NODE_LOST) & (jobs.setbacks[unit] < lines.lost_retries[line])
+    lost = _IS_LOSS[cause] & (jobs.setbacks[unit] < lines.lost_retries[line])
+    lost |= (cause == model.CAUSE_RETURNED) & (jobs.setbacks[unit] < lines.returned_retries[line])
+    for index, pod in pods.items():
+        if failed[index] and (rule := _rule_for(lines.described(line[index]).terms.retry, pod)):
+            retried[index] = rule.retry and has_retry[index]
+    unplaced = cause == model.CAUSE_UNPLACED
     timed_out = (cause == model.CAUSE_START_TIMEOUT) & (jobs.setbacks[unit] <= lines.lost_retries[line])
     preempted = (cause == model.CAUSE_PREEMPTED) & lines.requeue[line]
     displaced = (cause == model.CAUSE_DRAINED) | (cause == model.CAUSE_GANG_RESTART)
-    after[retried | lost | timed_out | preempted | displaced] = model.QUEUED
+    after[retried | lost | timed_out | preempted | displaced | unplaced] = model.QUEUED
     charged = LOST_RETRY * lost + FAILURE_RETRY * retried
     verdicts = Verdicts(after, cause, charged)
     if ganged.any():
         verdicts = _judge_gangs(state, rows, verdicts, state.is_essential(rows) & (order == 0), has_retry)
-    backoff_us = timed_out * draft.backoff_us
+    backoff_us = timed_out * draft.backoff_us + unplaced * _UNPLACED_BACKOFF_US
     for index in np.flatnonzero(verdicts.charged == FAILURE_RETRY).tolist():
         backoff_us[index] = lines.backoff_us[line[index]] << min(int(jobs.failures[unit[index]]), _DOUBLINGS)
     return verdicts._replace(backoff_us=backoff_us)
@@ -76,9 +88,14 @@ def _is_retried(state: State, lines: Column, cause: Column, exit_code: Column) -
     retried = np.ones(lines.size, bool)
     for line in np.unique(lines).tolist():
         retry, own = state.lines.described(line).terms.retry, lines == line
-        if retry.causes or retry.exit_codes:
+        if retry.causes or retry.exit_codes or retry.categories:
             retried[own] = np.isin(cause[own], retry.causes[:]) | np.isin(exit_code[own], retry.exit_codes[:])
     return retried
+
+
+def _rule_for(retry: model.Retry, pod: model.PodReport) -> model.CategoryRule | None:
+    rules = (rule for rule in retry.categories if rule.category == pod.category)
+    return next((rule for rule in rules if rule.subcategory in ("", pod.subcategory)), None)
 
 
 def _judge_gangs(
@@ -115,7 +132,7 @@ def _judge_gangs(
 def adapt_for_retry(draft: Draft, rows: Column) -> None:
     """Once a job or whole gang is queued again: avoids the nodes that it failed on, and grows its memory."""
     state, jobs = draft.state, draft.state.jobs
-    rows = rows[state.lines.retries[jobs.line[rows]] > 0]
+    rows = rows[(state.lines.retries[jobs.line[rows]] > 0) | _IS_HANDED_BACK[jobs.cause[rows]]]
     ganged = state.in_gang(rows)
     units = [np.array([row]) for row in rows[~ganged].tolist()]
     units += (jobs.whole_groups(np.array([first])) for first in np.unique((rows - jobs.member[rows])[ganged]))
@@ -128,15 +145,16 @@ def adapt_for_retry(draft: Draft, rows: Column) -> None:
 
 def _adapted(state: State, unit: Column) -> list[tuple[Column, log.Terms]]:
     jobs = state.jobs
-    failed = unit[_IS_FAILURE[jobs.cause[unit]] & (jobs.exit_code[unit] != 0)]
+    cause = jobs.cause[unit]
+    failed = unit[(_IS_FAILURE[cause] & (jobs.exit_code[unit] != 0)) | _IS_HANDED_BACK[cause]]
     changes = []
     for line in np.unique(jobs.line[unit]).tolist() if failed.size else ():
         terms = state.lines.described(line).terms
-        if not terms.retry.same_node:
+        if not terms.retry.same_node or _IS_HANDED_BACK[cause].any():
             nodes = dict.fromkeys([*jobs.node[failed].tolist(), *terms.avoided_nodes])
             terms.avoided_nodes[:] = list(nodes)[: limits.AVOIDED_NODES]
         shapes = state.lines.shape[jobs.line[failed[jobs.cause[failed] == model.CAUSE_OUT_OF_MEMORY]]]
-        if terms.retry.memory_factor > 1 and state.lines.shape[line] in shapes:
+        if (terms.retry.memory_factor > 1 or terms.retry.memory_step) and state.lines.shape[line] in shapes:
             _grow_memory(state, terms)
         changes.append((unit[jobs.line[unit] == line], terms))
     return changes
@@ -155,6 +173,5 @@ def _grow_memory(state: State, terms: log.Terms) -> None:
         bounds = (amounts_of(quota) for quota in (queue.cap, queue.largest_job))
         most += (bound[MEMORY] // terms.gang_size for bound in bounds if MEMORY in bound)
     if MEMORY in requests:
-        requests[MEMORY] = max(
-            requests[MEMORY], min(math.ceil(requests[MEMORY] * terms.retry.memory_factor), *most)
-        )
+        grown = math.ceil(requests[MEMORY] * (terms.retry.memory_factor or 1)) + terms.retry.memory_step
+        requests[MEMORY] = max(requests[MEMORY], min(grown, *most))

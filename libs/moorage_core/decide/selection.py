@@ -7,6 +7,7 @@ import numpy as np
 
 from moorage_core import limits
 from moorage_core.columns import I8, U8, Column, expand_ranges, unpack
+from moorage_core.decide.job_filters import matching
 from moorage_core.decide.permissions import owned, require_for_jobs, seen
 from moorage_core.decide.queues import existing_queue
 from moorage_core.errors import InvalidInput, LimitExceeded, NotFound, quoted
@@ -39,7 +40,8 @@ def select(
     allow_empty: bool = False,
 ) -> Selected:
     """Jobs that the caller cannot see do not exist for it. It needs the verb for all the others."""
-    if not selection.jobs and not selection.job_set:
+    is_filtered = selection.HasField("filter")
+    if not (selection.jobs or selection.job_set or is_filtered):
         raise InvalidInput("selection: it is empty. Name jobs or a job set.")
     if len(selection.jobs) > limits.REFERENCES_PER_SELECTION:
         raise LimitExceeded(f"jobs: name at most {limits.REFERENCES_PER_SELECTION}. Use ranges or a job set.")
@@ -50,7 +52,7 @@ def select(
             names.append(reference)
         else:
             ranges.append(parse_range(reference))
-            if sum(ranges[-1]) > state.next_job:
+            if sum(ranges[-1]) > state.next_job and not is_filtered:
                 raise unknown_job(str(max(state.next_job, ranges[-1][0])))
     named = _resolve_names(state, names, rights, verb) if names else {}
     first, size = _merged([*ranges, *named.values()])
@@ -60,11 +62,15 @@ def select(
     if selection.job_set:
         in_set = _rows_of_set(state, selection, rights)
         in_set = in_set[seen(state, in_set, rights, verb)]
-        if not in_set.size and not allow_empty:
+        if not (in_set.size or allow_empty or is_filtered):
             raise NotFound(
                 f"There is no job in a set {quoted(selection.job_set)}. `moorage jobs` lists them."
             )
         rows = np.union1d(rows, in_set) if rows.size else in_set
+    if is_filtered:
+        rows = matching(state, selection.filter, rows if selection.jobs or selection.job_set else None)
+        first, size = first[:0], size[:0]
+        rows = rows[seen(state, rows, rights, verb)]
     require_for_jobs(state, rows, rights, verb)
     return Selected(rows, first, size, [name for name in names if name not in named])
 

@@ -7,7 +7,9 @@ import numpy as np
 from moorage_core import columns, limits
 from moorage_core.admission import spec_field
 from moorage_core.columns import I8, pack
+from moorage_core.decide.gathering import Arrival, arrivals
 from moorage_core.decide.permissions import nearness, require_for_submit
+from moorage_core.decide.rejections import reject_unfit
 from moorage_core.decide.selection import resolve_references
 from moorage_core.decide.terms import settle_terms
 from moorage_core.draft import Draft
@@ -37,8 +39,11 @@ def submit(
         original = keyed[_first_with_same_key(specs.key_low[keyed], specs.key_high[keyed])]
         new[keyed] = (known < 0) & (original == keyed)
         new = new[specs.heads()]
-    sizes = specs.size.astype(np.int64) * new
-    if state.unfinished_jobs() + sizes.sum() > limits.UNFINISHED_JOBS:
+    is_member = np.array([bool(terms.gang_id) for terms in order.terms])[specs.terms_index]
+    lone = new & ~is_member
+    sizes = specs.size.astype(np.int64) * lone
+    gangs = _gang_arrivals(draft, order, specs, new & is_member, rules, state.next_job + int(sizes.sum()))
+    if state.unfinished_jobs() + sizes.sum() + sum(gang.new_jobs for gang in gangs) > limits.UNFINISHED_JOBS:
         raise LimitExceeded(
             f"More than {limits.UNFINISHED_JOBS} jobs would be unfinished. Wait for some, or cancel some."
         )
@@ -51,23 +56,56 @@ def submit(
         # Of each spec's whole group, be it new or known.
         first = state.next_job + sizes.cumsum() - sizes
         size = np.bincount(head, sizes, head.size).astype(np.int64)
+        for gang in gangs:
+            first[gang.entries] = gang.numbers
         if keyed.size:
             first[keyed], size[keyed] = first[original], size[original]
             found, stored = keyed[known >= 0], known[known >= 0]
             first[found], size[found] = state.jobs.number[stored], state.jobs.group_size[stored]
+        size[is_member] = 1
         groups = list(zip(first[head].tolist(), size[head].tolist(), strict=True))
         _add_waits(draft, event.submitted, [one for one in waits if new[one.entry]], groups)
     if has_duplicates:
         admitted.duplicate_entry.extend(np.flatnonzero(~new).tolist())
         admitted.duplicate_first.extend(first[head[~new]].tolist())
         admitted.duplicate_count.extend(size[head[~new]].tolist())
-        specs = columns.Submitted(*(column[new] for column in specs))
+    if has_duplicates or gangs:
+        specs = columns.Submitted(*(column[lone] for column in specs))
     if specs.size.size:
         specs = _without_unused_terms(event.submitted, specs)
         settle_terms(state, event.submitted, specs, rules, new.size)
         specs.write(event.submitted)
-        draft.emit(event)
+        _admit(draft, event, specs)
+    for gang in gangs:
+        gang.admit(draft)
+        admitted.member_entry.extend(gang.entries)
+        admitted.member_job.extend(gang.numbers.tolist())
     return admitted
+
+
+def _gang_arrivals(
+    draft: Draft,
+    order: log.Submitted,
+    specs: columns.Submitted,
+    members: columns.Column,
+    rules: Rules,
+    next_job: int,
+) -> list[Arrival]:
+    if not np.count_nonzero(members):
+        return []
+    settled = log.Submitted.FromString(order.SerializeToString())
+    settle_terms(draft.state, settled, specs, rules, members.size)
+    return arrivals(draft, settled, specs, members.nonzero()[0], next_job)
+
+
+def _admit(draft: Draft, event: log.Event, specs: columns.Submitted) -> None:
+    all_terms, first_row = event.submitted.terms[:], draft.state.jobs.size
+    must_fit = [terms.must_fit for terms in all_terms]
+    for terms in all_terms:
+        terms.must_fit = False
+    draft.emit(event)
+    if any(must_fit):
+        reject_unfit(draft, first_row + np.array(must_fit)[specs.terms_index].repeat(specs.size).nonzero()[0])
 
 
 def _add_waits(

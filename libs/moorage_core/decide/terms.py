@@ -27,6 +27,10 @@ def settle_terms(
             lineage = open_lineage(state, terms.queue)
             terms.shape.pool = state.queues.pool_of(terms.queue)
             terms.priority_class.CopyFrom(_class_of(terms, lineage, rules))
+            terms.priority_class.requeue &= not terms.never_requeued
+            terms.never_requeued = False
+            terms.ClearField("fallback_class")
+            _inherit_retries(state, terms, lineage)
             if terms.gang_size > 1:
                 terms.start_timeout_us = terms.start_timeout_us or rules.start_timeout_us
                 terms.near[:] = terms.near[:] or rules.near
@@ -67,7 +71,10 @@ def open_lineage(state: State, name: str) -> list[model.Queue]:
 
 def _class_of(terms: log.Terms, lineage: list[model.Queue], rules: Rules) -> model.PriorityClass:
     inherited = next((queue.priority_class for queue in lineage if queue.priority_class), DEFAULT_CLASS)
-    name = terms.priority_class.name or inherited
+    name = terms.priority_class.name
+    if terms.HasField("fallback_class") and name not in rules.classes:
+        name = terms.fallback_class
+    name = name or inherited
     if name not in rules.classes:
         raise InvalidInput(
             f"priority_class: the policy has no class {quoted(name)}. Use one of: "
@@ -79,6 +86,13 @@ def _class_of(terms: log.Terms, lineage: list[model.Queue], rules: Rules) -> mod
             f"priority_class: {name!r} is only for the queues {', '.join(sorted(allowed))}. Use another."
         )
     return rules.classes[name]
+
+
+def _inherit_retries(state: State, terms: log.Terms, lineage: list[model.Queue]) -> None:
+    if state.retry_policies and terms.gang_size == 1 and not (terms.retry.retries or terms.retry.own):
+        names = [name for queue in lineage for name in queue.profile.retry_policies]
+        if names:
+            terms.retry.MergeFrom(state.retry_policies[names[0]].retry)
 
 
 def _total_request(event: log.Submitted, specs: columns.Submitted, number: int) -> Counter[str]:

@@ -24,7 +24,7 @@ from moorage_core.round.trial import (
     UNSEEN,
     WAITING,
 )
-from moorage_wire.log_pb2 import GATE_HOLD
+from moorage_wire.log_pb2 import GATE_HOLD, GATE_MEMBERS
 from moorage_wire.model_pb2 import CAUSE_PREEMPTED
 
 # Questions are answered in the scheduler's loop, so one may look at only so many nodes, over all its lines.
@@ -35,6 +35,7 @@ _NODES_PER_QUESTION, _NODES_PER_LINE = 100_000, 1_000
 _BRIEFLY = {
     HeldBy.NEXT_ROUND: NEXT_ROUND.reason,
     HeldBy.HOLD: "held until `moorage release`",
+    HeldBy.MEMBERS: "waiting for the rest of its gang to be submitted",
     HeldBy.DEPENDENCY: "waiting for the jobs that it depends on",
     HeldBy.MAX_RUNNING: "its sweep has as many tasks running as it may",
     HeldBy.CORDON: "its queue is cordoned",
@@ -67,6 +68,7 @@ class Diagnosis:
         gated, verdict = mark != WAITING, self._verdicts(line)
         causes = {
             HeldBy.HOLD: t.rows.gates[units] & GATE_HOLD > 0,
+            HeldBy.MEMBERS: t.rows.gates[units] & GATE_MEMBERS > 0,
             HeldBy.DEPENDENCY: t.rows.gates[units] > 0,
             HeldBy.CORDON: t.tree.closed[t.lines.queue[line]],
             HeldBy.BACK_OFF: mark == SLEEPING,
@@ -89,7 +91,7 @@ class Diagnosis:
         brief, line = BRIEF_HOLDS[int(self.briefly(np.array([unit]))[0])], int(t.rows.line[unit])
         owner, column, kept_for = t.lines.blame[line].tolist()
         match brief.by:
-            case HeldBy.HOLD:
+            case HeldBy.HOLD | HeldBy.MEMBERS:
                 return brief
             case HeldBy.DEPENDENCY:
                 return self._dependency_hold(unit, brief)

@@ -17,6 +17,7 @@ class HeldBy(Enum):
     NEXT_ROUND = "next-round"
     HOLD = "hold"
     DEPENDENCY = "dependency"
+    MEMBERS = "members"
     MAX_RUNNING = "max-running"
     CORDON = "cordon"
     BACK_OFF = "back-off"

@@ -1,0 +1,165 @@
+"""Armada's submit requests as job specs, and stored specs as Armada's jobs."""
+
+import re
+
+from armada_client.armada import submit_pb2 as armada
+from armada_client.k8s.io.api.core.v1 import generated_pb2 as core
+
+from moorage_armada import classes, pod_rules
+from moorage_armada.exposure import check_exposure
+from moorage_armada.pod_terms import NVIDIA_GPU
+from moorage_core import limits
+from moorage_core.errors import InvalidInput, LimitExceeded, quoted
+from moorage_core.process_checks import RESERVED_VARIABLES
+from moorage_core.quantities import GPU
+from moorage_wire import model_pb2 as model
+
+_PREFIX = "armadaproject.io/"
+GANG_ID, GANG_SIZE = f"{_PREFIX}gangId", f"{_PREFIX}gangCardinality"
+GANG_LABEL, _FAIL_FAST = f"{_PREFIX}gangNodeUniformityLabel", f"{_PREFIX}failFast"
+_EXTERNAL_URI = f"{_PREFIX}externalJobUri"
+_POD_BYTES = 65_535
+_CLIENT_ID_BYTES = 100
+_RETURNED_RETRIES = 3
+_REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
+_JOB_ID = re.compile(r"\{\{JobId\}\}|\{JobId\}")
+# In Armada a job whose node is lost fails, one that is preempted ends, and one that cannot fit is rejected.
+_MANNERS = model.Scheduling(
+    never_requeued=True, must_fit=True, retry=model.Retry(lost=0, returned=_RETURNED_RETRIES)
+).SerializeToString()
+
+
+def specs_for(request: armada.JobSubmitRequest) -> list[model.JobSpec]:
+    """One for each item. It takes the request apart, and raises on the first fault."""
+    for field in ("queue", "job_set_id"):
+        if not getattr(request, field):
+            raise InvalidInput(f"{field}: it is empty. Every request needs a queue and a job set.")
+    common = _MANNERS + model.Scheduling(queue=request.queue, job_set=request.job_set_id).SerializeToString()
+    specs = []
+    for index, item in enumerate(request.job_request_items[:]):
+        try:
+            specs.append(_spec_for(item, common))
+        except (InvalidInput, LimitExceeded) as error:
+            raise InvalidInput(f"job {index}: {error}") from None
+    return specs
+
+
+def describe_job(job: armada.Job, spec: model.JobSpec) -> None:
+    """Completes a job that has its id. One that came without a pod is shown as the pod it resembles."""
+    if not spec.HasField("pod"):
+        job.priority = classes.to_armada(spec.scheduling.priority)
+        _add_likeness(job.pod_spec.containers.add(), spec)
+        return
+    pod = spec.pod
+    item = armada.JobSubmitRequestItem.FromString(pod.origin)
+    job.namespace, job.client_id, job.priority = pod.namespace, item.client_id, item.priority
+    job.pod_spec.MergeFromString(pod.spec)
+    for name in ("labels", "annotations"):
+        if pairs := getattr(pod, name):
+            getattr(job, name).update({key: with_job_id(pairs[key], job.id) for key in pairs})
+    if item.ingress or item.services:
+        job.ingress.extend(item.ingress)
+        job.services.extend(item.services)
+
+
+def with_job_id(text: str, job_id: str) -> str:
+    return _JOB_ID.sub(lambda match: "JobId" if match[0].startswith("{{") else job_id, text)
+
+
+def _spec_for(item: armada.JobSubmitRequestItem, common: bytes) -> model.JobSpec:
+    pod, namespace, client_id = _only_pod(item), item.namespace, item.client_id
+    if not namespace:
+        raise InvalidInput("namespace: it is empty. Name the one that the pod is to run in.")
+    if len(client_id.encode()) > _CLIENT_ID_BYTES:
+        raise InvalidInput(f"client_id: it is over {_CLIENT_ID_BYTES} bytes. Shorten it.")
+    spec = model.JobSpec(key=client_id, external_id=item.external_job_uri)
+    scheduling = spec.scheduling
+    scheduling.MergeFromString(pod_rules.settle(pod) + common)
+    spec.grace_seconds = pod.terminationGracePeriodSeconds
+    if item.priority:
+        scheduling.priority = classes.to_moorage(item.priority)
+        item.priority = classes.rounded_priority(item.priority)
+    if exposed := bool(item.ingress or item.services):
+        check_exposure(item)
+    if not _add_process(spec, pod) or exposed:
+        scheduling.needs_pods = True
+
+    kept = spec.pod
+    kept.spec, kept.namespace = pod.SerializeToString(), namespace
+    if item.labels:
+        kept.labels.MergeFrom(item.labels)
+    if item.annotations:
+        kept.annotations.MergeFrom(item.annotations)
+        _follow_annotations(spec)
+    for field in ("pod_spec", "pod_specs", "labels", "annotations"):
+        item.ClearField(field)
+    kept.origin = item.SerializeToString()
+    return spec
+
+
+def _only_pod(item: armada.JobSubmitRequestItem) -> core.PodSpec:
+    lone = item.HasField("pod_spec")
+    if lone + len(item.pod_specs) != 1:
+        raise InvalidInput("pod_spec: a job has exactly one pod. Give it in pod_spec or in pod_specs.")
+    pod: core.PodSpec = item.pod_spec if lone else item.pod_specs[0]
+    if pod.ByteSize() > _POD_BYTES:
+        raise InvalidInput(f"pod_spec: it is over {_POD_BYTES} bytes. Put the data in a file or an image.")
+    return pod
+
+
+def _add_process(spec: model.JobSpec, pod: core.PodSpec) -> bool:
+    """Gives the spec its first container's command. Returns whether that is all there is to the pod."""
+    container = pod.containers[0]
+    is_all = len(pod.containers) == 1 and not (pod.initContainers or pod.volumes or container.envFrom)
+    variables: dict[str, str] = {}
+    for variable in container.env[:]:
+        if variable.HasField("valueFrom") or variable.name in RESERVED_VARIABLES:
+            is_all = False
+        else:
+            variables[variable.name] = _expanded(variable.value, variables)
+    command = [_expanded(word, variables) for word in container.command[:] + container.args[:]]
+    spec.command.extend(command)
+    spec.image = container.image
+    if is_all and variables:
+        spec.env.update(variables)
+    if container.workingDir.startswith("/"):
+        spec.working_directory = container.workingDir
+    return is_all and bool(command)
+
+
+def _expanded(text: str, variables: dict[str, str]) -> str:
+    """As a kubelet fills in $(NAME)."""
+    if "$" not in text:
+        return text
+    return _REFERENCE.sub(lambda match: "$" if match[1] is None else variables.get(match[1], match[0]), text)
+
+
+def _follow_annotations(spec: model.JobSpec) -> None:
+    annotations, scheduling = spec.pod.annotations, spec.scheduling
+    spec.external_id = spec.external_id or annotations.get(_EXTERNAL_URI, "")
+    if GANG_ID in annotations and (size := _gang_size(spec.pod)) > 1:
+        if annotations.setdefault(_FAIL_FAST, "true") != "true":
+            raise InvalidInput(f"{_FAIL_FAST}: a gang is never retried. Leave it out, or give true.")
+        scheduling.gang_id, scheduling.gang_size = annotations[GANG_ID], size
+        scheduling.same = annotations.get(GANG_LABEL, "")
+        scheduling.gang_rules.on_failure = model.GANG_CONTINUE
+    if annotations.get(_FAIL_FAST) == "true":
+        scheduling.retry.returned, scheduling.retry.own = 0, True
+
+
+def _gang_size(pod: model.Pod) -> int:
+    text = pod.annotations.get(GANG_SIZE, "")
+    if not pod.annotations[GANG_ID]:
+        raise InvalidInput(f"{GANG_ID}: it is empty. Name the gang, or leave it out.")
+    if not (text.isdecimal() and len(text) < 10 and 0 < int(text) <= limits.GANG_SIZE):
+        raise InvalidInput(f"{GANG_SIZE}: {quoted(text)} is no gang's size. Give 1 to {limits.GANG_SIZE}.")
+    return int(text)
+
+
+def _add_likeness(container: core.Container, spec: model.JobSpec) -> None:
+    container.name, container.image = "job", spec.image
+    container.command.extend(spec.command)
+    resources = container.resources
+    for name, text in spec.scheduling.resources.items():
+        own = NVIDIA_GPU if name == GPU else name
+        resources.requests[own].string = resources.limits[own].string = text.removesuffix("B")
