@@ -18,6 +18,7 @@ _PREFIX = "armadaproject.io/"
 GANG_ID, GANG_SIZE = f"{_PREFIX}gangId", f"{_PREFIX}gangCardinality"
 GANG_LABEL, _FAIL_FAST = f"{_PREFIX}gangNodeUniformityLabel", f"{_PREFIX}failFast"
 _EXTERNAL_URI = f"{_PREFIX}externalJobUri"
+_NATIVE_CONTAINER = "job"
 _POD_BYTES = 65_535
 _CLIENT_ID_BYTES = 100
 _RETURNED_RETRIES = 3
@@ -44,15 +45,21 @@ def specs_for(request: armada.JobSubmitRequest) -> list[model.JobSpec]:
     return specs
 
 
-def describe_job(job: armada.Job, spec: model.JobSpec) -> None:
+def first_container(spec: model.JobSpec) -> str:
+    return spec.pod.container or _NATIVE_CONTAINER
+
+
+def describe_job(job: armada.Job, spec: model.JobSpec, priority: int) -> None:
     """Completes a job that has its id. One that came without a pod is shown as the pod it resembles."""
+    job.priority = classes.to_armada(priority)
     if not spec.HasField("pod"):
-        job.priority = classes.to_armada(spec.scheduling.priority)
         _add_likeness(job.pod_spec.containers.add(), spec)
         return
     pod = spec.pod
     item = armada.JobSubmitRequestItem.FromString(pod.origin)
-    job.namespace, job.client_id, job.priority = pod.namespace, item.client_id, item.priority
+    job.namespace, job.client_id = pod.namespace, item.client_id
+    if priority == spec.scheduling.priority:
+        job.priority = item.priority
     job.pod_spec.MergeFromString(pod.spec)
     for name in ("labels", "annotations"):
         if pairs := getattr(pod, name):
@@ -85,7 +92,7 @@ def _spec_for(item: armada.JobSubmitRequestItem, common: bytes) -> model.JobSpec
         scheduling.needs_pods = True
 
     kept = spec.pod
-    kept.spec, kept.namespace = pod.SerializeToString(), namespace
+    kept.spec, kept.namespace, kept.container = pod.SerializeToString(), namespace, pod.containers[0].name
     if item.labels:
         kept.labels.MergeFrom(item.labels)
     if item.annotations:
@@ -157,7 +164,7 @@ def _gang_size(pod: model.Pod) -> int:
 
 
 def _add_likeness(container: core.Container, spec: model.JobSpec) -> None:
-    container.name, container.image = "job", spec.image
+    container.name, container.image = _NATIVE_CONTAINER, spec.image
     container.command.extend(spec.command)
     resources = container.resources
     for name, text in spec.scheduling.resources.items():

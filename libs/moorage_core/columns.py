@@ -188,7 +188,7 @@ def attempts_of(event: log.Leased | log.Started | log.Stopping | log.Ended) -> t
     return unpack(event.job, I8), unpack(event.attempt, U4)
 
 
-def jobs_in(event: log.Cancelled | log.Gated | log.Reopened | log.Amended) -> Column:
+def jobs_in(event: log.Cancelled | log.Gated | log.Reopened | log.Amended | log.Noted) -> Column:
     return expand_ranges(unpack(event.first, I8), unpack(event.count, I8))
 
 

@@ -36,6 +36,12 @@ QUEUES = Rule("user", (model.RIGHT_QUEUES,))
 POLICY = Rule("user", (model.RIGHT_POLICY,))
 NODES = Rule("user", (model.RIGHT_NODES,))
 USERS = Rule("user", (model.RIGHT_USERS,))
+_EVERY_JOB = Rule("user", (model.RIGHT_JOBS,))
+
+_ARMADA_QUEUES = {
+    **dict.fromkeys(("CreateQueue", "CreateQueues", "UpdateQueue", "UpdateQueues", "DeleteQueue"), QUEUES),
+    **dict.fromkeys(("GetQueue", "GetQueues"), USER),
+}
 
 SERVICES: dict[str, dict[str, Rule]] = {
     # They tell only that the port is alive and what the published protos say.
@@ -71,6 +77,46 @@ SERVICES: dict[str, dict[str, Rule]] = {
         "CordonNodes": NODES,
         "ForgetExecutor": NODES,
     },
+    "api.Submit": {
+        "SubmitJobs": SUBMIT,
+        "CancelJobs": CANCEL,
+        "CancelJobSet": CANCEL,
+        "PreemptJobs": PREEMPT,
+        "ReprioritizeJobs": REPRIORITIZE,
+        "Health": USER,
+        **_ARMADA_QUEUES,
+    },
+    "api.QueueService": {
+        "CordonQueue": QUEUES,
+        "UncordonQueue": QUEUES,
+        "PreemptOnQueue": PREEMPT,
+        "CancelOnQueue": CANCEL,
+        **_ARMADA_QUEUES,
+    },
+    "api.RetryPolicyService": {
+        **dict.fromkeys(("CreateRetryPolicy", "UpdateRetryPolicy", "DeleteRetryPolicy"), QUEUES),
+        **dict.fromkeys(("GetRetryPolicy", "GetRetryPolicies"), USER),
+    },
+    "api.Event": {"GetJobSetEvents": WATCH, "Watch": WATCH, "Health": USER},
+    "api.Jobs": {
+        "GetJobStatus": WATCH,
+        "GetJobStatusUsingExternalJobUri": WATCH,
+        "GetJobDetails": WATCH,
+        "GetJobErrors": WATCH,
+        "GetJobRunDetails": WATCH,
+        "GetActiveQueues": USER,
+    },
+    "api.Executor": {
+        **dict.fromkeys(("UpsertExecutorSettings", "DeleteExecutorSettings", "DeleteExecutor"), NODES),
+        **dict.fromkeys(("PreemptOnExecutor", "CancelOnExecutor"), _EVERY_JOB),
+    },
+    "api.Node": {"PreemptOnNode": _EVERY_JOB, "CancelOnNode": _EVERY_JOB},
+    "schedulerobjects.SchedulerReporting": {
+        "GetSchedulingReport": USER,
+        "GetQueueReport": USER,
+        "GetJobReport": WATCH,
+    },
+    "binoculars.Binoculars": {"Logs": READ, "Cordon": NODES},
     "moorage.v1.Executors": {
         "Connect": EXECUTOR,
         "ReadUpload": EXECUTOR,

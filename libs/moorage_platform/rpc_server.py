@@ -62,6 +62,16 @@ async def serve_grpc(services: "Sequence[IServable]", address: str, gate: Gate) 
             await server.wait_closed()
 
 
+async def send_encoded(stream: Stream[Any, Any], messages: Sequence[bytes]) -> None:
+    """In one write, which for small messages costs a tenth of sending each by itself."""
+    if not stream._send_initial_metadata_done:
+        await stream.send_initial_metadata()
+    if messages:
+        await stream._stream.send_data(
+            b"".join(_FRAME_HEADER.pack(False, len(one)) + one for one in messages)
+        )
+
+
 class _LargeFrameServer(Server):
     def _protocol_factory(self) -> H2Protocol:
         return LargeFrames.like(super()._protocol_factory())

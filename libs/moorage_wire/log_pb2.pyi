@@ -306,16 +306,18 @@ class Reopened(_message.Message):
     def __init__(self, first: _Optional[bytes] = ..., count: _Optional[bytes] = ..., by_request: _Optional[bool] = ...) -> None: ...
 
 class Amended(_message.Message):
-    __slots__ = ("first", "count", "terms_index", "terms")
+    __slots__ = ("first", "count", "terms_index", "terms", "is_reprioritized")
     FIRST_FIELD_NUMBER: _ClassVar[int]
     COUNT_FIELD_NUMBER: _ClassVar[int]
     TERMS_INDEX_FIELD_NUMBER: _ClassVar[int]
     TERMS_FIELD_NUMBER: _ClassVar[int]
+    IS_REPRIORITIZED_FIELD_NUMBER: _ClassVar[int]
     first: bytes
     count: bytes
     terms_index: bytes
     terms: _containers.RepeatedCompositeFieldContainer[Terms]
-    def __init__(self, first: _Optional[bytes] = ..., count: _Optional[bytes] = ..., terms_index: _Optional[bytes] = ..., terms: _Optional[_Iterable[_Union[Terms, _Mapping]]] = ...) -> None: ...
+    is_reprioritized: bool
+    def __init__(self, first: _Optional[bytes] = ..., count: _Optional[bytes] = ..., terms_index: _Optional[bytes] = ..., terms: _Optional[_Iterable[_Union[Terms, _Mapping]]] = ..., is_reprioritized: _Optional[bool] = ...) -> None: ...
 
 class Leased(_message.Message):
     __slots__ = ("job", "attempt", "node", "devices")

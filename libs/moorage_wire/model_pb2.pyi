@@ -197,7 +197,7 @@ class JobSpec(_message.Message):
     def __init__(self, name: _Optional[str] = ..., key: _Optional[str] = ..., command: _Optional[_Iterable[str]] = ..., env: _Optional[_Mapping[str, str]] = ..., working_directory: _Optional[str] = ..., image: _Optional[str] = ..., grace_seconds: _Optional[float] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., scheduling: _Optional[_Union[Scheduling, _Mapping]] = ..., joins_gang: _Optional[bool] = ..., after: _Optional[_Iterable[_Union[Dependency, _Mapping]]] = ..., held: _Optional[bool] = ..., application: _Optional[str] = ..., setup: _Optional[str] = ..., files: _Optional[_Iterable[_Union[InputFile, _Mapping]]] = ..., ports: _Optional[int] = ..., needs_directory: _Optional[bool] = ..., pod: _Optional[_Union[Pod, _Mapping]] = ..., vacant: _Optional[bool] = ..., external_id: _Optional[str] = ...) -> None: ...
 
 class Pod(_message.Message):
-    __slots__ = ("spec", "namespace", "labels", "annotations", "origin", "name", "services", "ingresses")
+    __slots__ = ("spec", "namespace", "labels", "annotations", "origin", "container", "name", "services", "ingresses")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -217,6 +217,7 @@ class Pod(_message.Message):
     LABELS_FIELD_NUMBER: _ClassVar[int]
     ANNOTATIONS_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    CONTAINER_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     SERVICES_FIELD_NUMBER: _ClassVar[int]
     INGRESSES_FIELD_NUMBER: _ClassVar[int]
@@ -225,10 +226,11 @@ class Pod(_message.Message):
     labels: _containers.ScalarMap[str, str]
     annotations: _containers.ScalarMap[str, str]
     origin: bytes
+    container: str
     name: str
     services: _containers.RepeatedScalarFieldContainer[bytes]
     ingresses: _containers.RepeatedScalarFieldContainer[bytes]
-    def __init__(self, spec: _Optional[bytes] = ..., namespace: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., annotations: _Optional[_Mapping[str, str]] = ..., origin: _Optional[bytes] = ..., name: _Optional[str] = ..., services: _Optional[_Iterable[bytes]] = ..., ingresses: _Optional[_Iterable[bytes]] = ...) -> None: ...
+    def __init__(self, spec: _Optional[bytes] = ..., namespace: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., annotations: _Optional[_Mapping[str, str]] = ..., origin: _Optional[bytes] = ..., container: _Optional[str] = ..., name: _Optional[str] = ..., services: _Optional[_Iterable[bytes]] = ..., ingresses: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class PodReport(_message.Message):
     __slots__ = ("containers", "category", "subcategory", "addresses")

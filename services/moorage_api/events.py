@@ -26,7 +26,7 @@ class Events:
     def __init__(self, bus: Bus, lookup: Lookup) -> None:
         self._bus, self._lookup = bus, lookup
         # Node numbers are never reused, so their names stay true.
-        self._nodes: NodeNames = []
+        self.nodes: NodeNames = []
 
     async def watch(self, request: api.WatchEventsRequest) -> AsyncGenerator[api.EventRecords]:
         start, skipped = _parse_cursor(request.start)
@@ -41,9 +41,9 @@ class Events:
         async with aclosing(read_commits(self._bus, start - 1)) as batches:
             async for batch in batches:
                 for position, commit in batch:
-                    await self._learn_nodes(commit)
+                    await self.learn_nodes(commit)
                     for full in watcher.add(
-                        position, commit, self._nodes, skipped if position == start else 0
+                        position, commit, self.nodes, skipped if position == start else 0
                     ):
                         yield full
                         await anyio.lowlevel.checkpoint()
@@ -67,12 +67,12 @@ class Events:
         unfinished = sum(queue.queued + queue.leased + queue.running for queue in status.queues)
         return _Watcher(request, status.position, unfinished, None, 0)
 
-    async def _learn_nodes(self, commit: log.Commit) -> None:
+    async def learn_nodes(self, commit: log.Commit) -> None:
         for event in commit.events:
-            while highest_node(event) >= (first := len(self._nodes)):
+            while highest_node(event) >= (first := len(self.nodes)):
                 question = commands.Command(name_nodes=commands.NameNodes(first=first))
                 names = (await self._lookup.scheduler.ask(question)).node_names
-                self._nodes[first : first + len(names.node)] = zip(names.executor, names.node, strict=True)
+                self.nodes[first : first + len(names.node)] = zip(names.executor, names.node, strict=True)
 
 
 class _Watcher:

@@ -1,7 +1,8 @@
-"""Completes the later specs of a mixed gang, which executors and readers see without its first."""
+"""Completes gangs' specs for executors and readers, which see each without the others."""
 
 from collections.abc import Sequence
 
+from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
 
@@ -16,3 +17,10 @@ def inherit_from_first(specs: Sequence[model.JobSpec], joins: bytes) -> None:
             if before.scheduling.HasField(field):
                 getattr(spec.scheduling, field).CopyFrom(getattr(before.scheduling, field))
         spec.scheduling.near[:] = before.scheduling.near
+
+
+def with_vacancy(specs: Sequence[model.JobSpec], order: log.Submitted) -> Sequence[model.JobSpec]:
+    """If some are members of a gang with an id, one more spec keeps the places of those still to come."""
+    if not any(terms.gang_id for terms in order.terms):
+        return specs
+    return [*specs, model.JobSpec(vacant=True, command=["not-yet-submitted"])]

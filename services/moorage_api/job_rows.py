@@ -104,5 +104,5 @@ def _detail(row: Record) -> str:
             return for_parent(blamed, row["blamed_state"])
         return for_claimant(blamed)
     # A job that was queued again keeps its attempt's number, but that attempt's detail is not its own.
-    detail: str = row["detail"] if row["node"] != NO_NODE else ""
+    detail: str = row["detail"] if row["node"] != NO_NODE or row["cause"] == model.CAUSE_REJECTED else ""
     return detail

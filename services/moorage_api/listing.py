@@ -8,6 +8,7 @@ import numpy as np
 from moorage_api.lookup import Lookup
 from moorage_api.read_model import Ranges
 from moorage_api.scheduler import range_columns
+from moorage_core import limits
 from moorage_core.columns import as_ranges, expand_ranges, in_ranges
 from moorage_core.errors import Unavailable
 from moorage_core.names import check_text
@@ -24,7 +25,7 @@ _EXPLAINED_JOBS = 1_000
 
 async def list_jobs(bus: Bus, lookup: Lookup, request: api.ListJobsRequest) -> api.ListJobsResponse:
     check_text(request.queue, "queue", 1_000)
-    check_text(request.job_set, "job_set", 1_000)
+    check_text(request.job_set, "job_set", limits.JOB_SET_LENGTH)
     numbered = [parse_range(reference) for reference in request.jobs if not is_name(reference)]
     by_number = len(numbered) == len(request.jobs) == 1
     # A lone number needs no scheduler, unless it turns out to name nothing.

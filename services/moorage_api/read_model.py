@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterat
 from contextlib import asynccontextmanager
 from functools import partial
 from itertools import islice
-from typing import Self
+from typing import NamedTuple, Self
 
 import anyio
 import asyncpg
@@ -20,6 +20,7 @@ from moorage_core.lifecycle import FINAL_STATES, STATE_NAMES
 from moorage_platform import database
 from moorage_platform.database import NO_NODE, Connection, text_key
 from moorage_wire import api_pb2 as api
+from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
 Ranges = Sequence[tuple[int, int]]
@@ -39,6 +40,11 @@ _LONGEST_PAUSE_SECONDS = 0.1
 
 class _Outage(Unavailable):
     """PostgreSQL itself does not answer."""
+
+
+class Note(NamedTuple):
+    actor: str
+    note: log.Note
 
 
 class ReadModel:
@@ -124,6 +130,22 @@ class ReadModel:
         async with self._connection() as connection:
             row = await connection.fetchrow(sql("newest_named"), database.storable(name))
         return (row["group_first"], row["group_size"]) if row else None
+
+    async def known_as(self, external_id: str, queue: str, job_set: str, most: int) -> list[int]:
+        """The newest jobs with this external id, whoever may see them."""
+        texts = map(database.storable, (queue, job_set))
+        async with self._connection() as connection:
+            return [
+                row[0] for row in await connection.fetch(sql("known_as"), text_key(external_id), *texts, most)
+            ]
+
+    async def notes(self, jobs: Sequence[int]) -> defaultdict[int, list[Note]]:
+        """Oldest first, for jobs that the caller is known to see."""
+        notes = defaultdict(list)
+        async with self._connection() as connection:
+            for job, actor, note in await connection.fetch(sql("notes"), jobs):
+                notes[job].append(Note(actor, log.Note.FromString(note)))
+        return notes
 
     async def progress(self, ranges: Ranges) -> api.Progress:
         """How the jobs of `ranges` (first, count) ended."""

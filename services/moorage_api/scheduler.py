@@ -1,6 +1,7 @@
 """The api's commands to the scheduler, sent in the caller's name."""
 
 import hashlib
+import itertools
 import secrets
 
 from google.protobuf.message import Message
@@ -47,6 +48,36 @@ class Scheduler:
         content = (request or command).SerializeToString(deterministic=True)
         command.id = hashlib.blake2b(scope + content, digest_size=16).digest()
         return await self.ask(command)
+
+    async def cancel(
+        self, selection: model.Selection, request_id: str = "", reason: str | None = None
+    ) -> api.CancelResponse:
+        """In as many commits as it takes. With a reason, the request is noted."""
+        counts = api.CancelResponse()
+        for number in itertools.count():
+            step = (
+                await self.order(commands.Command(cancel=selection, reason=reason), request_id, number)
+            ).cancel
+            if number:
+                counts.cancelled += step.counts.cancelled
+            else:
+                counts = step.counts
+            if not step.more:
+                break
+        return counts
+
+    async def change(
+        self, request: api.ChangeJobsRequest, reason: str | None = None
+    ) -> api.ChangeJobsResponse:
+        counts, resume_from = api.ChangeJobsResponse(), 0
+        while True:
+            # Each step differs in resume_from, and so has an id of its own.
+            command = commands.Command(change_jobs=request, resume_from=resume_from, reason=reason)
+            step = (await self.order(command, request.request_id)).changed
+            counts.changed += step.counts.changed
+            counts.unchanged += step.counts.unchanged
+            if not (resume_from := step.more_from):
+                return counts
 
     async def inspect(
         self, selection: model.Selection, allow_empty: bool = False, verb: model.Verb = model.VERB_WATCH

@@ -1,6 +1,5 @@
 """Wires the api together, and maps each gRPC method to the part that answers it."""
 
-import itertools
 import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -12,6 +11,8 @@ from starlette.applications import Starlette
 
 from moorage_api.access_copy import AccessCopy
 from moorage_api.applications import Applications
+from moorage_api.armada.parts import Parts
+from moorage_api.armada.service import armada_services
 from moorage_api.events import Events
 from moorage_api.explaining import explain_job
 from moorage_api.files import Files
@@ -25,6 +26,7 @@ from moorage_api.tail import Tail
 from moorage_api.uploads import Uploads
 from moorage_api.usage import report_usage
 from moorage_api.waiting import wait
+from moorage_armada.ids import Ids
 from moorage_core.errors import InvalidInput
 from moorage_platform.auth import caller, users_gate
 from moorage_platform.bus import Bus, connect
@@ -55,7 +57,8 @@ async def serve(settings: Settings) -> None:
         tail, gate = Tail(bus, access), users_gate(settings, access)
         tasks.start_soon(tail.follow)
         await access.reach(await bus.log_end())
-        async with serve_grpc([Api(bus, tail, read_model)], settings.grpc_listen, gate):
+        native = Api(bus, tail, read_model)
+        async with serve_grpc([native, *armada_services(native.parts(access))], settings.grpc_listen, gate):
             await serve_http(Starlette(routes=[HEALTH]), settings.http_listen)
 
 
@@ -68,6 +71,11 @@ class Api(MoorageBase):
         self._submitter = Submitter(self._scheduler, SpecStore(bus), self._applications, self._uploads)
         self._events = Events(bus, self._lookup)
 
+    def parts(self, access: AccessCopy) -> Parts:
+        """For Armada's API."""
+        shared = self._scheduler, self._lookup, self._submitter, SpecStore(self._bus), self._events
+        return Parts(self._bus, Ids(self._bus.incarnation), self._tail, access, *shared)
+
     async def Submit(self, stream: Stream[api.SubmitRequest, api.SubmitResponse]) -> None:
         parent = _TRACEPARENT.fullmatch(str(stream.metadata and stream.metadata.get("traceparent")))
         await stream.send_message(
@@ -75,31 +83,11 @@ class Api(MoorageBase):
         )
 
     async def Cancel(self, stream: Stream[api.CancelRequest, api.CancelResponse]) -> None:
-        request, counts = await _request(stream), api.CancelResponse()
-        for number in itertools.count():
-            step = (
-                await self._scheduler.order(Command(cancel=request.selection), request.request_id, number)
-            ).cancel
-            if number:
-                counts.cancelled += step.counts.cancelled
-            else:
-                counts = step.counts
-            if not step.more:
-                break
-        await stream.send_message(counts)
+        request = await _request(stream)
+        await stream.send_message(await self._scheduler.cancel(request.selection, request.request_id))
 
     async def ChangeJobs(self, stream: Stream[api.ChangeJobsRequest, api.ChangeJobsResponse]) -> None:
-        request, counts = await _request(stream), api.ChangeJobsResponse()
-        resume_from = 0
-        while True:
-            # Each step differs in resume_from, and so has an id of its own.
-            command = Command(change_jobs=request, resume_from=resume_from)
-            step = (await self._scheduler.order(command, request.request_id)).changed
-            counts.changed += step.counts.changed
-            counts.unchanged += step.counts.unchanged
-            if not (resume_from := step.more_from):
-                break
-        await stream.send_message(counts)
+        await stream.send_message(await self._scheduler.change(await _request(stream)))
 
     async def Wait(self, stream: Stream[api.WaitRequest, api.Progress]) -> None:
         await _send_all(stream, wait(self._lookup, self._tail, (await _request(stream)).selection))

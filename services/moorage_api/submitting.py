@@ -3,7 +3,7 @@
 import numpy as np
 
 from moorage_api.applications import Applications
-from moorage_api.gangs import inherit_from_first
+from moorage_api.gangs import inherit_from_first, with_vacancy
 from moorage_api.parents import abridge_parents, check_parents, with_dependant
 from moorage_api.scheduler import Scheduler
 from moorage_api.uploads import Uploads
@@ -42,7 +42,7 @@ class Submitter:
             return api.SubmitResponse()
         inherit_from_first(request.specs, order.joins)
         with self._tracing.span("submit", parent, {"moorage.specs": len(request.specs)}) as traceparent:
-            order.spec_block = await self._specs.write(request.specs, traceparent)
+            order.spec_block = await self._specs.write(with_vacancy(request.specs, order), traceparent)
             try:
                 await self._uploads.hold_for_specs(request.specs, order.spec_block)
                 reply = await self._scheduler.order(
@@ -78,9 +78,11 @@ def _response(order: log.Submitted, admitted: commands.Admitted) -> api.SubmitRe
     count = unpack(order.count, U4).astype(np.int64)
     duplicate = np.zeros(count.size, bool)
     repeated = admitted.duplicate_entry[:]
-    duplicate[repeated], count[repeated] = True, 0
+    members = admitted.member_entry[:]
+    duplicate[repeated], count[repeated], count[members] = True, 0, 0
     first = admitted.first_job + count.cumsum() - count
     first[repeated], count[repeated] = admitted.duplicate_first[:], admitted.duplicate_count[:]
+    first[members], count[members] = admitted.member_job[:], 1
     return api.SubmitResponse(
         first_job=first.tolist(), job_count=count.tolist(), duplicate=duplicate.tolist()
     )

@@ -9,7 +9,7 @@ from moorage_core import columns
 from moorage_core.columns import I8, Column
 from moorage_ingester.moves import AttemptMove, JobRows, Move, NewTerms
 from moorage_ingester.rows import JOB, NO_ATTEMPT
-from moorage_ingester.submissions import Submission, TermsRows, describe_spec
+from moorage_ingester.submissions import SpecColumns, Submission, TermsRows, describe_spec
 from moorage_platform.database import storable, text_key
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
@@ -34,17 +34,28 @@ class Changes:
         self._submissions: list[Submission] = []
         self.nodes: dict[int, tuple[str, str]] = {}
         self.terms = TermsRows()
+        # By job, the specs that take vacant places.
+        self.members: dict[int, SpecColumns] = {}
+        self.notes: list[tuple[int, int, int, str, bytes]] = []
+        self._rejections: list[tuple[int, int, str]] = []
         self.spec_bytes = 0
         self._origins: list[tuple[int, ...]] = []
         self._moves: list[tuple[int, Move]] = []
 
     def add(self, event: log.Event, time_us: int, specs: Sequence[model.JobSpec] = ()) -> None:
-        """`specs` is the block that a Submitted event refers to, or empty if that is gone."""
+        """`specs` is the block that the event refers to, or empty if that is gone."""
         fact = event.WhichOneof("fact")
         if fact == "submitted":
             self._add_submitted(event.submitted, event.actor, time_us, specs)
             if event.submitted.held.first:
                 self._moves.append((time_us, event.submitted.held))
+        elif fact == "joined":
+            entries = columns.unpack(event.joined.entry, columns.U4).tolist()
+            for job, entry in zip(columns.members_in(event.joined).tolist(), entries, strict=True):
+                self.members[job] = describe_spec(specs, entry)
+                self.spec_bytes += len(self.members[job][2])
+        elif fact == "noted":
+            self._add_note(event.noted, event.actor, time_us)
         elif fact == "executor_changed":
             change = event.executor_changed
             self.nodes |= {entry.number: (change.executor, entry.node.name) for entry in change.nodes}
@@ -78,7 +89,21 @@ class Changes:
         table = JobRows(_split(jobs, np.concatenate((first, first + count))))
         for time_us, move in self._moves:
             table.apply(move, time_us)
-        return Rows(self._submissions, table.jobs, np.concatenate(table.earlier_attempts), table.details)
+        details = table.details + self._rejections
+        return Rows(self._submissions, table.jobs, np.concatenate(table.earlier_attempts), details)
+
+    def _add_note(self, event: log.Noted, actor: str, time_us: int) -> None:
+        note = event.note
+        if note.rejection:
+            self._rejections += (
+                (job, 0, storable(note.rejection)) for job in columns.jobs_in(event).tolist()
+            )
+        elif note.HasField("cancel") or note.pod.addresses:
+            first, count = (columns.unpack(column, I8) for column in (event.first, event.count))
+            rest = time_us, storable(actor), note.SerializeToString()
+            self.notes += (
+                (*span, *rest) for span in zip(first.tolist(), (first + count - 1).tolist(), strict=True)
+            )
 
     def _add_submitted(
         self, event: log.Submitted, user: str, time_us: int, specs: Sequence[model.JobSpec]
@@ -122,6 +147,11 @@ class Changes:
             np.concatenate((singles, _joined(move.first for move in ranged))),
             np.concatenate((np.ones_like(singles), _joined(move.count for move in ranged))),
         )
+
+
+def spec_block_of(event: log.Event) -> int:
+    """0 if it brings no specs."""
+    return event.submitted.spec_block or event.joined.spec_block
 
 
 def rows_changed(event: log.Event) -> int:

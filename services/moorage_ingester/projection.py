@@ -64,6 +64,12 @@ class Projection:
         lows, highs = changes.touched_ranges()
         taken = await self._connection.fetchval(sql("take_jobs"), lows, highs) if lows else b""
         await self.insert(changes.fold(from_records(taken, JOB)))
+        if members := changes.members:
+            await self._connection.execute(
+                sql("fill_places"), list(members), *zip(*members.values(), strict=True)
+            )
+        if changes.notes:
+            await self._connection.copy_records_to_table("notes", records=changes.notes)
         await self.save_nodes(changes.nodes)
         await self.save_terms(changes.terms)
 

@@ -57,7 +57,11 @@ async def seed(projection: Projection, state: State, store: SpecStore) -> None:
 def _begins_spec(state: State, span: slice) -> Column:
     """Whether each job is the first of its spec. A gang may have several specs."""
     begins: Column = state.jobs.member[span] == 0
-    begins[1:] |= np.diff(state.jobs.spec_entry[span]) != 0
+    begins[0] = True
+    for column in (state.jobs.spec_block, state.jobs.spec_entry):
+        begins[1:] |= np.diff(column[span]) != 0
+    # Each vacant place will get a spec of its own.
+    begins |= state.jobs.gates[span] & log.GATE_MEMBERS > 0
     return begins
 
 

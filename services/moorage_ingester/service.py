@@ -9,7 +9,7 @@ from typing import NoReturn
 import anyio
 
 from moorage_core.errors import Conflict, LogGap, Unavailable
-from moorage_ingester.changes import Changes, rows_changed
+from moorage_ingester.changes import Changes, rows_changed, spec_block_of
 from moorage_ingester.projection import Overtaken, Projection
 from moorage_ingester.seed import seed
 from moorage_ingester.specs import HELD_SPEC_BYTES, SpecFeed
@@ -113,11 +113,12 @@ class _Ingester:
         began_us = now_us()
         events = [(event, commit.time_us) for _, commit in batch for event in commit.events]
         submits = [event for event, _ in events if event.HasField("submitted")]
-        feed = SpecFeed(self._specs, (event.submitted.spec_block for event in submits))
+        blocks = [spec_block_of(event) for event, _ in events]
+        feed = SpecFeed(self._specs, filter(None, blocks))
         async with self._projection.advancing_to(batch[-1][0]):
             changes = Changes()
-            for event, time_us in events:
-                changes.add(event, time_us, await feed.next_block() if event.HasField("submitted") else ())
+            for (event, time_us), block in zip(events, blocks, strict=True):
+                changes.add(event, time_us, await feed.next_block() if block else ())
                 if changes.spec_bytes > HELD_SPEC_BYTES:
                     await self._projection.write(changes)
                     changes = Changes()

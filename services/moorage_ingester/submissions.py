@@ -1,15 +1,15 @@
-"""The rows of the tables `submissions` and `terms`, which never change once they are written."""
+"""The rows of the tables `submissions` and `terms`. Only a gang's vacant place changes once it is written."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from moorage_core.sweeps import task_count
-from moorage_platform.database import bytes_key, command_line, storable
+from moorage_platform.database import bytes_key, command_line, storable, text_key
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
-# Its name, command, spec and sweep.
-SpecColumns = tuple[str, str, bytes, bytes]
+# Its name, command, spec, sweep and external key.
+SpecColumns = tuple[str, str, bytes, bytes, int]
 # The columns of `submissions`, which end with those.
 Submission = tuple[Any, ...]
 
@@ -17,12 +17,13 @@ Submission = tuple[Any, ...]
 def describe_spec(specs: Sequence[model.JobSpec], entry: int) -> SpecColumns:
     """`specs` is empty for a block that is gone."""
     if not specs:
-        return "", "", b"", b""
+        return "", "", b"", b"", 0
     spec, sweep = specs[entry], b""
     if spec.HasField("array") and (spec.array.grid or spec.array.table):
         sweep = model.JobSpec(command=spec.command, array=spec.array).SerializeToString()
         spec = _without_parameters(spec)
-    return storable(spec.name), storable(command_line(spec.command)), spec.SerializeToString(), sweep
+    command = storable(command_line(spec.command))
+    return storable(spec.name), command, spec.SerializeToString(), sweep, text_key(spec.external_id)
 
 
 def _without_parameters(spec: model.JobSpec) -> model.JobSpec:

@@ -10,7 +10,7 @@ from moorage_core.table import Interned
 from moorage_wire import log_pb2 as log
 
 
-def amend(draft: Draft, changes: Iterable[tuple[Column, log.Terms]]) -> None:
+def amend(draft: Draft, changes: Iterable[tuple[Column, log.Terms]], is_reprioritized: bool = False) -> None:
     """Each change is for ascending rows of one line. A mixed gang's lines must all be among them."""
     jobs = draft.state.jobs
     encoded: Interned[bytes] = Interned()
@@ -28,5 +28,6 @@ def amend(draft: Draft, changes: Iterable[tuple[Column, log.Terms]]) -> None:
         table = np.concatenate(ranges)
         first, count, index = table[table[:, 0].argsort()].T
         amended = log.Amended(first=pack(first, I8), count=pack(count, I8), terms_index=pack(index, U4))
+        amended.is_reprioritized = is_reprioritized
         amended.terms.extend(map(log.Terms.FromString, encoded.keys))
         draft.emit(log.Event(amended=amended))

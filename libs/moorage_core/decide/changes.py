@@ -43,7 +43,8 @@ def change_jobs(
             if noted:
                 note(draft, rows[~is_final(jobs.state[rows])], log.Note(priority=request.priority))
             changed = changed[state.lines.priority[jobs.line[changed]] != request.priority]
-            amend(draft, _edited(state, changed, lambda terms: setattr(terms, "priority", request.priority)))
+            edits = _edited(state, changed, lambda terms: setattr(terms, "priority", request.priority))
+            amend(draft, edits, is_reprioritized=True)
         case "rerun":
             changed = _rerun(draft, rows, request.rerun, rules)
         case _:

@@ -20,8 +20,11 @@ CREATE TABLE submissions (
     -- A serialised JobSpec, without a sweep's grid and table.
     spec bytea NOT NULL,
     -- For a sweep, a serialised JobSpec with only the command and the whole array. Otherwise empty.
-    sweep bytea NOT NULL
+    sweep bytea NOT NULL,
+    -- database.text_key of its external id.
+    external_key bigint NOT NULL
 );
+CREATE INDEX submissions_by_external_id ON submissions (external_key) WHERE external_key <> 0;
 CREATE INDEX submissions_by_name ON submissions (name, first_job) WHERE name <> '';
 
 -- One row for each distinct set of requests, priority and time limit. A job may get others while it is queued.
@@ -119,6 +122,17 @@ CREATE TABLE details (
     detail text NOT NULL,
     PRIMARY KEY (id, attempt)
 );
+
+-- Who cancelled the jobs `first_job` to `last_job` and why, or where a pod's ports are reached.
+CREATE TABLE notes (
+    first_job bigint NOT NULL,
+    last_job bigint NOT NULL,
+    time_us bigint NOT NULL,
+    actor text NOT NULL,
+    -- A serialised Note.
+    note bytea NOT NULL
+);
+CREATE INDEX notes_by_job ON notes USING gist (int8range(first_job, last_job, '[]'));
 
 CREATE TABLE nodes (
     number integer PRIMARY KEY,
