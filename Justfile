@@ -44,6 +44,14 @@ lock *args:
 bench *args:
     @python -m ops.bench "$@"
 
+# Strike a replicated installation with real faults, and check every promise; --help lists the options
+faults *args:
+    @python -m ops.faults "$@"
+
+# Run many seeds of the deterministic simulation, as in `simulation 1-10000`
+simulation *args:
+    @python -m tests.simulation "$@"
+
 # Run a command beside a real kubelet; --help says what that needs
 kubelet *args:
     @python -m ops.kubelet "$@"

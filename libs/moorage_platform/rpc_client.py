@@ -47,6 +47,13 @@ class LargeFrameChannel(Channel):
     def _protocol_factory(self) -> H2Protocol:
         return LargeFrames.like(super()._protocol_factory())
 
+    async def __connect__(self) -> H2Protocol:
+        protocol = await super().__connect__()
+        # As a load balancer with nothing behind it does. grpclib would go on, and fail obscurely.
+        if not self._connected:
+            raise ConnectionResetError("the connection was closed at once")
+        return protocol
+
 
 def open_channel(target: Target) -> Channel:
     return LargeFrameChannel(target.host, target.port, config=KEEPALIVE)

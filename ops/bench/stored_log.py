@@ -4,6 +4,7 @@ import asyncio
 import json
 
 import nats
+from nats.js import JetStreamContext
 
 from moorage_platform.bus import EVENTS
 from moorage_wire import log_pb2 as log
@@ -15,9 +16,12 @@ def stored_commits(installation: Installation) -> list[log.Commit]:
     return asyncio.run(_read(f"nats://{config['listen']}", config["authorization"]["token"]))
 
 
+async def read_log(jetstream: JetStreamContext) -> list[log.Commit]:
+    last = (await jetstream.stream_info(EVENTS)).state.last_seq
+    messages = [await jetstream.get_msg(EVENTS, sequence) for sequence in range(1, last + 1)]
+    return [log.Commit.FromString(message.data or b"") for message in messages]
+
+
 async def _read(url: str, token: str) -> list[log.Commit]:
     async with await nats.connect(url, token=token) as client:
-        jetstream = client.jetstream()
-        last = (await jetstream.stream_info(EVENTS)).state.last_seq
-        messages = [await jetstream.get_msg(EVENTS, sequence) for sequence in range(1, last + 1)]
-    return [log.Commit.FromString(message.data or b"") for message in messages]
+        return await read_log(client.jetstream())

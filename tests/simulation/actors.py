@@ -7,6 +7,7 @@ from random import Random
 
 from moorage_core.admission import prepare, waits_of
 from moorage_core.errors import Unavailable
+from moorage_core.policy.shipped import SHIPPED, shipped
 from moorage_wire import api_pb2 as api
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import executor_pb2 as protocol
@@ -19,6 +20,16 @@ Send = Callable[[Request], None]
 Attempt = tuple[int, int]
 
 QUEUES = ("default", "vision")
+EXECUTORS = ("e1", "e2", "e3")
+_CLASSES = """
+classes:
+- {name: urgent, priority: 10}
+- {name: spot, preemptible: true}
+- {name: scavenger, priority: -10, preemptible: true, requeue: false}
+"""
+_POLICIES = [
+    shipped(name) + _CLASSES for name in ("default",) * 4 + SHIPPED if "classes:" not in shipped(name)
+]
 
 
 class Users:
@@ -28,6 +39,9 @@ class Users:
         self._checker, self._send, self._random = checker, send, random
         self.unanswered: dict[bytes, commands.Command] = {}
         self._commands = 0
+        self._held: set[int] = set()
+        self._cordoned: set[str] = set()
+        self._has_classes = False
 
     def submit(self) -> None:
         specs = [self._a_spec() for _ in range(self._random.randint(1, 3))]
@@ -52,6 +66,34 @@ class Users:
         edit = self._random.choice(["create_queue", "create_queue", "update_queue", "delete_queue"])
         self.order(**{edit: model.Queue(name=QUEUES[1], weight=self._random.randint(1, 3))})
 
+    def hold(self) -> None:
+        if unfinished := list(self._checker.unfinished):
+            self._held.add(job := self._random.choice(unfinished))
+            self._set_hold(job, self._random.random() < 0.7)
+
+    def apply_policy(self) -> None:
+        source = self._random.choice(_POLICIES)
+        self.order(apply_policy=api.ApplyPolicyRequest(source=source, origin="api"))
+
+    def cordon(self) -> None:
+        choice = self._random.choice
+        self._cordoned.add(executor := choice(EXECUTORS))
+        cordon = choice([model.CORDON_NONE, *model.Cordon.values()])
+        force = cordon == model.CORDON_DRAINING and choice([False, True])
+        nodes = choice([[], [f"{executor}-0"]])
+        self.order(cordon=api.CordonRequest(executor=executor, nodes=nodes, cordon=cordon, force=force))
+
+    def let_everything_run(self) -> None:
+        """Call once no earlier command can still arrive."""
+        while self._held:
+            self._set_hold(self._held.pop(), False)
+        for executor in sorted(self._cordoned):
+            self.order(cordon=api.CordonRequest(executor=executor))
+        self._cordoned.clear()
+
+    def _set_hold(self, job: int, hold: bool) -> None:
+        self.order(change_jobs=api.ChangeJobsRequest(selection=model.Selection(jobs=[str(job)]), hold=hold))
+
     def tidy(self) -> None:
         self.order(tidy=commands.Tidy(spec_floor=max(0, self._commands - 10)))
 
@@ -71,6 +113,7 @@ class Users:
     def _check_reply(self, command: commands.Command, reply: commands.Reply) -> None:
         self.unanswered.pop(command.id, None)
         assert reply.position <= self._checker.position, "a reply came before its commit"
+        self._has_classes |= reply.HasField("policy_applied")
         if reply.HasField("admitted"):
             self._check_admitted(command.submit, reply.admitted)
         elif command.HasField("submit") and reply.refusal.code != Unavailable.code:
@@ -91,15 +134,22 @@ class Users:
     def _a_spec(self) -> model.JobSpec:
         choice = self._random.choice
         gang_size = choice([1, 1, 1, 2, 3])
+        array = model.Array(count=3, max_running=choice([0, 1]), max_failures=choice([0, 1]))
+        rules = model.GangRules(on_failure=choice(model.GangAction.values()))
         return model.JobSpec(
             command=["work"],
             key=choice(["", f"key-{self._random.randrange(12)}"]),
-            array=model.Array(count=3) if gang_size == 1 and self._random.random() < 0.2 else None,
+            array=array if gang_size == 1 and self._random.random() < 0.2 else None,
             scheduling=model.Scheduling(
                 queue=choice([QUEUES[0], *QUEUES]),
                 job_set=choice(["", "", "sweep"]),
                 priority=choice([0, 0, 5]),
+                priority_class=choice(["", "urgent", "spot", "spot", "scavenger"]) * self._has_classes,
+                time_limit_seconds=choice([0, 20, 600]),
                 gang_size=gang_size,
+                start_timeout_seconds=choice([0, 3]) * (gang_size > 1),
+                gang_min=choice([0, 2]) * (gang_size == 3),
+                gang_rules=choice([None, rules]) if gang_size > 1 else None,
                 retry=choice([None, None, model.Retry(retries=1)]),
                 resources={
                     "cpu": choice(["500m", "1", "3"]),

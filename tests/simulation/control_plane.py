@@ -8,7 +8,7 @@ import numpy as np
 
 from moorage_core import snapshot
 from moorage_core.apply import apply
-from moorage_core.draft import SCHEDULER, announcement
+from moorage_core.draft import announcement
 from moorage_core.leader import Leader
 from moorage_core.overview import overview
 from moorage_core.state import State
@@ -54,11 +54,13 @@ class Scheduler:
 
     def __init__(self, name: str, stream: FencedLog, random: Random) -> None:
         self._name, self._log, self._random = name, stream, random
+        self.leader: Leader | None = None
         self.restart()
 
     def restart(self) -> None:
+        self.compare_with_replay()
         self._state = snapshot.restore(self._random.choice(self._log.snapshots))
-        self.leader: Leader | None = None
+        self.leader = None
         self.inbox: list[Request] = []
         self._unstored = b""
         self._replies: list[tuple[Request, bytes]] = []
@@ -75,8 +77,7 @@ class Scheduler:
     def hear(self, heartbeat: commands.Heartbeat, seconds: float) -> None:
         if self.leader and not self._unstored:
             self.leader.liveness.hear(heartbeat, seconds)
-            for loss in self.leader.liveness.losses(self._state):
-                self.inbox.append(Request(commands.Command(actor=SCHEDULER, lose_executor=loss)))
+            self.inbox += map(Request, self.leader.timers(int(seconds * 1e6)))
 
     def advance(self, now_us: int) -> list[tuple[Request, bytes]]:
         """Returns the replies to send."""
@@ -93,14 +94,20 @@ class Scheduler:
             del self.inbox[: len(step.replies)]
         return []
 
+    def compare_with_replay(self) -> None:
+        """This leader began from a snapshot, and `replayed` from nothing. A difference lasts, and so is found."""
+        if self.leader and not self._unstored and self._state.position == self._log.replayed.position:
+            assert essence(self._state) == essence(self._log.replayed), (
+                "replay differs from the leader's state"
+            )
+
     def _store(self) -> None:
-        data, self._unstored = self._unstored, b""
-        if not self._log.append(self._state.position, data):
+        if not self._log.append(self._state.position, self._unstored):
             self.restart()
             return
-        # This leader began from a snapshot, and `replayed` from nothing.
-        assert essence(self._state) == essence(self._log.replayed), "replay differs from the leader's state"
+        self._unstored = b""
         if self._random.random() < 0.1:
+            self.compare_with_replay()
             self._log.snapshots = [*self._log.snapshots[-2:], b"".join(snapshot.capture(self._state))]
 
     def _follow(self, position: int) -> None:

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import accumulate
 from random import Random
 
 from moorage_wire import commands_pb2 as commands
-from tests.simulation.actors import Attempt, Executor, Users
+from tests.simulation.actors import EXECUTORS, Attempt, Executor, Users
 from tests.simulation.control_plane import FencedLog, Request, Scheduler
 
 _START_SECONDS = 1_800_000_000
-_STEPS_OF_FAULTS = 2_000
+# Most runs are short, since many beginnings find more than a few long runs do.
+_STEPS_OF_FAULTS = (250, 250, 250, 250, 500, 500, 500, 1_000, 1_000, 2_000)
 _STEPS_TO_HEAL = 20_000
 _PAST_RETENTION_SECONDS = 9 * 86_400
 
@@ -25,7 +27,7 @@ class Simulation:
         self._users = Users(self.log.checker, self._send, random)
         started: set[Attempt] = set()
         self._executors = [
-            Executor(name, self.log.checker, self._send, random, started) for name in ("e1", "e2", "e3")
+            Executor(name, self.log.checker, self._send, random, started) for name in EXECUTORS
         ]
 
     def run(self) -> None:
@@ -40,6 +42,8 @@ class Simulation:
             self._seconds += _PAST_RETENTION_SECONDS
             self._users.tidy()
             self._heal()
+            for scheduler in self._schedulers:
+                scheduler.compare_with_replay()
 
     def _suffer(self) -> None:
         self._faulty, users = True, self._users
@@ -48,6 +52,9 @@ class Simulation:
             users.cancel: 0.7,
             users.change: 0.7,
             users.edit_queue: 0.3,
+            users.hold: 0.2,
+            users.cordon: 0.2,
+            users.apply_policy: 0.15,
             users.tidy: 0.1,
             self._toggle_partition: 0.5,
             lambda: self._a_scheduler().restart(): 0.3,
@@ -55,7 +62,8 @@ class Simulation:
             lambda: self._an_executor().disconnect(): 0.4,
             lambda: self._an_executor().lose_disk(): 0.05,
         }
-        for action in self._random.choices(list(actions), list(actions.values()), k=_STEPS_OF_FAULTS):
+        steps = self._random.choice(_STEPS_OF_FAULTS)
+        for action in self._random.choices(list(actions), list(actions.values()), k=steps):
             action()
 
     def _heal(self) -> None:
@@ -63,8 +71,11 @@ class Simulation:
         for executor in self._executors:
             executor.cut_off = False
         actions = self._routine()
-        for action in self._random.choices(list(actions), list(actions.values()), k=_STEPS_TO_HEAL):
-            action()
+        choices, cumulative = list(actions), list(accumulate(actions.values()))
+        for _ in range(_STEPS_TO_HEAL):
+            self._random.choices(choices, cum_weights=cumulative)[0]()
+            if not self._users.unanswered:
+                self._users.let_everything_run()
             holding = any(executor.held for executor in self._executors)
             if not (self._users.unanswered or self.log.checker.unfinished or holding):
                 return

@@ -77,7 +77,10 @@ class LogChecker:
             if check := getattr(self, f"_on_{fact}", None):
                 check(getattr(event, fact))
         for job in map(self.jobs.__getitem__, self._leased_now):
-            whole = job.terms.gang_size == 1 or self._leased_now.issuperset(job.group)
+            needed = job.group[: job.terms.gang_min or job.terms.gang_size]
+            whole = (
+                job.terms.gang_size == 1 or job.number not in needed or self._leased_now.issuperset(needed)
+            )
             self._require(whole, f"job {job.number} is placed without the rest of its gang")
         for receipt in commit.receipts:
             self._require(receipt.command_id not in self._command_ids, "a command is decided twice")
