@@ -18,6 +18,7 @@ _MARK = 'echo "{} $1 $MOORAGE_JOB_ID $MOORAGE_ATTEMPT $PWD" >> "$2"'
 _LONG_JOBS_WAIT = 'until [ -e "$2.over" ]; do sleep 1; done'
 # Past this many jobs that have not started, users hold back, so that recovery is not hidden by a backlog.
 _BACKLOG = 30
+_KINDS: dict[str, dict[str, object]] = {"array": {"array": range(3)}, "gang": {"nodes": 2}}
 
 
 @dataclass
@@ -86,8 +87,7 @@ class Load:
             if self._backlog() > _BACKLOG:
                 continue
             kind = self._random.choices(["lone", "array", "gang", "cancelled"], [14, 2, 2, 2])[0]
-            options = {"array": {"array": range(3)}, "gang": {"nodes": 2}}.get(kind, {})
-            job = self._submit(f"sleep {self._random.uniform(0.1, 1.0):.2f}", **options)
+            job = self._submit(f"sleep {self._random.uniform(0.1, 1.0):.2f}", **_KINDS.get(kind, {}))
             if job and kind == "cancelled":
                 time.sleep(self._random.uniform(0, 0.3))
                 self.told.cancelled.add(job)

@@ -12,7 +12,7 @@ from ops.faults.cluster import EXECUTORS, SLOTS
 from ops.faults.load import Told
 from tests.support.log_checker import LogChecker, Violation
 
-_STATES = {model.SUCCEEDED: "succeeded", model.CANCELLED: "cancelled", model.FAILED: "failed"}
+_STATES: dict[int, str] = {model.SUCCEEDED: "succeeded", model.CANCELLED: "cancelled", model.FAILED: "failed"}
 _WATCHED = {"submitted", "requeued", "leased", "running", *_STATES.values()}
 
 
@@ -130,7 +130,7 @@ def job_records(commits: Sequence[log.Commit]) -> Iterator[tuple[int, str, int]]
                     yield from ((position, kind, job) for job in _column(getattr(event, fact).job))
                 case "ended":
                     for job, state in zip(_column(event.ended.job), event.ended.state, strict=True):
-                        yield position, _STATES.get(state, "requeued"), job  # type: ignore[call-overload]
+                        yield position, _STATES.get(state, "requeued"), job
                 case "cancelled":
                     ranges = zip(_column(event.cancelled.first), _column(event.cancelled.count), strict=True)
                     for first, count in ranges:

@@ -95,7 +95,7 @@ class Scheduler:
         return []
 
     def compare_with_replay(self) -> None:
-        """This leader began from a snapshot, and `replayed` from nothing. A difference lasts, and so is found."""
+        """It began from a snapshot, and `replayed` from nothing. A difference lasts until it is found."""
         if self.leader and not self._unstored and self._state.position == self._log.replayed.position:
             assert essence(self._state) == essence(self._log.replayed), (
                 "replay differs from the leader's state"

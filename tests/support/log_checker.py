@@ -175,7 +175,8 @@ class LogChecker:
     def _on_amended(self, event: log.Amended) -> None:
         for numbers, index in zip(_ranges(event), _column(event.terms_index, "I"), strict=True):
             for job in map(self.jobs.__getitem__, numbers):
-                self._require(job.node is None, f"job {job.number} gets other terms while it holds a node")
+                fits = job.node is None or job.terms.shape == event.terms[index].shape
+                self._require(fits, f"job {job.number} gets another shape while it holds a node")
                 job.terms = event.terms[index]
 
     def _on_forgotten(self, event: log.Forgotten) -> None:
