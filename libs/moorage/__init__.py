@@ -10,6 +10,7 @@ with Client() as client:
 from typing import TYPE_CHECKING
 
 from moorage.async_client import AsyncClient
+from moorage.chunks import Chunk, DataSet, declare_chunk, own_chunks
 from moorage.client import Client
 from moorage.cluster_records import (
     CordonChange,
@@ -86,9 +87,11 @@ __all__ = [
     "Attempt",
     "Cancellation",
     "Change",
+    "Chunk",
     "Client",
     "Conflict",
     "CordonChange",
+    "DataSet",
     "Download",
     "Event",
     "Executor",
@@ -135,5 +138,7 @@ __all__ = [
     "Used",
     "WaitTimeout",
     "Why",
+    "declare_chunk",
+    "own_chunks",
     "read_parameters",
 ]

@@ -13,6 +13,7 @@ from moorage.batches import Batch
 from moorage.cluster_client import ClusterClient
 from moorage.cluster_records import Why
 from moorage.connection import FIRST_CONTACT_SECONDS, Connection, new_request_id
+from moorage.data_client import DataClient
 from moorage.dependencies import Graph
 from moorage.encoding import amounts_of
 from moorage.file_client import FileClient
@@ -39,7 +40,7 @@ from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
 
 
-class AsyncClient(ClusterClient, FileClient):
+class AsyncClient(ClusterClient, DataClient, FileClient):
     """Talks to `url` or to `home`; with neither, to MOORAGE_URL or else MOORAGE_HOME.
 
     During an outage a request is repeated, safely, for `patience` seconds, and `on_outage` hears of it.
@@ -98,7 +99,7 @@ class AsyncClient(ClusterClient, FileClient):
 
     async def _batch(self, specs: list[JobSpec | Gang], dry_run: bool = False) -> Batch:
         graph = Graph(specs)
-        return Batch(await with_uploads(self._connection, specs, dry_run), graph)
+        return Batch(await with_uploads(self._connection, graph.specs, dry_run), graph)
 
     async def _submit_part(
         self, batch: Batch, number: int, stored: list[Submission], dry_run: bool

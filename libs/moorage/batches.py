@@ -4,7 +4,7 @@ import bisect
 import re
 from collections.abc import Iterator, Sequence
 
-from moorage.dependencies import CONDITIONS, Graph
+from moorage.dependencies import EDGE_CONDITIONS, Graph
 from moorage.encoding import Encoder
 from moorage.records import Submission
 from moorage.selection import references
@@ -28,8 +28,10 @@ class Batch:
     """
 
     def __init__(self, specs: Sequence[JobSpec | Gang], graph: Graph | None = None) -> None:
-        """`graph` is for specs that are copies of those that the dependencies name."""
-        graph = graph or Graph(specs)
+        """`graph` is for specs that are copies of its own."""
+        if graph is None:
+            specs = (graph := Graph(specs)).specs
+        self._graph = graph
         self._edges, self._order = graph.edges, graph.order()
         self._places = {index: place for place, index in enumerate(self._order)} if self._edges else {}
         self.parts: list[api.SubmitRequest] = []
@@ -44,7 +46,7 @@ class Batch:
     def link_to_stored(self, number: int, stored: Sequence[Submission]) -> None:
         """Gives a part its dependencies on earlier parts, whose job numbers `stored` holds by place."""
         for message, index in self._dependants(number):
-            for field, condition in CONDITIONS.items():
+            for field, condition in EDGE_CONDITIONS.items():
                 places = [self._places[parent] for parent in self._parents(index, field)]
                 parents = [stored[place] for place in sorted(places) if place < self._starts[number]]
                 # "One of these failed" is not "each of these failed", so those are never joined in a range.
@@ -53,7 +55,9 @@ class Batch:
                     message.after.add(condition=condition, job=job)
 
     def in_callers_order(self, stored: list[Submission]) -> list[Submission]:
-        return [stored[self._places[index]] for index in range(len(stored))] if self._places else stored
+        return (
+            [stored[self._places[index]] for index in range(self._graph.stated)] if self._places else stored
+        )
 
     def renumbered(self, message: str, number: int) -> str:
         """The api's complaint about a part, with the spec's index as in the caller's list."""
@@ -68,7 +72,7 @@ class Batch:
         place = bisect.bisect_right(self._entries, entry, places.start, places.stop) - 1
         in_gang = any(spec.joins_gang for spec in specs[entry : entry + 2])
         member = f".specs[{entry - self._entries[place]}]" if in_gang else ""
-        return f"specs[{self._order[place]}]{member}{words}"
+        return f"{self._graph.label(self._order[place])}{member}{words}"
 
     def _encode(self, specs: Sequence[JobSpec | Gang]) -> None:
         encoder, entries, all_edges = Encoder(), self._entries, self._edges
@@ -79,7 +83,7 @@ class Batch:
             try:
                 size, jobs = encoder.add(part.add, specs[index])
             except MoorageError as error:
-                raise type(error)(f"specs[{index}].{error}") from None
+                raise type(error)(f"{self._graph.label(index)}.{error}") from None
             edges = 0
             if index in all_edges:
                 edges = len(all_edges[index])
@@ -104,9 +108,9 @@ class Batch:
             add = message.after.add
             for field, parent in self._edges[index]:
                 if isinstance(parent, str):
-                    add(condition=CONDITIONS[field], job=parent)
+                    add(condition=EDGE_CONDITIONS[field], job=parent)
                 elif (place := self._places[parent]) >= self._starts[number]:
-                    add(condition=CONDITIONS[field], spec=self._entries[place])
+                    add(condition=EDGE_CONDITIONS[field], spec=self._entries[place])
 
     def _dependants(self, number: int) -> Iterator[tuple[model.JobSpec, int]]:
         specs = self.parts[number].specs

@@ -142,7 +142,7 @@ def _attempt(job: int, message: api.Attempt) -> records.Attempt:
 
 def _request(spec: model.JobSpec) -> records.Request:
     scheduling = spec.scheduling
-    retry, rules = scheduling.retry, scheduling.gang_rules
+    retry, rules, locality = scheduling.retry, scheduling.gang_rules, scheduling.locality
     on_success = _GANG_ACTIONS.get(rules.on_success, "")
     return records.Request(
         command=tuple(spec.command),
@@ -173,6 +173,11 @@ def _request(spec: model.JobSpec) -> records.Request:
         after_ok=_parents(spec, model.AFTER_OK),
         after_any=_parents(spec, model.AFTER_ANY),
         after_failure=_parents(spec, model.AFTER_FAILURE),
+        needs=_parents(spec, model.AFTER_OUTPUT) + _parents(spec, model.AFTER_STEP),
+        data=tuple(locality.data),
+        local_wait_s=locality.wait_seconds if locality.HasField("wait_seconds") else None,
+        allow_lost=locality.allow_lost,
+        spread=locality.spread,
         retries=retry.retries,
         retry_on=(*(_CAUSES[cause] for cause in retry.causes), *map(str, retry.exit_codes)),
         backoff_s=retry.backoff_seconds if retry.HasField("backoff_seconds") else None,

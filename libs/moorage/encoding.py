@@ -31,7 +31,7 @@ _rare_fields = operator.attrgetter(
     "same", "start_timeout", "resources", "selectors", "tolerations", "affinity", "host_ports", "near",
     "application", "setup", "files", "ports", "max_running", "max_failures", "hold", "retries", "retry_on",
     "backoff", "grow_memory", "retry_same_node", "lost_retries", "on_member_failure", "on_member_success",
-    "on_rank0_success",
+    "on_rank0_success", "data", "local_wait", "allow_lost", "spread", "prepare",
 )  # fmt: skip
 _DEFAULTS = _rare_fields(JobSpec(()))
 
@@ -188,6 +188,7 @@ def _fill_scheduling(scheduling: model.Scheduling, spec: JobSpec) -> None:
     _fill_gang(scheduling, spec)
     fill_gang_rules(scheduling, spec)
     fill_retry(scheduling, spec)
+    _fill_locality(scheduling, spec)
     if spec.time_limit is not None:
         scheduling.time_limit_seconds = fields.seconds("time_limit", spec.time_limit)
 
@@ -210,6 +211,16 @@ def _fill_scheduling(scheduling: model.Scheduling, spec: JobSpec) -> None:
         scheduling.host_ports.extend(fields.whole("host_ports", port, 1, 65_535) for port in ports)
     if spec.tolerations != ():
         scheduling.tolerations.extend(_tolerations(spec.tolerations))
+
+
+def _fill_locality(scheduling: model.Scheduling, spec: JobSpec) -> None:
+    # With a step, that is what reads the data sets.
+    if spec.data and spec.prepare is None:
+        scheduling.locality.data.extend(dict.fromkeys(fields.texts("data", spec.data)))
+    if spec.local_wait is not None:
+        scheduling.locality.wait_seconds = fields.seconds("local_wait", spec.local_wait)
+    if spec.spread or spec.allow_lost:
+        scheduling.locality.spread, scheduling.locality.allow_lost = bool(spec.spread), bool(spec.allow_lost)
 
 
 def amounts_of(cpu: object, memory: object, gpus: object, others: object) -> dict[str, str]:

@@ -117,6 +117,12 @@ class Request(Struct, frozen=True):
     """With the next two, the first hundred parents."""
     after_any: tuple[str, ...]
     after_failure: tuple[str, ...]
+    needs: tuple[str, ...]
+    """Its producers, or the step that prepares its input."""
+    data: tuple[str, ...]
+    local_wait_s: float | None
+    allow_lost: bool
+    spread: bool
     retries: int
     retry_on: tuple[str, ...]
     backoff_s: float | None

@@ -100,6 +100,18 @@ class JobSpec:
     """It starts once all of these have ended."""
     after_failure: "Parent | Sequence[Parent]" = field(default=(), repr=False)
     """It starts once each of these has ended without success."""
+    needs: "Parent | Sequence[Parent]" = field(default=(), repr=False)
+    """As `after_ok`. Its ranks also share out the chunks that these declared, and run where those lie."""
+    data: str | Sequence[str] = ()
+    """Registered data sets, which it reads likewise."""
+    prepare: "JobSpec | Sequence[str] | None" = None
+    """A job or a command that assembles or repartitions those chunks first. This reads its chunks."""
+    local_wait: Duration | None = None
+    """How long a rank waits for the node with its chunks. Unset: 30 s."""
+    allow_lost: bool = False
+    """Otherwise a rank fails if one of its chunks is lost."""
+    spread: bool = False
+    """Ranks without chunks go round the nodes."""
     hold: bool = False
     """It waits until it is released."""
     retries: int = 0

@@ -171,7 +171,7 @@ def waits_of(specs: Sequence[model.JobSpec]) -> list[commands.Waits]:
     """For Command.waits."""
     waits, total = [], 0
     for index, spec in enumerate(specs):
-        if not (spec.held or spec.after):
+        if not (spec.held or spec.after or spec.scheduling.HasField("locality")):
             continue
         for dependency in spec.after:
             is_later = dependency.HasField("spec") and dependency.spec >= index
@@ -185,7 +185,8 @@ def waits_of(specs: Sequence[model.JobSpec]) -> list[commands.Waits]:
                     "give a condition, and a job or a spec before this one."
                 )
         total += len(spec.after)
-        waits.append(commands.Waits(entry=index, held=spec.held, after=spec.after))
+        data = spec.scheduling.locality.data
+        waits.append(commands.Waits(entry=index, held=spec.held, after=spec.after, data=data))
     if total > limits.DEPENDENCIES_PER_REQUEST:
         raise LimitExceeded(f"after: send at most {limits.DEPENDENCIES_PER_REQUEST} dependencies at once.")
     return waits

@@ -5,7 +5,7 @@ import numpy as np
 from moorage_core import columns, limits
 from moorage_core.columns import Column
 from moorage_core.jobs import holds_node, is_final
-from moorage_core.lifecycle import MOVES, NO_EXIT_CODE
+from moorage_core.lifecycle import MOVES, NO_EXIT_CODE, state_without_start
 from moorage_core.queues import STATE_COUNT
 from moorage_core.state import State
 from moorage_core.table import add_rows
@@ -92,7 +92,14 @@ def apply_event(state: State, event: log.Event) -> None:
             state.nodes.set_cordon(event.cordoned)
         case "policy_applied":
             _adopt(state, event.policy_applied)
+        case "chunks_declared":
+            state.data.declare(event.chunks_declared)
+        case "chunks_removed":
+            state.data.remove(event.chunks_removed)
+        case "inputs_assigned":
+            state.data.assign(event.inputs_assigned, state.jobs)
         case "executor_changed":
+            state.data.follow_executor(event.executor_changed, state.nodes)
             state.change_executor(event.executor_changed)
         case "queue_saved":
             state.queues.save(event.queue_saved)
@@ -237,7 +244,7 @@ def _end(state: State, ended: columns.Ended) -> None:
 
 def _cancel(state: State, numbers: Column, cause: int) -> None:
     rows = state.jobs.rows_of(numbers)
-    _move(state, rows, model.CANCELLED, state.time_us)
+    _move(state, rows, state_without_start(cause), state.time_us)
     state.jobs.cause[rows], state.jobs.exit_code[rows] = cause, NO_EXIT_CODE
     _drop_claims(state, numbers)
     _note_ended(state, numbers)
@@ -260,6 +267,7 @@ def _reopen(state: State, event: log.Reopened) -> None:
     jobs = state.jobs
     rows = jobs.rows_of(columns.jobs_in(event))
     _move(state, rows, model.QUEUED, state.time_us)
+    state.data.retire_from(jobs.number[rows])
     if event.by_request:
         jobs.setbacks[rows] = jobs.failures[rows] = 0
         jobs.gates[rows] &= log.GATE_MEMBERS
@@ -302,6 +310,7 @@ def _forget(state: State, ended_before_us: int) -> None:
         if not jobs.find(np.array([gathering.first_job]))[0].size:
             del state.gatherings[key]
     state.dependencies.keep(jobs.find(state.dependencies.dependant)[0])
+    state.data.forget(jobs.number, state.dependencies.first, state.dependencies.count)
     lines, jobs.line[:] = np.unique(jobs.line, return_inverse=True)
     job_sets, jobs.job_set[:] = np.unique(jobs.job_set, return_inverse=True)
     state.rebuild(

@@ -8,6 +8,7 @@ from moorage_core import limits
 from moorage_core.columns import Column
 from moorage_core.resources import BUILT_IN, JOBS_COLUMN, Resources
 from moorage_core.table import Interned, Table
+from moorage_wire import data_pb2
 from moorage_wire import log_pb2 as log
 
 
@@ -80,6 +81,9 @@ class Lines(Table):
         "max_failures": "i8",
         "max_running": "i8",
         "limit": "i4",
+        "spread": "?",
+        "allows_lost": "?",
+        "local_wait_us": "i8",
     }
     MATRICES: ClassVar = {"avoided": ("i4", limits.AVOIDED_NODES)}
     queue: Column
@@ -111,6 +115,10 @@ class Lines(Table):
     # Lines with the same `limit`, from 1, share `max_running`.
     max_running: Column
     limit: Column
+    # As in Locality.
+    spread: Column
+    allows_lost: Column
+    local_wait_us: Column
     # Node numbers plus 1, so that 0 is none.
     avoided: Column
 
@@ -118,6 +126,7 @@ class Lines(Table):
         super().__init__()
         self.encoded: Interned[bytes] = Interned()
         self.limited_arrays: Interned[int] = Interned(0)
+        self.any_spread = False
         self.class_names: Interned[str] = Interned()
         # The label that members must share, and those that they would like to.
         self.topologies: Interned[tuple[str, tuple[str, ...]]] = Interned(("", ()))
@@ -153,8 +162,17 @@ class Lines(Table):
             terms.max_running,
             self.limited_arrays.intern(line.limited_with),
         )
+        self.local_wait_us[row] = limits.DEFAULT_LOCAL_WAIT_SECONDS * 1e6
+        if terms.HasField("locality"):
+            self._add_locality(row, terms.locality)
         for place, node in enumerate(terms.avoided_nodes):
             self.avoided[row, place] = node + 1
+
+    def _add_locality(self, row: int, locality: data_pb2.Locality) -> None:
+        self.spread[row], self.allows_lost[row] = locality.spread, locality.allow_lost
+        self.any_spread |= locality.spread
+        if locality.HasField("wait_seconds"):
+            self.local_wait_us[row] = round(locality.wait_seconds * 1e6)
 
 
 class Dependencies(Table):

@@ -8,10 +8,21 @@ import numpy as np
 
 from moorage_core.columns import U8, Column
 from moorage_core.quantities import GPU, MILLI
-from moorage_core.resources import BUILT_IN, DEFAULT_POOL, GPU_COLUMN, MODEL_LABEL, POOL_LABEL, Resources
+from moorage_core.resources import (
+    BUILT_IN,
+    CLUSTER_LABEL,
+    DEFAULT_POOL,
+    GPU_COLUMN,
+    MODEL_LABEL,
+    POOL_LABEL,
+    RACK_LABEL,
+    Resources,
+)
 from moorage_core.table import Interned, Table, add_rows
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
+
+NO_RACK = -1
 
 
 @dataclass
@@ -50,6 +61,8 @@ class Nodes(Table):
         "runs_pods": "?",
         "pool": "i4",
         "gpu_model": "i4",
+        "rack": "i4",
+        "cluster": "i4",
     }
     MATRICES: ClassVar = {
         "capacity": ("i8", len(BUILT_IN)),
@@ -70,6 +83,9 @@ class Nodes(Table):
     runs_pods: Column
     pool: Column
     gpu_model: Column
+    # Racks of one name in two clusters are two racks. The nodes without a cluster make one.
+    rack: Column
+    cluster: Column
     capacity: Column  # [node, resource]
     used: Column  # [node, resource]
     device_used: Column  # [node, device], in thousandths
@@ -81,6 +97,8 @@ class Nodes(Table):
         self.executor_names: list[str] = []
         self.pools: Interned[str] = Interned(DEFAULT_POOL)
         self.models: Interned[str] = Interned("")
+        self.racks: Interned[tuple[str, str]] = Interned()
+        self.clusters: Interned[str] = Interned()
         self.labelled: defaultdict[str, defaultdict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
         self.tainted: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
         # Counts every change but bookings, so that derived indexes see when they are stale.
@@ -158,6 +176,9 @@ class Nodes(Table):
         self.runs_images[number], self.runs_pods[number] = node.runs_images, node.runs_pods
         self.closed[number] = bool(node.closed)
         self.pool[number] = self.pools.intern(node.labels.get(POOL_LABEL) or DEFAULT_POOL)
+        cluster, rack = node.labels.get(CLUSTER_LABEL, ""), node.labels.get(RACK_LABEL)
+        self.cluster[number] = self.clusters.intern(cluster)
+        self.rack[number] = self.racks.intern((cluster, rack)) if rack else NO_RACK
         self.gpu_model[number] = self.models.intern(node.labels.get(MODEL_LABEL, "").lower())
         self.capacity[number] = resources.on_node(node.capacity)
         self.widen("device_used", node.capacity.get(GPU, 0) // MILLI)

@@ -32,6 +32,7 @@ from moorage_core.draft import SCHEDULER, Draft
 from moorage_core.errors import Conflict, InvalidInput, MoorageError, Unavailable
 from moorage_core.explain import explain, explain_job, scheduling_report
 from moorage_core.liveness import Liveness
+from moorage_core.locality import declaring, listing
 from moorage_core.overview import list_nodes, overview
 from moorage_core.policy.rules import ACTIONS
 from moorage_core.rights import Rights
@@ -58,6 +59,8 @@ _QUESTIONS = frozenset(
         "get_policy",
         "get_applications",
         "get_retry_policies",
+        "list_data",
+        "list_chunks",
     }
 )
 
@@ -121,6 +124,7 @@ class Leader:
         has_room = draft.size < limits.NATS_PAYLOAD_BYTES // 2
         if has_room and self._resolver.has_work():
             self._resolver.settle(draft)
+            has_room = draft.size < limits.NATS_PAYLOAD_BYTES // 2
         ran = self.run_round(draft) if has_room and self._needs_round(self.state.time_us) else None
         replies = [
             reply or self._reply(draft, command).SerializeToString()
@@ -187,6 +191,10 @@ class Leader:
                 return Reply(applications=applications.save(draft, command.save_application))
             case "switch_application":
                 return Reply(applications=applications.switch(draft, command.switch_application))
+            case "register_data":
+                return Reply(data_set=declaring.register(draft, command.register_data))
+            case "remove_data":
+                return Reply(data_set=declaring.remove(draft, command.remove_data.name))
             case "create_queue":
                 return Reply(queue=queues.create(draft, command.create_queue, rules))
             case "update_queue":
@@ -251,6 +259,10 @@ class Leader:
                 return Reply(applications=applications.look_up(state, command.get_applications))
             case "get_retry_policies":
                 return Reply(retry_policies=retry_policies.look_up(state, command.get_retry_policies))
+            case "list_data":
+                return Reply(data_sets=listing.list_sets(state, command.list_data, rights))
+            case "list_chunks":
+                return Reply(chunks=listing.list_chunks(state, command.list_chunks, rights))
             case "get_policy":
                 return Reply(policy=self.policies.current())
         return Reply(status=self._status())

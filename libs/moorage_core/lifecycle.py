@@ -20,7 +20,7 @@ HANDED_BACK = (model.CAUSE_RETURNED, model.CAUSE_UNPLACED)
 
 # Every move that the log may record. Late and repeated reports never reach it.
 MOVES: dict[model.JobState, tuple[model.JobState, ...]] = {
-    QUEUED: (LEASED, CANCELLED),
+    QUEUED: (LEASED, CANCELLED, FAILED),
     LEASED: (RUNNING, QUEUED, *FINAL_STATES),
     RUNNING: (QUEUED, *FINAL_STATES),
     # By `moorage retry`, or when its gang starts again.
@@ -45,12 +45,20 @@ _CAUSE_WORDS: dict[int, str] = {
     model.CAUSE_OUT_OF_MEMORY: "ran out of memory",
     model.CAUSE_DEPENDENCY: "can never run, as a dependency was not met",
     model.CAUSE_FAILURE_LIMIT: "its sweep reached its limit of failures",
+    model.CAUSE_BAD_CHUNKS: "its chunks cannot be recorded",
+    model.CAUSE_STEP_FAILED: "the step that prepares its input failed",
+    model.CAUSE_NO_INPUT: "cannot have its input",
     model.CAUSE_RETURNED: "could not start, and was handed back",
     model.CAUSE_UNPLACED: "its node could not take it",
     model.CAUSE_EVICTED: "its pod was removed",
     model.CAUSE_REJECTED: "rejected",
 }
 _SIGNAL_NAMES = {128 + number: number.name for number in signal.Signals}
+
+
+def state_without_start(cause: int) -> model.JobState:
+    """Of the queued jobs that a Cancelled event ends."""
+    return FAILED if cause in (model.CAUSE_STEP_FAILED, model.CAUSE_NO_INPUT) else CANCELLED
 
 
 def describe_end(cause: int, exit_code: int | None, detail: str = "") -> str:

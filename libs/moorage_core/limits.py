@@ -108,6 +108,21 @@ INPUT_CACHE_BYTES = 20 * 1024 * MIB
 FOLDER_DEPTH = 100
 PATH_BYTES = 4_096
 
+# Data locality
+CHUNK_NAME_LENGTH = 1_024
+CHUNKS_PER_JOB = 10_000
+CHUNK_FILE_BYTES = 1 * MIB
+# Also of a registered data set.
+CHUNKS_PER_CONSUMER = 100_000
+DATA_SETS_PER_JOB = 16
+# What one rank is told of its chunks. It travels in the lease.
+INPUT_LIST_BYTES = 2 * MIB
+DEFAULT_LOCAL_WAIT_SECONDS = 30.0
+# In one installation. INPUTS counts a chunk once for each consumer.
+DATA_SETS = 10_000
+CHUNKS = 2_000_000
+INPUTS = 2_000_000
+
 # Messages to clients and executors
 RESPONSE_BYTES = 3 * MIB
 SAMPLES_PER_MESSAGE = 50_000

@@ -18,6 +18,7 @@ CPU_COLUMN, MEMORY_COLUMN = BUILT_IN.index(CPU), BUILT_IN.index(MEMORY)
 GPU_COLUMN, JOBS_COLUMN = BUILT_IN.index(GPU), BUILT_IN.index(JOBS)
 
 POOL_LABEL, MODEL_LABEL = "pool", "gpu-model"
+RACK_LABEL, CLUSTER_LABEL = "rack", "cluster"
 DEFAULT_POOL = "default"
 
 

@@ -30,6 +30,7 @@ def capture(state: State) -> list[bytes]:
         applications=(one for versions in state.applications.values() for one in versions),
         gatherings=state.gatherings.messages(),
         retry_policies=state.retry_policies.values(),
+        data=state.data.message(),
         job_count=state.jobs.size,
         columns=(log.Column(name=name, type=kind) for name, kind in Jobs.COLUMNS.items()),
     )
@@ -92,6 +93,7 @@ def restore(data: bytes) -> State:
     state.policy.CopyFrom(head.policy)
     state.claims = Claimed.of(head.claims)
     state.dependencies.add(head.dependencies)
+    state.data.restore(head.data)
     for application in head.applications:
         state.save_application(application)
     for policy in head.retry_policies:

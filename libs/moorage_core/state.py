@@ -10,6 +10,7 @@ from moorage_core.demand import Dependencies, Lines, Shapes
 from moorage_core.fleet import Executor, Nodes
 from moorage_core.gangs import Gatherings
 from moorage_core.jobs import Jobs, holds_node
+from moorage_core.locality.catalogue import Catalogue
 from moorage_core.queues import STATE_COUNT, Queues
 from moorage_core.references import DEFAULT_QUEUE, EVERYONE
 from moorage_core.resources import GPU_COLUMN, JOBS_COLUMN, Resources, is_implied
@@ -45,6 +46,7 @@ class State:
         # In the order in which they were made. The members of a gang are consecutive.
         self.claims = Claimed.of(log.Claimed())
         self.dependencies = Dependencies()
+        self.data = Catalogue()
         # Every version of each, oldest first.
         self.applications: dict[str, list[model.Application]] = {}
         self.retry_policies: dict[str, model.RetryPolicy] = {}

@@ -7,6 +7,7 @@ from functools import lru_cache
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded, quoted
 from moorage_core.lifecycle import FAILURES
+from moorage_core.locality.checks import check_locality
 from moorage_core.names import check_identifier, check_text
 from moorage_core.quantities import CPU, GPU, MEMORY, MILLI, MODEL_PREFIX, check_duration, parse_amount
 from moorage_core.references import DEFAULT_QUEUE
@@ -46,6 +47,9 @@ def terms_for(scheduling: model.Scheduling, needs_images: bool) -> log.Terms:
     if scheduling.HasField("retry") or scheduling.HasField("gang_rules"):
         _fill_retries(terms, scheduling)
     terms.shape.needs_images, terms.shape.needs_pods = needs_images, scheduling.needs_pods
+    if scheduling.HasField("locality"):
+        check_locality(scheduling.locality)
+        terms.locality.CopyFrom(scheduling.locality)
     _fill_requests(terms.shape, scheduling)
     if scheduling.selectors or scheduling.tolerations or scheduling.any_of:
         _fill_constraints(terms.shape, scheduling)

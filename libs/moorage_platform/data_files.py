@@ -14,6 +14,7 @@ from moorage_core import limits
 from moorage_core.errors import InvalidInput, quoted
 from moorage_core.names import check_identifier
 
+_DELIMITERS = ",;\t|"
 _GZIP_MAGIC = b"\x1f\x8b"
 # Data frames write "8.0" and "1e+05". Three decimals are refused, because "8.000" may mean thousands.
 _NUMBER = re.compile(r"(?![1-9]\d{0,2}\.\d{3}$)\d{1,18}(\.\d{1,18})?([eE]\+?\d\d?)?", re.ASCII)
@@ -66,8 +67,15 @@ class Row(NamedTuple):
 
 def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Row]:
     """Those below the header, which titles and comments may precede. Other columns are passed over."""
-    text, wanted = read_text(path), (*required, *optional)
-    for delimiter in ",;\t|":
+    return rows_in(read_text(path), path, required, optional)
+
+
+def rows_in(
+    text: str, path: Path | str, required: Sequence[str], optional: Sequence[str], needs_header: bool = True
+) -> Iterator[Row]:
+    """If it lacks a header and needs none, its columns are these, in this order."""
+    wanted = (*required, *optional)
+    for delimiter in _DELIMITERS:
         lines = _lines(path, text, delimiter)
         for place, cells in lines:
             header = _column_names(cells)
@@ -75,6 +83,9 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ())
                 if repeated := [name for name in wanted if header.count(name) > 1]:
                     raise InvalidInput(f"{place}: the column {repeated[0]} appears twice. Keep one.")
                 return _rows(lines, cells)
+    if not needs_header:
+        delimiter = max(_DELIMITERS, key=lambda one: len(next(_lines(path, text, one), ("", ()))[1]))
+        return _rows(_lines(path, text, delimiter), list(wanted))
     raise InvalidInput(f"{path}: no line names all of the columns. Start the file with {','.join(wanted)}.")
 
 
@@ -89,8 +100,8 @@ def _rows(lines: Iterator[tuple[str, list[str]]], heading: list[str]) -> Iterato
             yield Row(place, dict(zip(header, cells + [""] * len(header), strict=False)))
 
 
-def _lines(path: Path, text: str, delimiter: str) -> Iterator[tuple[str, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+def _lines(path: Path | str, text: str, delimiter: str) -> Iterator[tuple[str, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     try:
         for raw in reader:
             cells = [cell.strip() for cell in raw]

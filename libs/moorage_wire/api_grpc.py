@@ -9,6 +9,7 @@ import grpclib.client
 if typing.TYPE_CHECKING:
     import grpclib.server
 
+import moorage_wire.data_pb2
 import moorage_wire.files_pb2
 import moorage_wire.load_pb2
 import moorage_wire.model_pb2
@@ -67,6 +68,22 @@ class MoorageBase(abc.ABC):
 
     @abc.abstractmethod
     async def ListApplications(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.ListApplicationsRequest, moorage_wire.api_pb2.ListApplicationsResponse]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def RegisterData(self, stream: 'grpclib.server.Stream[moorage_wire.data_pb2.RegisterDataRequest, moorage_wire.data_pb2.DataSet]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def RemoveData(self, stream: 'grpclib.server.Stream[moorage_wire.data_pb2.RemoveDataRequest, moorage_wire.data_pb2.DataSet]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def ListData(self, stream: 'grpclib.server.Stream[moorage_wire.data_pb2.ListDataRequest, moorage_wire.data_pb2.ListDataResponse]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def ListChunks(self, stream: 'grpclib.server.Stream[moorage_wire.data_pb2.ListChunksRequest, moorage_wire.data_pb2.ListChunksResponse]') -> None:
         pass
 
     @abc.abstractmethod
@@ -200,6 +217,30 @@ class MoorageBase(abc.ABC):
                 grpclib.const.Cardinality.UNARY_UNARY,
                 moorage_wire.api_pb2.ListApplicationsRequest,
                 moorage_wire.api_pb2.ListApplicationsResponse,
+            ),
+            '/moorage.v1.Moorage/RegisterData': grpclib.const.Handler(
+                self.RegisterData,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.data_pb2.RegisterDataRequest,
+                moorage_wire.data_pb2.DataSet,
+            ),
+            '/moorage.v1.Moorage/RemoveData': grpclib.const.Handler(
+                self.RemoveData,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.data_pb2.RemoveDataRequest,
+                moorage_wire.data_pb2.DataSet,
+            ),
+            '/moorage.v1.Moorage/ListData': grpclib.const.Handler(
+                self.ListData,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.data_pb2.ListDataRequest,
+                moorage_wire.data_pb2.ListDataResponse,
+            ),
+            '/moorage.v1.Moorage/ListChunks': grpclib.const.Handler(
+                self.ListChunks,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.data_pb2.ListChunksRequest,
+                moorage_wire.data_pb2.ListChunksResponse,
             ),
             '/moorage.v1.Moorage/WatchEvents': grpclib.const.Handler(
                 self.WatchEvents,
@@ -362,6 +403,30 @@ class MoorageStub:
             '/moorage.v1.Moorage/ListApplications',
             moorage_wire.api_pb2.ListApplicationsRequest,
             moorage_wire.api_pb2.ListApplicationsResponse,
+        )
+        self.RegisterData = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/RegisterData',
+            moorage_wire.data_pb2.RegisterDataRequest,
+            moorage_wire.data_pb2.DataSet,
+        )
+        self.RemoveData = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/RemoveData',
+            moorage_wire.data_pb2.RemoveDataRequest,
+            moorage_wire.data_pb2.DataSet,
+        )
+        self.ListData = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/ListData',
+            moorage_wire.data_pb2.ListDataRequest,
+            moorage_wire.data_pb2.ListDataResponse,
+        )
+        self.ListChunks = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/ListChunks',
+            moorage_wire.data_pb2.ListChunksRequest,
+            moorage_wire.data_pb2.ListChunksResponse,
         )
         self.WatchEvents = grpclib.client.UnaryStreamMethod(
             channel,

@@ -1,3 +1,4 @@
+from moorage_wire import data_pb2 as _data_pb2
 from moorage_wire import files_pb2 as _files_pb2
 from moorage_wire import load_pb2 as _load_pb2
 from moorage_wire import model_pb2 as _model_pb2

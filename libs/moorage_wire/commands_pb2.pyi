@@ -1,4 +1,5 @@
 from moorage_wire import api_pb2 as _api_pb2
+from moorage_wire import data_pb2 as _data_pb2
 from moorage_wire import executor_pb2 as _executor_pb2
 from moorage_wire import load_pb2 as _load_pb2
 from moorage_wire import log_pb2 as _log_pb2
@@ -12,7 +13,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Command(_message.Message):
-    __slots__ = ("id", "actor", "traceparent", "submit", "change_jobs", "save_application", "switch_application", "get_applications", "cancel", "preempt", "create_retry_policy", "update_retry_policy", "delete_retry_policy", "get_retry_policies", "create_queue", "update_queue", "delete_queue", "register", "report", "change_nodes", "inspect", "explain", "get_status", "list_nodes", "get_policy", "apply_policy", "cordon", "forget_executor", "explain_job", "get_report", "name_nodes", "get_job_loads", "find_idle_gpus", "lose_executor", "tidy", "expire", "policy_file", "waits", "resume_from", "reason", "standing")
+    __slots__ = ("id", "actor", "traceparent", "submit", "change_jobs", "save_application", "switch_application", "get_applications", "register_data", "remove_data", "list_data", "list_chunks", "cancel", "preempt", "create_retry_policy", "update_retry_policy", "delete_retry_policy", "get_retry_policies", "create_queue", "update_queue", "delete_queue", "register", "report", "change_nodes", "inspect", "explain", "get_status", "list_nodes", "get_policy", "apply_policy", "cordon", "forget_executor", "explain_job", "get_report", "name_nodes", "get_job_loads", "find_idle_gpus", "lose_executor", "tidy", "expire", "policy_file", "waits", "resume_from", "reason", "standing")
     ID_FIELD_NUMBER: _ClassVar[int]
     ACTOR_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
@@ -21,6 +22,10 @@ class Command(_message.Message):
     SAVE_APPLICATION_FIELD_NUMBER: _ClassVar[int]
     SWITCH_APPLICATION_FIELD_NUMBER: _ClassVar[int]
     GET_APPLICATIONS_FIELD_NUMBER: _ClassVar[int]
+    REGISTER_DATA_FIELD_NUMBER: _ClassVar[int]
+    REMOVE_DATA_FIELD_NUMBER: _ClassVar[int]
+    LIST_DATA_FIELD_NUMBER: _ClassVar[int]
+    LIST_CHUNKS_FIELD_NUMBER: _ClassVar[int]
     CANCEL_FIELD_NUMBER: _ClassVar[int]
     PREEMPT_FIELD_NUMBER: _ClassVar[int]
     CREATE_RETRY_POLICY_FIELD_NUMBER: _ClassVar[int]
@@ -62,6 +67,10 @@ class Command(_message.Message):
     save_application: _model_pb2.Application
     switch_application: _model_pb2.Application
     get_applications: _model_pb2.Application
+    register_data: _data_pb2.RegisterDataRequest
+    remove_data: _data_pb2.RemoveDataRequest
+    list_data: _data_pb2.ListDataRequest
+    list_chunks: _data_pb2.ListChunksRequest
     cancel: _model_pb2.Selection
     preempt: _model_pb2.Selection
     create_retry_policy: _model_pb2.RetryPolicy
@@ -95,7 +104,7 @@ class Command(_message.Message):
     resume_from: int
     reason: str
     standing: Standing
-    def __init__(self, id: _Optional[bytes] = ..., actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., submit: _Optional[_Union[_log_pb2.Submitted, _Mapping]] = ..., change_jobs: _Optional[_Union[_api_pb2.ChangeJobsRequest, _Mapping]] = ..., save_application: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., switch_application: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., get_applications: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., cancel: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., preempt: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., create_retry_policy: _Optional[_Union[_model_pb2.RetryPolicy, _Mapping]] = ..., update_retry_policy: _Optional[_Union[_model_pb2.RetryPolicy, _Mapping]] = ..., delete_retry_policy: _Optional[str] = ..., get_retry_policies: _Optional[str] = ..., create_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., update_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., delete_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., register: _Optional[_Union[_executor_pb2.Hello, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., change_nodes: _Optional[_Union[ChangeNodes, _Mapping]] = ..., inspect: _Optional[_Union[Inspect, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., get_status: _Optional[_Union[_api_pb2.GetStatusRequest, _Mapping]] = ..., list_nodes: _Optional[_Union[_api_pb2.ListNodesRequest, _Mapping]] = ..., get_policy: _Optional[_Union[_api_pb2.GetPolicyRequest, _Mapping]] = ..., apply_policy: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., cordon: _Optional[_Union[_api_pb2.CordonRequest, _Mapping]] = ..., forget_executor: _Optional[_Union[_api_pb2.ForgetExecutorRequest, _Mapping]] = ..., explain_job: _Optional[_Union[_api_pb2.ExplainJobRequest, _Mapping]] = ..., get_report: _Optional[_Union[_api_pb2.GetReportRequest, _Mapping]] = ..., name_nodes: _Optional[_Union[NameNodes, _Mapping]] = ..., get_job_loads: _Optional[_Union[Explain, _Mapping]] = ..., find_idle_gpus: _Optional[_Union[FindIdleGpus, _Mapping]] = ..., lose_executor: _Optional[_Union[LoseExecutor, _Mapping]] = ..., tidy: _Optional[_Union[Tidy, _Mapping]] = ..., expire: _Optional[_Union[Expire, _Mapping]] = ..., policy_file: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., waits: _Optional[_Iterable[_Union[Waits, _Mapping]]] = ..., resume_from: _Optional[int] = ..., reason: _Optional[str] = ..., standing: _Optional[_Union[Standing, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[bytes] = ..., actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., submit: _Optional[_Union[_log_pb2.Submitted, _Mapping]] = ..., change_jobs: _Optional[_Union[_api_pb2.ChangeJobsRequest, _Mapping]] = ..., save_application: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., switch_application: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., get_applications: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., register_data: _Optional[_Union[_data_pb2.RegisterDataRequest, _Mapping]] = ..., remove_data: _Optional[_Union[_data_pb2.RemoveDataRequest, _Mapping]] = ..., list_data: _Optional[_Union[_data_pb2.ListDataRequest, _Mapping]] = ..., list_chunks: _Optional[_Union[_data_pb2.ListChunksRequest, _Mapping]] = ..., cancel: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., preempt: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., create_retry_policy: _Optional[_Union[_model_pb2.RetryPolicy, _Mapping]] = ..., update_retry_policy: _Optional[_Union[_model_pb2.RetryPolicy, _Mapping]] = ..., delete_retry_policy: _Optional[str] = ..., get_retry_policies: _Optional[str] = ..., create_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., update_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., delete_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., register: _Optional[_Union[_executor_pb2.Hello, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., change_nodes: _Optional[_Union[ChangeNodes, _Mapping]] = ..., inspect: _Optional[_Union[Inspect, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., get_status: _Optional[_Union[_api_pb2.GetStatusRequest, _Mapping]] = ..., list_nodes: _Optional[_Union[_api_pb2.ListNodesRequest, _Mapping]] = ..., get_policy: _Optional[_Union[_api_pb2.GetPolicyRequest, _Mapping]] = ..., apply_policy: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., cordon: _Optional[_Union[_api_pb2.CordonRequest, _Mapping]] = ..., forget_executor: _Optional[_Union[_api_pb2.ForgetExecutorRequest, _Mapping]] = ..., explain_job: _Optional[_Union[_api_pb2.ExplainJobRequest, _Mapping]] = ..., get_report: _Optional[_Union[_api_pb2.GetReportRequest, _Mapping]] = ..., name_nodes: _Optional[_Union[NameNodes, _Mapping]] = ..., get_job_loads: _Optional[_Union[Explain, _Mapping]] = ..., find_idle_gpus: _Optional[_Union[FindIdleGpus, _Mapping]] = ..., lose_executor: _Optional[_Union[LoseExecutor, _Mapping]] = ..., tidy: _Optional[_Union[Tidy, _Mapping]] = ..., expire: _Optional[_Union[Expire, _Mapping]] = ..., policy_file: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., waits: _Optional[_Iterable[_Union[Waits, _Mapping]]] = ..., resume_from: _Optional[int] = ..., reason: _Optional[str] = ..., standing: _Optional[_Union[Standing, _Mapping]] = ...) -> None: ...
 
 class Standing(_message.Message):
     __slots__ = ("groups", "rights")
@@ -106,14 +115,16 @@ class Standing(_message.Message):
     def __init__(self, groups: _Optional[_Iterable[str]] = ..., rights: _Optional[_Iterable[_Union[_model_pb2.Right, str]]] = ...) -> None: ...
 
 class Waits(_message.Message):
-    __slots__ = ("entry", "held", "after")
+    __slots__ = ("entry", "held", "after", "data")
     ENTRY_FIELD_NUMBER: _ClassVar[int]
     HELD_FIELD_NUMBER: _ClassVar[int]
     AFTER_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
     entry: int
     held: bool
     after: _containers.RepeatedCompositeFieldContainer[_model_pb2.Dependency]
-    def __init__(self, entry: _Optional[int] = ..., held: _Optional[bool] = ..., after: _Optional[_Iterable[_Union[_model_pb2.Dependency, _Mapping]]] = ...) -> None: ...
+    data: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, entry: _Optional[int] = ..., held: _Optional[bool] = ..., after: _Optional[_Iterable[_Union[_model_pb2.Dependency, _Mapping]]] = ..., data: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Applications(_message.Message):
     __slots__ = ("applications",)
@@ -204,7 +215,7 @@ class Tidy(_message.Message):
     def __init__(self, spec_floor: _Optional[int] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("position", "refusal", "admitted", "cancel", "queue", "registered", "inspection", "explanation", "status", "node_names", "policy", "policy_applied", "nodes", "cordoned", "executor", "why", "report", "changed", "applications", "job_loads", "jobs", "retry_policies")
+    __slots__ = ("position", "refusal", "admitted", "cancel", "queue", "registered", "inspection", "explanation", "status", "node_names", "policy", "policy_applied", "nodes", "cordoned", "executor", "why", "report", "changed", "applications", "job_loads", "jobs", "retry_policies", "data_set", "data_sets", "chunks")
     POSITION_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     ADMITTED_FIELD_NUMBER: _ClassVar[int]
@@ -227,6 +238,9 @@ class Reply(_message.Message):
     JOB_LOADS_FIELD_NUMBER: _ClassVar[int]
     JOBS_FIELD_NUMBER: _ClassVar[int]
     RETRY_POLICIES_FIELD_NUMBER: _ClassVar[int]
+    DATA_SET_FIELD_NUMBER: _ClassVar[int]
+    DATA_SETS_FIELD_NUMBER: _ClassVar[int]
+    CHUNKS_FIELD_NUMBER: _ClassVar[int]
     position: int
     refusal: Refusal
     admitted: Admitted
@@ -249,7 +263,10 @@ class Reply(_message.Message):
     job_loads: _load_pb2.JobLoads
     jobs: Ranges
     retry_policies: RetryPolicies
-    def __init__(self, position: _Optional[int] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., admitted: _Optional[_Union[Admitted, _Mapping]] = ..., cancel: _Optional[_Union[CancelStep, _Mapping]] = ..., queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., registered: _Optional[_Union[Registered, _Mapping]] = ..., inspection: _Optional[_Union[Inspection, _Mapping]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., status: _Optional[_Union[_api_pb2.Status, _Mapping]] = ..., node_names: _Optional[_Union[NodeNames, _Mapping]] = ..., policy: _Optional[_Union[_api_pb2.Policy, _Mapping]] = ..., policy_applied: _Optional[_Union[_api_pb2.ApplyPolicyResponse, _Mapping]] = ..., nodes: _Optional[_Union[_api_pb2.ListNodesResponse, _Mapping]] = ..., cordoned: _Optional[_Union[_api_pb2.CordonResponse, _Mapping]] = ..., executor: _Optional[_Union[_api_pb2.ExecutorStatus, _Mapping]] = ..., why: _Optional[_Union[_api_pb2.Why, _Mapping]] = ..., report: _Optional[_Union[_api_pb2.SchedulingReport, _Mapping]] = ..., changed: _Optional[_Union[ChangeStep, _Mapping]] = ..., applications: _Optional[_Union[Applications, _Mapping]] = ..., job_loads: _Optional[_Union[_load_pb2.JobLoads, _Mapping]] = ..., jobs: _Optional[_Union[Ranges, _Mapping]] = ..., retry_policies: _Optional[_Union[RetryPolicies, _Mapping]] = ...) -> None: ...
+    data_set: _data_pb2.DataSet
+    data_sets: _data_pb2.ListDataResponse
+    chunks: _data_pb2.ListChunksResponse
+    def __init__(self, position: _Optional[int] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., admitted: _Optional[_Union[Admitted, _Mapping]] = ..., cancel: _Optional[_Union[CancelStep, _Mapping]] = ..., queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., registered: _Optional[_Union[Registered, _Mapping]] = ..., inspection: _Optional[_Union[Inspection, _Mapping]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., status: _Optional[_Union[_api_pb2.Status, _Mapping]] = ..., node_names: _Optional[_Union[NodeNames, _Mapping]] = ..., policy: _Optional[_Union[_api_pb2.Policy, _Mapping]] = ..., policy_applied: _Optional[_Union[_api_pb2.ApplyPolicyResponse, _Mapping]] = ..., nodes: _Optional[_Union[_api_pb2.ListNodesResponse, _Mapping]] = ..., cordoned: _Optional[_Union[_api_pb2.CordonResponse, _Mapping]] = ..., executor: _Optional[_Union[_api_pb2.ExecutorStatus, _Mapping]] = ..., why: _Optional[_Union[_api_pb2.Why, _Mapping]] = ..., report: _Optional[_Union[_api_pb2.SchedulingReport, _Mapping]] = ..., changed: _Optional[_Union[ChangeStep, _Mapping]] = ..., applications: _Optional[_Union[Applications, _Mapping]] = ..., job_loads: _Optional[_Union[_load_pb2.JobLoads, _Mapping]] = ..., jobs: _Optional[_Union[Ranges, _Mapping]] = ..., retry_policies: _Optional[_Union[RetryPolicies, _Mapping]] = ..., data_set: _Optional[_Union[_data_pb2.DataSet, _Mapping]] = ..., data_sets: _Optional[_Union[_data_pb2.ListDataResponse, _Mapping]] = ..., chunks: _Optional[_Union[_data_pb2.ListChunksResponse, _Mapping]] = ...) -> None: ...
 
 class Refusal(_message.Message):
     __slots__ = ("code", "message")

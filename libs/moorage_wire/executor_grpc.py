@@ -9,6 +9,7 @@ import grpclib.client
 if typing.TYPE_CHECKING:
     import grpclib.server
 
+import moorage_wire.data_pb2
 import moorage_wire.files_pb2
 import moorage_wire.load_pb2
 import moorage_wire.model_pb2

@@ -22,12 +22,13 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from moorage_wire import data_pb2 as moorage__wire_dot_data__pb2
 from moorage_wire import files_pb2 as moorage__wire_dot_files__pb2
 from moorage_wire import load_pb2 as moorage__wire_dot_load__pb2
 from moorage_wire import model_pb2 as moorage__wire_dot_model__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bmoorage_wire/executor.proto\x12\nmoorage.v1\x1a\x18moorage_wire/files.proto\x1a\x17moorage_wire/load.proto\x1a\x18moorage_wire/model.proto\"\xde\x01\n\x0c\x46romExecutor\x12 \n\x05hello\x18\x01 \x01(\x0b\x32\x11.moorage.v1.Hello\x12\x0e\n\x06\x63redit\x18\x02 \x01(\r\x12$\n\x07reports\x18\x03 \x01(\x0b\x32\x13.moorage.v1.Reports\x12\'\n\x06output\x18\x04 \x03(\x0b\x32\x17.moorage.v1.OutputReply\x12&\n\x05nodes\x18\x32 \x01(\x0b\x32\x17.moorage.v1.NodeChanges\x12%\n\x04load\x18P \x01(\x0b\x32\x17.moorage.v1.LoadSamples\"A\n\x0bNodeChanges\x12!\n\x07offered\x18\x01 \x03(\x0b\x32\x10.moorage.v1.Node\x12\x0f\n\x07removed\x18\x02 \x03(\t\"\xa5\x01\n\x05Hello\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x10\n\x08instance\x18\x02 \x01(\t\x12\x13\n\x0bincarnation\x18\x03 \x01(\t\x12\x1f\n\x05nodes\x18\x04 \x03(\x0b\x32\x10.moorage.v1.Node\x12\x1e\n\x04held\x18\x05 \x01(\x0b\x32\x10.moorage.v1.Held\x12\x11\n\tsimulated\x18\x06 \x01(\x08\x12\x0f\n\x07sent_us\x18\x07 \x01(\x03\"3\n\x04Held\x12\x0b\n\x03job\x18\x01 \x03(\x03\x12\x0f\n\x07\x61ttempt\x18\x02 \x03(\r\x12\r\n\x05\x65nded\x18\x03 \x03(\x08\"\x97\x03\n\x07Reports\x12\r\n\x05\x62\x61tch\x18\x01 \x01(\x04\x12\x0b\n\x03job\x18\x02 \x03(\x03\x12\x0f\n\x07\x61ttempt\x18\x03 \x03(\r\x12\x12\n\nstarted_us\x18\x04 \x03(\x03\x12\x10\n\x08\x65nded_us\x18\x05 \x03(\x03\x12 \n\x05\x63\x61use\x18\x06 \x03(\x0e\x32\x11.moorage.v1.Cause\x12\x11\n\texit_code\x18\x07 \x03(\x11\x12/\n\x06\x64\x65tail\x18\x08 \x03(\x0b\x32\x1f.moorage.v1.Reports.DetailEntry\x12\x0e\n\x06\x63pu_us\x18\t \x03(\x12\x12\x13\n\x0bpeak_memory\x18\n \x03(\x12\x12\x0e\n\x06gpu_us\x18\x0b \x03(\x12\x12+\n\x04pods\x18( \x03(\x0b\x32\x1d.moorage.v1.Reports.PodsEntry\x1a-\n\x0b\x44\x65tailEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x42\n\tPodsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12$\n\x05value\x18\x02 \x01(\x0b\x32\x15.moorage.v1.PodReport:\x02\x38\x01\"\xb9\x01\n\nToExecutor\x12$\n\x07welcome\x18\x01 \x01(\x0b\x32\x13.moorage.v1.Welcome\x12\x14\n\x0c\x61\x63knowledged\x18\x02 \x01(\x04\x12\"\n\x06leases\x18\x03 \x01(\x0b\x32\x12.moorage.v1.Leases\x12 \n\x05stops\x18\x04 \x01(\x0b\x32\x11.moorage.v1.Stops\x12)\n\x06output\x18\x05 \x03(\x0b\x32\x19.moorage.v1.OutputRequest\"\x1e\n\x07Welcome\x12\x13\n\x0bincarnation\x18\x01 \x01(\t\"\xbd\x04\n\x06Leases\x12\x0b\n\x03job\x18\x01 \x03(\x03\x12\x0f\n\x07\x61ttempt\x18\x02 \x03(\r\x12\x0c\n\x04node\x18\x03 \x03(\r\x12\x0f\n\x07\x64\x65vices\x18\x04 \x03(\x04\x12\x0e\n\x06member\x18\x05 \x03(\r\x12\x0c\n\x04spec\x18\x06 \x03(\r\x12\"\n\x05specs\x18\x07 \x03(\x0b\x32\x13.moorage.v1.JobSpec\x12\x36\n\nrendezvous\x18\x08 \x03(\x0b\x32\".moorage.v1.Leases.RendezvousEntry\x12\x38\n\x0btraceparent\x18\t \x03(\x0b\x32#.moorage.v1.Leases.TraceparentEntry\x12\r\n\x05grant\x18\n \x03(\r\x12!\n\x06grants\x18\x0b \x03(\x0b\x32\x11.moorage.v1.Grant\x12\x36\n\nparameters\x18\x0c \x03(\x0b\x32\".moorage.v1.Leases.ParametersEntry\x12\x12\n\nnode_names\x18\x32 \x03(\t\x1aI\n\x0fRendezvousEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.moorage.v1.Rendezvous:\x02\x38\x01\x1a\x32\n\x10TraceparentEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x45\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.moorage.v1.Values:\x02\x38\x01\"\x90\x01\n\x05Grant\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x31\n\x08requests\x18\x02 \x03(\x0b\x32\x1f.moorage.v1.Grant.RequestsEntry\x12\x15\n\rtime_limit_us\x18\x03 \x01(\x03\x1a/\n\rRequestsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"g\n\x06Values\x12.\n\x06values\x18\x01 \x03(\x0b\x32\x1e.moorage.v1.Values.ValuesEntry\x1a-\n\x0bValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"?\n\nRendezvous\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\x0c\n\x04port\x18\x02 \x01(\r\x12\x12\n\nworld_size\x18\x03 \x01(\r\"%\n\x05Stops\x12\x0b\n\x03job\x18\x01 \x03(\x03\x12\x0f\n\x07\x61ttempt\x18\x02 \x03(\r\"\xc1\x01\n\rOutputRequest\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0b\n\x03job\x18\x02 \x01(\x03\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\r\x12(\n\x06stream\x18\x04 \x01(\x0e\x32\x18.moorage.v1.OutputStream\x12\x0e\n\x06offset\x18\x05 \x01(\x04\x12\x11\n\tmax_bytes\x18\x06 \x01(\r\x12\x14\n\x0cwait_seconds\x18\x07 \x01(\x01\x12#\n\x04\x66ile\x18\x08 \x01(\x0b\x32\x15.moorage.v1.FileQuery\"\xcb\x01\n\x0bOutputReply\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x10\n\x08\x63omplete\x18\x03 \x01(\x08\x12\x0f\n\x07unknown\x18\x04 \x01(\x08\x12\r\n\x05\x65rror\x18\x05 \x01(\t\x12\x0c\n\x04size\x18\x06 \x01(\x04\x12$\n\x05\x66ound\x18\x07 \x01(\x0b\x32\x15.moorage.v1.FoundFile\x12&\n\x07\x65ntries\x18\x08 \x03(\x0b\x32\x15.moorage.v1.FileEntry\x12\x14\n\x0cmore_entries\x18\t \x01(\x08\x32\xd9\x01\n\tExecutors\x12?\n\x07\x43onnect\x12\x18.moorage.v1.FromExecutor\x1a\x16.moorage.v1.ToExecutor(\x01\x30\x01\x12>\n\nReadUpload\x12\x16.moorage.v1.UploadPart\x1a\x16.moorage.v1.UploadPart0\x01\x12K\n\nReportLoad\x12\x1d.moorage.v1.ReportLoadRequest\x1a\x1e.moorage.v1.ReportLoadResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bmoorage_wire/executor.proto\x12\nmoorage.v1\x1a\x17moorage_wire/data.proto\x1a\x18moorage_wire/files.proto\x1a\x17moorage_wire/load.proto\x1a\x18moorage_wire/model.proto\"\xde\x01\n\x0c\x46romExecutor\x12 \n\x05hello\x18\x01 \x01(\x0b\x32\x11.moorage.v1.Hello\x12\x0e\n\x06\x63redit\x18\x02 \x01(\r\x12$\n\x07reports\x18\x03 \x01(\x0b\x32\x13.moorage.v1.Reports\x12\'\n\x06output\x18\x04 \x03(\x0b\x32\x17.moorage.v1.OutputReply\x12&\n\x05nodes\x18\x32 \x01(\x0b\x32\x17.moorage.v1.NodeChanges\x12%\n\x04load\x18P \x01(\x0b\x32\x17.moorage.v1.LoadSamples\"A\n\x0bNodeChanges\x12!\n\x07offered\x18\x01 \x03(\x0b\x32\x10.moorage.v1.Node\x12\x0f\n\x07removed\x18\x02 \x03(\t\"\xa5\x01\n\x05Hello\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x10\n\x08instance\x18\x02 \x01(\t\x12\x13\n\x0bincarnation\x18\x03 \x01(\t\x12\x1f\n\x05nodes\x18\x04 \x03(\x0b\x32\x10.moorage.v1.Node\x12\x1e\n\x04held\x18\x05 \x01(\x0b\x32\x10.moorage.v1.Held\x12\x11\n\tsimulated\x18\x06 \x01(\x08\x12\x0f\n\x07sent_us\x18\x07 \x01(\x03\"3\n\x04Held\x12\x0b\n\x03job\x18\x01 \x03(\x03\x12\x0f\n\x07\x61ttempt\x18\x02 \x03(\r\x12\r\n\x05\x65nded\x18\x03 \x03(\x08\"\x8b\x04\n\x07Reports\x12\r\n\x05\x62\x61tch\x18\x01 \x01(\x04\x12\x0b\n\x03job\x18\x02 \x03(\x03\x12\x0f\n\x07\x61ttempt\x18\x03 \x03(\r\x12\x12\n\nstarted_us\x18\x04 \x03(\x03\x12\x10\n\x08\x65nded_us\x18\x05 \x03(\x03\x12 \n\x05\x63\x61use\x18\x06 \x03(\x0e\x32\x11.moorage.v1.Cause\x12\x11\n\texit_code\x18\x07 \x03(\x11\x12/\n\x06\x64\x65tail\x18\x08 \x03(\x0b\x32\x1f.moorage.v1.Reports.DetailEntry\x12\x0e\n\x06\x63pu_us\x18\t \x03(\x12\x12\x13\n\x0bpeak_memory\x18\n \x03(\x12\x12\x0e\n\x06gpu_us\x18\x0b \x03(\x12\x12+\n\x04pods\x18( \x03(\x0b\x32\x1d.moorage.v1.Reports.PodsEntry\x12/\n\x06\x63hunks\x18Z \x03(\x0b\x32\x1f.moorage.v1.Reports.ChunksEntry\x1a-\n\x0b\x44\x65tailEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x42\n\tPodsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12$\n\x05value\x18\x02 \x01(\x0b\x32\x15.moorage.v1.PodReport:\x02\x38\x01\x1a\x41\n\x0b\x43hunksEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.moorage.v1.Chunks:\x02\x38\x01\"\xb9\x01\n\nToExecutor\x12$\n\x07welcome\x18\x01 \x01(\x0b\x32\x13.moorage.v1.Welcome\x12\x14\n\x0c\x61\x63knowledged\x18\x02 \x01(\x04\x12\"\n\x06leases\x18\x03 \x01(\x0b\x32\x12.moorage.v1.Leases\x12 \n\x05stops\x18\x04 \x01(\x0b\x32\x11.moorage.v1.Stops\x12)\n\x06output\x18\x05 \x03(\x0b\x32\x19.moorage.v1.OutputRequest\"\x1e\n\x07Welcome\x12\x13\n\x0bincarnation\x18\x01 \x01(\t\"\xb0\x05\n\x06Leases\x12\x0b\n\x03job\x18\x01 \x03(\x03\x12\x0f\n\x07\x61ttempt\x18\x02 \x03(\r\x12\x0c\n\x04node\x18\x03 \x03(\r\x12\x0f\n\x07\x64\x65vices\x18\x04 \x03(\x04\x12\x0e\n\x06member\x18\x05 \x03(\r\x12\x0c\n\x04spec\x18\x06 \x03(\r\x12\"\n\x05specs\x18\x07 \x03(\x0b\x32\x13.moorage.v1.JobSpec\x12\x36\n\nrendezvous\x18\x08 \x03(\x0b\x32\".moorage.v1.Leases.RendezvousEntry\x12\x38\n\x0btraceparent\x18\t \x03(\x0b\x32#.moorage.v1.Leases.TraceparentEntry\x12\r\n\x05grant\x18\n \x03(\r\x12!\n\x06grants\x18\x0b \x03(\x0b\x32\x11.moorage.v1.Grant\x12\x36\n\nparameters\x18\x0c \x03(\x0b\x32\".moorage.v1.Leases.ParametersEntry\x12\x12\n\nnode_names\x18\x32 \x03(\t\x12.\n\x06inputs\x18Z \x03(\x0b\x32\x1e.moorage.v1.Leases.InputsEntry\x1aI\n\x0fRendezvousEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.moorage.v1.Rendezvous:\x02\x38\x01\x1a\x32\n\x10TraceparentEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x45\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.moorage.v1.Values:\x02\x38\x01\x1a\x41\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.moorage.v1.Chunks:\x02\x38\x01\"\x90\x01\n\x05Grant\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x31\n\x08requests\x18\x02 \x03(\x0b\x32\x1f.moorage.v1.Grant.RequestsEntry\x12\x15\n\rtime_limit_us\x18\x03 \x01(\x03\x1a/\n\rRequestsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"g\n\x06Values\x12.\n\x06values\x18\x01 \x03(\x0b\x32\x1e.moorage.v1.Values.ValuesEntry\x1a-\n\x0bValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"?\n\nRendezvous\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\x0c\n\x04port\x18\x02 \x01(\r\x12\x12\n\nworld_size\x18\x03 \x01(\r\"%\n\x05Stops\x12\x0b\n\x03job\x18\x01 \x03(\x03\x12\x0f\n\x07\x61ttempt\x18\x02 \x03(\r\"\xc1\x01\n\rOutputRequest\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0b\n\x03job\x18\x02 \x01(\x03\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\r\x12(\n\x06stream\x18\x04 \x01(\x0e\x32\x18.moorage.v1.OutputStream\x12\x0e\n\x06offset\x18\x05 \x01(\x04\x12\x11\n\tmax_bytes\x18\x06 \x01(\r\x12\x14\n\x0cwait_seconds\x18\x07 \x01(\x01\x12#\n\x04\x66ile\x18\x08 \x01(\x0b\x32\x15.moorage.v1.FileQuery\"\xcb\x01\n\x0bOutputReply\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x10\n\x08\x63omplete\x18\x03 \x01(\x08\x12\x0f\n\x07unknown\x18\x04 \x01(\x08\x12\r\n\x05\x65rror\x18\x05 \x01(\t\x12\x0c\n\x04size\x18\x06 \x01(\x04\x12$\n\x05\x66ound\x18\x07 \x01(\x0b\x32\x15.moorage.v1.FoundFile\x12&\n\x07\x65ntries\x18\x08 \x03(\x0b\x32\x15.moorage.v1.FileEntry\x12\x14\n\x0cmore_entries\x18\t \x01(\x08\x32\xd9\x01\n\tExecutors\x12?\n\x07\x43onnect\x12\x18.moorage.v1.FromExecutor\x1a\x16.moorage.v1.ToExecutor(\x01\x30\x01\x12>\n\nReadUpload\x12\x16.moorage.v1.UploadPart\x1a\x16.moorage.v1.UploadPart0\x01\x12K\n\nReportLoad\x12\x1d.moorage.v1.ReportLoadRequest\x1a\x1e.moorage.v1.ReportLoadResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,58 +39,66 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_REPORTS_DETAILENTRY']._serialized_options = b'8\001'
   _globals['_REPORTS_PODSENTRY']._loaded_options = None
   _globals['_REPORTS_PODSENTRY']._serialized_options = b'8\001'
+  _globals['_REPORTS_CHUNKSENTRY']._loaded_options = None
+  _globals['_REPORTS_CHUNKSENTRY']._serialized_options = b'8\001'
   _globals['_LEASES_RENDEZVOUSENTRY']._loaded_options = None
   _globals['_LEASES_RENDEZVOUSENTRY']._serialized_options = b'8\001'
   _globals['_LEASES_TRACEPARENTENTRY']._loaded_options = None
   _globals['_LEASES_TRACEPARENTENTRY']._serialized_options = b'8\001'
   _globals['_LEASES_PARAMETERSENTRY']._loaded_options = None
   _globals['_LEASES_PARAMETERSENTRY']._serialized_options = b'8\001'
+  _globals['_LEASES_INPUTSENTRY']._loaded_options = None
+  _globals['_LEASES_INPUTSENTRY']._serialized_options = b'8\001'
   _globals['_GRANT_REQUESTSENTRY']._loaded_options = None
   _globals['_GRANT_REQUESTSENTRY']._serialized_options = b'8\001'
   _globals['_VALUES_VALUESENTRY']._loaded_options = None
   _globals['_VALUES_VALUESENTRY']._serialized_options = b'8\001'
-  _globals['_FROMEXECUTOR']._serialized_start=121
-  _globals['_FROMEXECUTOR']._serialized_end=343
-  _globals['_NODECHANGES']._serialized_start=345
-  _globals['_NODECHANGES']._serialized_end=410
-  _globals['_HELLO']._serialized_start=413
-  _globals['_HELLO']._serialized_end=578
-  _globals['_HELD']._serialized_start=580
-  _globals['_HELD']._serialized_end=631
-  _globals['_REPORTS']._serialized_start=634
-  _globals['_REPORTS']._serialized_end=1041
-  _globals['_REPORTS_DETAILENTRY']._serialized_start=928
-  _globals['_REPORTS_DETAILENTRY']._serialized_end=973
-  _globals['_REPORTS_PODSENTRY']._serialized_start=975
-  _globals['_REPORTS_PODSENTRY']._serialized_end=1041
-  _globals['_TOEXECUTOR']._serialized_start=1044
-  _globals['_TOEXECUTOR']._serialized_end=1229
-  _globals['_WELCOME']._serialized_start=1231
-  _globals['_WELCOME']._serialized_end=1261
-  _globals['_LEASES']._serialized_start=1264
-  _globals['_LEASES']._serialized_end=1837
-  _globals['_LEASES_RENDEZVOUSENTRY']._serialized_start=1641
-  _globals['_LEASES_RENDEZVOUSENTRY']._serialized_end=1714
-  _globals['_LEASES_TRACEPARENTENTRY']._serialized_start=1716
-  _globals['_LEASES_TRACEPARENTENTRY']._serialized_end=1766
-  _globals['_LEASES_PARAMETERSENTRY']._serialized_start=1768
-  _globals['_LEASES_PARAMETERSENTRY']._serialized_end=1837
-  _globals['_GRANT']._serialized_start=1840
-  _globals['_GRANT']._serialized_end=1984
-  _globals['_GRANT_REQUESTSENTRY']._serialized_start=1937
-  _globals['_GRANT_REQUESTSENTRY']._serialized_end=1984
-  _globals['_VALUES']._serialized_start=1986
-  _globals['_VALUES']._serialized_end=2089
-  _globals['_VALUES_VALUESENTRY']._serialized_start=2044
-  _globals['_VALUES_VALUESENTRY']._serialized_end=2089
-  _globals['_RENDEZVOUS']._serialized_start=2091
-  _globals['_RENDEZVOUS']._serialized_end=2154
-  _globals['_STOPS']._serialized_start=2156
-  _globals['_STOPS']._serialized_end=2193
-  _globals['_OUTPUTREQUEST']._serialized_start=2196
-  _globals['_OUTPUTREQUEST']._serialized_end=2389
-  _globals['_OUTPUTREPLY']._serialized_start=2392
-  _globals['_OUTPUTREPLY']._serialized_end=2595
-  _globals['_EXECUTORS']._serialized_start=2598
-  _globals['_EXECUTORS']._serialized_end=2815
+  _globals['_FROMEXECUTOR']._serialized_start=146
+  _globals['_FROMEXECUTOR']._serialized_end=368
+  _globals['_NODECHANGES']._serialized_start=370
+  _globals['_NODECHANGES']._serialized_end=435
+  _globals['_HELLO']._serialized_start=438
+  _globals['_HELLO']._serialized_end=603
+  _globals['_HELD']._serialized_start=605
+  _globals['_HELD']._serialized_end=656
+  _globals['_REPORTS']._serialized_start=659
+  _globals['_REPORTS']._serialized_end=1182
+  _globals['_REPORTS_DETAILENTRY']._serialized_start=1002
+  _globals['_REPORTS_DETAILENTRY']._serialized_end=1047
+  _globals['_REPORTS_PODSENTRY']._serialized_start=1049
+  _globals['_REPORTS_PODSENTRY']._serialized_end=1115
+  _globals['_REPORTS_CHUNKSENTRY']._serialized_start=1117
+  _globals['_REPORTS_CHUNKSENTRY']._serialized_end=1182
+  _globals['_TOEXECUTOR']._serialized_start=1185
+  _globals['_TOEXECUTOR']._serialized_end=1370
+  _globals['_WELCOME']._serialized_start=1372
+  _globals['_WELCOME']._serialized_end=1402
+  _globals['_LEASES']._serialized_start=1405
+  _globals['_LEASES']._serialized_end=2093
+  _globals['_LEASES_RENDEZVOUSENTRY']._serialized_start=1830
+  _globals['_LEASES_RENDEZVOUSENTRY']._serialized_end=1903
+  _globals['_LEASES_TRACEPARENTENTRY']._serialized_start=1905
+  _globals['_LEASES_TRACEPARENTENTRY']._serialized_end=1955
+  _globals['_LEASES_PARAMETERSENTRY']._serialized_start=1957
+  _globals['_LEASES_PARAMETERSENTRY']._serialized_end=2026
+  _globals['_LEASES_INPUTSENTRY']._serialized_start=2028
+  _globals['_LEASES_INPUTSENTRY']._serialized_end=2093
+  _globals['_GRANT']._serialized_start=2096
+  _globals['_GRANT']._serialized_end=2240
+  _globals['_GRANT_REQUESTSENTRY']._serialized_start=2193
+  _globals['_GRANT_REQUESTSENTRY']._serialized_end=2240
+  _globals['_VALUES']._serialized_start=2242
+  _globals['_VALUES']._serialized_end=2345
+  _globals['_VALUES_VALUESENTRY']._serialized_start=2300
+  _globals['_VALUES_VALUESENTRY']._serialized_end=2345
+  _globals['_RENDEZVOUS']._serialized_start=2347
+  _globals['_RENDEZVOUS']._serialized_end=2410
+  _globals['_STOPS']._serialized_start=2412
+  _globals['_STOPS']._serialized_end=2449
+  _globals['_OUTPUTREQUEST']._serialized_start=2452
+  _globals['_OUTPUTREQUEST']._serialized_end=2645
+  _globals['_OUTPUTREPLY']._serialized_start=2648
+  _globals['_OUTPUTREPLY']._serialized_end=2851
+  _globals['_EXECUTORS']._serialized_start=2854
+  _globals['_EXECUTORS']._serialized_end=3071
 # @@protoc_insertion_point(module_scope)

@@ -1,3 +1,4 @@
+from moorage_wire import data_pb2 as _data_pb2
 from moorage_wire import files_pb2 as _files_pb2
 from moorage_wire import load_pb2 as _load_pb2
 from moorage_wire import model_pb2 as _model_pb2
@@ -62,7 +63,7 @@ class Held(_message.Message):
     def __init__(self, job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., ended: _Optional[_Iterable[bool]] = ...) -> None: ...
 
 class Reports(_message.Message):
-    __slots__ = ("batch", "job", "attempt", "started_us", "ended_us", "cause", "exit_code", "detail", "cpu_us", "peak_memory", "gpu_us", "pods")
+    __slots__ = ("batch", "job", "attempt", "started_us", "ended_us", "cause", "exit_code", "detail", "cpu_us", "peak_memory", "gpu_us", "pods", "chunks")
     class DetailEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -77,6 +78,13 @@ class Reports(_message.Message):
         key: int
         value: _model_pb2.PodReport
         def __init__(self, key: _Optional[int] = ..., value: _Optional[_Union[_model_pb2.PodReport, _Mapping]] = ...) -> None: ...
+    class ChunksEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: _data_pb2.Chunks
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[_Union[_data_pb2.Chunks, _Mapping]] = ...) -> None: ...
     BATCH_FIELD_NUMBER: _ClassVar[int]
     JOB_FIELD_NUMBER: _ClassVar[int]
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
@@ -89,6 +97,7 @@ class Reports(_message.Message):
     PEAK_MEMORY_FIELD_NUMBER: _ClassVar[int]
     GPU_US_FIELD_NUMBER: _ClassVar[int]
     PODS_FIELD_NUMBER: _ClassVar[int]
+    CHUNKS_FIELD_NUMBER: _ClassVar[int]
     batch: int
     job: _containers.RepeatedScalarFieldContainer[int]
     attempt: _containers.RepeatedScalarFieldContainer[int]
@@ -101,7 +110,8 @@ class Reports(_message.Message):
     peak_memory: _containers.RepeatedScalarFieldContainer[int]
     gpu_us: _containers.RepeatedScalarFieldContainer[int]
     pods: _containers.MessageMap[int, _model_pb2.PodReport]
-    def __init__(self, batch: _Optional[int] = ..., job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., started_us: _Optional[_Iterable[int]] = ..., ended_us: _Optional[_Iterable[int]] = ..., cause: _Optional[_Iterable[_Union[_model_pb2.Cause, str]]] = ..., exit_code: _Optional[_Iterable[int]] = ..., detail: _Optional[_Mapping[int, str]] = ..., cpu_us: _Optional[_Iterable[int]] = ..., peak_memory: _Optional[_Iterable[int]] = ..., gpu_us: _Optional[_Iterable[int]] = ..., pods: _Optional[_Mapping[int, _model_pb2.PodReport]] = ...) -> None: ...
+    chunks: _containers.MessageMap[int, _data_pb2.Chunks]
+    def __init__(self, batch: _Optional[int] = ..., job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., started_us: _Optional[_Iterable[int]] = ..., ended_us: _Optional[_Iterable[int]] = ..., cause: _Optional[_Iterable[_Union[_model_pb2.Cause, str]]] = ..., exit_code: _Optional[_Iterable[int]] = ..., detail: _Optional[_Mapping[int, str]] = ..., cpu_us: _Optional[_Iterable[int]] = ..., peak_memory: _Optional[_Iterable[int]] = ..., gpu_us: _Optional[_Iterable[int]] = ..., pods: _Optional[_Mapping[int, _model_pb2.PodReport]] = ..., chunks: _Optional[_Mapping[int, _data_pb2.Chunks]] = ...) -> None: ...
 
 class ToExecutor(_message.Message):
     __slots__ = ("welcome", "acknowledged", "leases", "stops", "output")
@@ -124,7 +134,7 @@ class Welcome(_message.Message):
     def __init__(self, incarnation: _Optional[str] = ...) -> None: ...
 
 class Leases(_message.Message):
-    __slots__ = ("job", "attempt", "node", "devices", "member", "spec", "specs", "rendezvous", "traceparent", "grant", "grants", "parameters", "node_names")
+    __slots__ = ("job", "attempt", "node", "devices", "member", "spec", "specs", "rendezvous", "traceparent", "grant", "grants", "parameters", "node_names", "inputs")
     class RendezvousEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -146,6 +156,13 @@ class Leases(_message.Message):
         key: int
         value: Values
         def __init__(self, key: _Optional[int] = ..., value: _Optional[_Union[Values, _Mapping]] = ...) -> None: ...
+    class InputsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: _data_pb2.Chunks
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[_Union[_data_pb2.Chunks, _Mapping]] = ...) -> None: ...
     JOB_FIELD_NUMBER: _ClassVar[int]
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
@@ -159,6 +176,7 @@ class Leases(_message.Message):
     GRANTS_FIELD_NUMBER: _ClassVar[int]
     PARAMETERS_FIELD_NUMBER: _ClassVar[int]
     NODE_NAMES_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
     job: _containers.RepeatedScalarFieldContainer[int]
     attempt: _containers.RepeatedScalarFieldContainer[int]
     node: _containers.RepeatedScalarFieldContainer[int]
@@ -172,7 +190,8 @@ class Leases(_message.Message):
     grants: _containers.RepeatedCompositeFieldContainer[Grant]
     parameters: _containers.MessageMap[int, Values]
     node_names: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., node: _Optional[_Iterable[int]] = ..., devices: _Optional[_Iterable[int]] = ..., member: _Optional[_Iterable[int]] = ..., spec: _Optional[_Iterable[int]] = ..., specs: _Optional[_Iterable[_Union[_model_pb2.JobSpec, _Mapping]]] = ..., rendezvous: _Optional[_Mapping[int, Rendezvous]] = ..., traceparent: _Optional[_Mapping[int, str]] = ..., grant: _Optional[_Iterable[int]] = ..., grants: _Optional[_Iterable[_Union[Grant, _Mapping]]] = ..., parameters: _Optional[_Mapping[int, Values]] = ..., node_names: _Optional[_Iterable[str]] = ...) -> None: ...
+    inputs: _containers.MessageMap[int, _data_pb2.Chunks]
+    def __init__(self, job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., node: _Optional[_Iterable[int]] = ..., devices: _Optional[_Iterable[int]] = ..., member: _Optional[_Iterable[int]] = ..., spec: _Optional[_Iterable[int]] = ..., specs: _Optional[_Iterable[_Union[_model_pb2.JobSpec, _Mapping]]] = ..., rendezvous: _Optional[_Mapping[int, Rendezvous]] = ..., traceparent: _Optional[_Mapping[int, str]] = ..., grant: _Optional[_Iterable[int]] = ..., grants: _Optional[_Iterable[_Union[Grant, _Mapping]]] = ..., parameters: _Optional[_Mapping[int, Values]] = ..., node_names: _Optional[_Iterable[str]] = ..., inputs: _Optional[_Mapping[int, _data_pb2.Chunks]] = ...) -> None: ...
 
 class Grant(_message.Message):
     __slots__ = ("user", "requests", "time_limit_us")

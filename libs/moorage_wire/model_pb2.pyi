@@ -1,3 +1,4 @@
+from moorage_wire import data_pb2 as _data_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -42,12 +43,17 @@ class Cause(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     CAUSE_UNPLACED: _ClassVar[Cause]
     CAUSE_EVICTED: _ClassVar[Cause]
     CAUSE_REJECTED: _ClassVar[Cause]
+    CAUSE_BAD_CHUNKS: _ClassVar[Cause]
+    CAUSE_STEP_FAILED: _ClassVar[Cause]
+    CAUSE_NO_INPUT: _ClassVar[Cause]
 
 class Condition(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     AFTER_OK: _ClassVar[Condition]
     AFTER_ANY: _ClassVar[Condition]
     AFTER_FAILURE: _ClassVar[Condition]
+    AFTER_OUTPUT: _ClassVar[Condition]
+    AFTER_STEP: _ClassVar[Condition]
 
 class GangAction(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -117,9 +123,14 @@ CAUSE_RETURNED: Cause
 CAUSE_UNPLACED: Cause
 CAUSE_EVICTED: Cause
 CAUSE_REJECTED: Cause
+CAUSE_BAD_CHUNKS: Cause
+CAUSE_STEP_FAILED: Cause
+CAUSE_NO_INPUT: Cause
 AFTER_OK: Condition
 AFTER_ANY: Condition
 AFTER_FAILURE: Condition
+AFTER_OUTPUT: Condition
+AFTER_STEP: Condition
 GANG_DEFAULT: GangAction
 GANG_CONTINUE: GangAction
 GANG_RESTART: GangAction
@@ -416,7 +427,7 @@ class Application(_message.Message):
     def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., owner: _Optional[str] = ..., saved_us: _Optional[int] = ..., disabled: _Optional[bool] = ..., image: _Optional[str] = ..., setup: _Optional[str] = ..., env: _Optional[_Mapping[str, str]] = ..., files: _Optional[_Iterable[_Union[InputFile, _Mapping]]] = ..., resources: _Optional[_Mapping[str, str]] = ..., grace_seconds: _Optional[float] = ..., description: _Optional[str] = ...) -> None: ...
 
 class Scheduling(_message.Message):
-    __slots__ = ("queue", "job_set", "resources", "selectors", "tolerations", "priority", "gang_size", "time_limit_seconds", "priority_class", "gang_min", "same", "near", "start_timeout_seconds", "host_ports", "any_of", "retry", "gang_rules", "needs_pods", "never_requeued", "must_fit", "fallback_class", "gang_id")
+    __slots__ = ("queue", "job_set", "resources", "selectors", "tolerations", "priority", "gang_size", "time_limit_seconds", "priority_class", "gang_min", "same", "near", "start_timeout_seconds", "host_ports", "any_of", "retry", "gang_rules", "needs_pods", "never_requeued", "must_fit", "fallback_class", "gang_id", "locality")
     class ResourcesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -446,6 +457,7 @@ class Scheduling(_message.Message):
     MUST_FIT_FIELD_NUMBER: _ClassVar[int]
     FALLBACK_CLASS_FIELD_NUMBER: _ClassVar[int]
     GANG_ID_FIELD_NUMBER: _ClassVar[int]
+    LOCALITY_FIELD_NUMBER: _ClassVar[int]
     queue: str
     job_set: str
     resources: _containers.ScalarMap[str, str]
@@ -468,7 +480,8 @@ class Scheduling(_message.Message):
     must_fit: bool
     fallback_class: str
     gang_id: str
-    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., resources: _Optional[_Mapping[str, str]] = ..., selectors: _Optional[_Iterable[_Union[Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[Toleration, _Mapping]]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_seconds: _Optional[float] = ..., priority_class: _Optional[str] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_seconds: _Optional[float] = ..., host_ports: _Optional[_Iterable[int]] = ..., any_of: _Optional[_Iterable[_Union[Affinity, _Mapping]]] = ..., retry: _Optional[_Union[Retry, _Mapping]] = ..., gang_rules: _Optional[_Union[GangRules, _Mapping]] = ..., needs_pods: _Optional[bool] = ..., never_requeued: _Optional[bool] = ..., must_fit: _Optional[bool] = ..., fallback_class: _Optional[str] = ..., gang_id: _Optional[str] = ...) -> None: ...
+    locality: _data_pb2.Locality
+    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., resources: _Optional[_Mapping[str, str]] = ..., selectors: _Optional[_Iterable[_Union[Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[Toleration, _Mapping]]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_seconds: _Optional[float] = ..., priority_class: _Optional[str] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_seconds: _Optional[float] = ..., host_ports: _Optional[_Iterable[int]] = ..., any_of: _Optional[_Iterable[_Union[Affinity, _Mapping]]] = ..., retry: _Optional[_Union[Retry, _Mapping]] = ..., gang_rules: _Optional[_Union[GangRules, _Mapping]] = ..., needs_pods: _Optional[bool] = ..., never_requeued: _Optional[bool] = ..., must_fit: _Optional[bool] = ..., fallback_class: _Optional[str] = ..., gang_id: _Optional[str] = ..., locality: _Optional[_Union[_data_pb2.Locality, _Mapping]] = ...) -> None: ...
 
 class Affinity(_message.Message):
     __slots__ = ("all_of",)

@@ -13,7 +13,7 @@ def inherit_from_first(specs: Sequence[model.JobSpec], joins: bytes) -> None:
         spec.name = before.name
         for field in ("priority", "time_limit_seconds", "gang_min", "same", "start_timeout_seconds"):
             setattr(spec.scheduling, field, getattr(before.scheduling, field))
-        for field in ("retry", "gang_rules"):
+        for field in ("retry", "gang_rules", "locality"):
             if before.scheduling.HasField(field):
                 getattr(spec.scheduling, field).CopyFrom(getattr(before.scheduling, field))
         spec.scheduling.near[:] = before.scheduling.near

@@ -6,7 +6,7 @@ from asyncpg import Record
 
 from moorage_api.records import for_claimant, for_parent
 from moorage_core.columns import device_list
-from moorage_core.lifecycle import FINAL_STATES, NO_EXIT_CODE, describe_end
+from moorage_core.lifecycle import FINAL_STATES, NO_EXIT_CODE, describe_end, state_without_start
 from moorage_core.sweeps import parameters_of, substitute
 from moorage_platform.database import NO_NODE, NOT_MEASURED, command_line
 from moorage_wire import api_pb2 as api
@@ -102,6 +102,8 @@ def _detail(row: Record) -> str:
     if blamed := row["blamed"]:
         if row["cause"] == model.CAUSE_DEPENDENCY:
             return for_parent(blamed, row["blamed_state"])
+        if state_without_start(row["cause"]) == model.FAILED:
+            return str(row["failure"])
         return for_claimant(blamed)
     # A job that was queued again keeps its attempt's number, but that attempt's detail is not its own.
     detail: str = row["detail"] if row["node"] != NO_NODE or row["cause"] == model.CAUSE_REJECTED else ""

@@ -7,16 +7,22 @@ from moorage_core import limits
 from moorage_core.admission import spec_field
 from moorage_core.decide.selection import unknown_job
 from moorage_core.errors import InvalidInput, MoorageError, NotFound, quoted
+from moorage_core.locality.checks import unknown_data
 from moorage_wire import api_pb2 as api
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import model_pb2 as model
+from moorage_wire.data_pb2 import ListDataRequest
 
 # A stored spec's dependencies are only for people to read, and the spec travels with each lease.
 _PARENTS_STORED = 100
 
 
 async def check_parents(scheduler: Scheduler, waits: Sequence[commands.Waits], specs: int) -> None:
-    """For a dry run: raises unless the earlier jobs that are named exist."""
+    """For a dry run: raises unless the earlier jobs and the data sets that are named exist."""
+    for name, entry in {name: wait.entry for wait in waits for name in wait.data}.items():
+        reply = await scheduler.ask(commands.Command(list_data=ListDataRequest(registered=name)))
+        if not reply.data_sets.sets:
+            raise unknown_data(spec_field(entry, specs), name)
     if references := {edge.job for wait in waits for edge in wait.after if edge.job}:
         try:
             _, inspection = await scheduler.inspect(model.Selection(jobs=references))

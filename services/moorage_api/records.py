@@ -7,9 +7,16 @@ import numpy as np
 
 from moorage_core import columns
 from moorage_core.columns import I8, U1, U4, Column
-from moorage_core.lifecycle import NO_EXIT_CODE, STATE_NAMES, describe_end, queue_state_name
+from moorage_core.lifecycle import (
+    NO_EXIT_CODE,
+    STATE_NAMES,
+    describe_end,
+    queue_state_name,
+    state_without_start,
+)
 from moorage_core.overview import EXECUTOR_STATE_NAMES
 from moorage_core.quantities import format_amounts, format_duration
+from moorage_core.references import format_range
 from moorage_wire import api_pb2 as api
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
@@ -66,6 +73,8 @@ def rows_of(event: log.Event, nodes: NodeNames) -> Rows | None:
             saved = event.application_saved
             reason = f"{saved.name}@{saved.version}{', disabled' * saved.disabled}"
             return _single(api.EventRecord(type="application-saved", reason=reason))
+        case "chunks_declared" | "chunks_removed":
+            return _of_data(event)
         case "claimed":
             return _claimed(columns.Claimed.of(event.claimed), nodes)
         case "unclaimed":
@@ -117,7 +126,7 @@ def blames(event: log.Cancelled) -> Callable[[int], str]:
 
     def detail(position: int) -> str:
         if not blamed.size:
-            return ""
+            return event.detail
         row = ends.searchsorted(position, "right")
         return for_parent(int(blamed[row]), int(state[row]))
 
@@ -154,12 +163,24 @@ def _ranged(event: log.Gated | log.Reopened, kind: str, reason: str) -> Rows:
 
 
 def _cancelled(event: log.Cancelled) -> Rows:
-    blame = blames(event)
+    blame, kind = blames(event), STATE_NAMES[state_without_start(event.cause)]
 
     def describe(record: api.EventRecord, index: int) -> None:
-        record.type, record.reason = "cancelled", describe_end(event.cause, None, blame(index))
+        record.type, record.reason = kind, describe_end(event.cause, None, blame(index))
 
     return Rows(columns.jobs_in(event), describe, -1)
+
+
+def _of_data(event: log.Event) -> Rows | None:
+    """What jobs declare is part of their success."""
+    if name := event.chunks_declared.registration.name:
+        return _single(api.EventRecord(type="data-registered", reason=name))
+    if event.HasField("chunks_removed"):
+        gone = event.chunks_removed
+        return _single(
+            api.EventRecord(type="data-removed", reason=gone.name or format_range(gone.first, gone.count))
+        )
+    return None
 
 
 def _amended(event: log.Amended) -> Rows:

@@ -36,6 +36,7 @@ from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.specs import SpecStore
 from moorage_wire import api_pb2 as api
+from moorage_wire import data_pb2 as data
 from moorage_wire import files_pb2 as files
 from moorage_wire import model_pb2 as model
 from moorage_wire.api_grpc import MoorageBase
@@ -121,6 +122,24 @@ class Api(MoorageBase):
     ) -> None:
         found = await self._applications.find((await _request(stream)).reference)
         await stream.send_message(api.ListApplicationsResponse(applications=found))
+
+    async def RegisterData(self, stream: Stream[data.RegisterDataRequest, data.DataSet]) -> None:
+        request = await _request(stream)
+        reply = await self._scheduler.order(Command(register_data=request), request.request_id)
+        await stream.send_message(reply.data_set)
+
+    async def RemoveData(self, stream: Stream[data.RemoveDataRequest, data.DataSet]) -> None:
+        request = await _request(stream)
+        reply = await self._scheduler.order(Command(remove_data=request), request.request_id)
+        await stream.send_message(reply.data_set)
+
+    async def ListData(self, stream: Stream[data.ListDataRequest, data.ListDataResponse]) -> None:
+        reply = await self._scheduler.ask(Command(list_data=await _request(stream)))
+        await stream.send_message(reply.data_sets)
+
+    async def ListChunks(self, stream: Stream[data.ListChunksRequest, data.ListChunksResponse]) -> None:
+        reply = await self._scheduler.ask(Command(list_chunks=await _request(stream)))
+        await stream.send_message(reply.chunks)
 
     async def WatchEvents(self, stream: Stream[api.WatchEventsRequest, api.EventRecords]) -> None:
         await _send_all(stream, self._events.watch(await _request(stream)))

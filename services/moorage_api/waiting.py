@@ -13,7 +13,7 @@ from moorage_api.tail import Tail, Watch
 from moorage_core import columns, limits
 from moorage_core.columns import Column, in_ranges
 from moorage_core.errors import NotFound, Unavailable
-from moorage_core.lifecycle import NO_EXIT_CODE
+from moorage_core.lifecycle import NO_EXIT_CODE, state_without_start
 from moorage_core.progress import count_outcomes
 from moorage_core.references import format_range
 from moorage_wire import api_pb2 as api
@@ -28,6 +28,9 @@ _DETAILED = (
     model.CAUSE_PREEMPTED,
     model.CAUSE_OUT_OF_MEMORY,
     model.CAUSE_DEPENDENCY,
+    model.CAUSE_BAD_CHUNKS,
+    model.CAUSE_STEP_FAILED,
+    model.CAUSE_NO_INPUT,
 )
 
 
@@ -120,7 +123,8 @@ def _count(progress: api.Progress, event: log.Event, first: Column, count: Colum
         blame = blames(event.cancelled)
         detail = {int(jobs[row]): blame(row) for row in own[: limits.UNSUCCESSFUL_LISTED].tolist()}
         jobs = jobs[own]
+        why = event.cancelled.cause
         state, cause, exit_code = (
-            np.full(jobs.size, value) for value in (model.CANCELLED, event.cancelled.cause, NO_EXIT_CODE)
+            np.full(jobs.size, value) for value in (state_without_start(why), why, NO_EXIT_CODE)
         )
         count_outcomes(progress, jobs, state, cause, exit_code, detail)

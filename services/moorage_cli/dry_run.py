@@ -67,6 +67,8 @@ def _settings(spec: JobSpec) -> dict[str, object]:
         for field in fields_of(spec)
         if field.name not in _PER_TASK and (value := getattr(spec, field.name)) != getattr(_UNSET, field.name)
     }
+    if isinstance(spec.prepare, JobSpec):
+        settings["prepare"] = _document(spec.prepare)
     if spec.array is not None:
         settings["array"] = f"{spec.array[0]}-{spec.array[-1]}"
     return settings
@@ -87,6 +89,8 @@ def _lines(spec: JobSpec | Gang) -> Iterator[str]:
         if (parents := getattr(first, field))
     ]
     yield (first.name or "(no name)") + (f" ({'; '.join(waits)})" if waits else "")
+    if step := first.prepare:
+        yield f"  first: {_command_line({'command': step.command if isinstance(step, JobSpec) else step})}"
     yield from (f"  {_command_line(task)}" for task in _tasks(spec))
 
 

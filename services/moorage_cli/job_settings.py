@@ -10,6 +10,7 @@ import click
 from moorage import InvalidInput, read_parameters
 from moorage.failure_rules import GANG_ACTIONS, RETRY_CAUSES
 from moorage_cli.amounts import parse_amounts
+from moorage_cli.job_files.command_lines import split_command
 from moorage_core.errors import quoted
 from moorage_core.quantities import parse_duration
 
@@ -70,6 +71,13 @@ def _grid(given: Sequence[str], label: str) -> dict[str, str]:
             raise InvalidInput(f"{label}: {quoted(name)} is given twice. List all its values in one.")
         grid[name] = values
     return grid
+
+
+def _command(text: str, label: str) -> list[str]:
+    try:
+        return split_command(text)
+    except InvalidInput as error:
+        raise InvalidInput(f"{label}: {str(error).removeprefix('command: ')}") from None
 
 
 def _path(text: str, _: str) -> str:
@@ -141,6 +149,15 @@ _TABLE = (
     Setting("after-ok", "after_ok", "JOB", "Start once this has succeeded.", form="many"),
     Setting("after-any", "after_any", "JOB", "Start once this has ended.", form="many"),
     Setting("after-failure", "after_failure", "JOB", "Start once this has ended badly.", form="many"),
+    Setting("needs", "needs", "JOB", "As --after-ok, and run on the chunks that it declared.", form="many"),
+    Setting("data", "data", "NAME", "Run on the chunks of a data set. See `moorage data`.", form="many"),
+    Setting("prepare", "prepare", "'COMMAND'", "A job that assembles or repartitions them first.", _command),
+    Setting(
+        "local-wait", "local_wait", "DURATION",
+        "How long a rank waits for the node with its chunks. By default 30s.", parse_duration,
+    ),
+    Setting("allow-lost", "allow_lost", "", "Run even if chunks are lost.", form="switch"),
+    Setting("spread", "spread", "", "Ranks without chunks go round the nodes.", form="switch"),
     Setting("hold", "hold", "", "Wait for `moorage release`.", form="switch"),
     Setting("retries", "retries", "N", "Further attempts after failures.", _whole),
     Setting(

@@ -41,6 +41,7 @@ COMMANDS = {
     "logs": "stream_commands:logs",
     "files": "file_commands:files",
     "app": "application_commands:app",
+    "data": "data_commands:data",
     "events": "stream_commands:events",
     "queue": "queue_commands:queue",
     "node": "fleet_commands:node",

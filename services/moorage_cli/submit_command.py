@@ -89,7 +89,7 @@ def _only_fallbacks_fell_away(
     graph, fallbacks = Graph(specs), set[int | str]()
     for index in graph.order():
         for field, parent in graph.edges.get(index, ()):
-            if field == "after_failure" or (field == "after_ok" and parent in fallbacks):
+            if field == "after_failure" or (field != "after_any" and parent in fallbacks):
                 fallbacks.add(index)
     if not fallbacks:
         return False

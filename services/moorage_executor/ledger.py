@@ -8,6 +8,7 @@ from itertools import islice
 
 from moorage_core import limits
 from moorage_platform.service import now_us
+from moorage_wire.data_pb2 import Chunks
 from moorage_wire.executor_pb2 import Held, Reports
 from moorage_wire.model_pb2 import Cause
 
@@ -30,6 +31,7 @@ class Ledger:
         """If `measured`, every batch has the usage columns, so that batches can be joined."""
         self._measured = measured
         self._usage: dict[Key, Usage] = {}
+        self._chunks: dict[Key, Chunks] = {}
         # Set when reports should go out. The lease stream waits on it, and sets it for its own reasons too.
         self.send_now = asyncio.Event()
         # The latest report of each attempt whose end has not been acknowledged, if there is one yet.
@@ -58,6 +60,10 @@ class Ledger:
     def hold(self, keys: Iterable[Key]) -> None:
         for key in keys:
             self._held.setdefault(key)
+
+    def declare(self, key: Key, chunks: Chunks) -> None:
+        """They go with the report of its end, so call this first."""
+        self._chunks[key] = chunks
 
     def report_starts(self, starts: Sequence[Report]) -> None:
         """They wait a moment, so that a short job needs only its end report."""
@@ -112,7 +118,7 @@ class Ledger:
         if not self._unsent:
             return
         reports = list(islice(self._unsent.values(), limits.REPORTS_PER_BATCH))
-        del reports[_add_details(batch, reports) :]
+        del reports[_add_details(batch, reports, self._chunks) :]
         keys, started, ended, causes, exit_codes, _ = zip(*reports, strict=True)
         jobs, attempts = zip(*keys, strict=True)
         self._last_batch += 1
@@ -140,11 +146,13 @@ class Ledger:
         for key in settled:
             self._held.pop(key, None)
             self._usage.pop(key, None)
+            self._chunks.pop(key, None)
         return settled
 
     def clear(self) -> None:
         self._held.clear()
         self._usage.clear()
+        self._chunks.clear()
         self._unsent.clear()
         self._in_flight.clear()
 
@@ -162,13 +170,16 @@ class Ledger:
         self.send_now.set()
 
 
-def _add_details(batch: Reports, reports: list[Report]) -> int:
+def _add_details(batch: Reports, reports: list[Report], chunks: Mapping[Key, Chunks]) -> int:
     """Returns how many of the reports fit in one message."""
     room = _DETAIL_BYTES_PER_BATCH
     for entry, report in enumerate(reports):
         if report[5]:
             batch.detail[entry] = detail = report[5][: limits.DETAIL_LENGTH]
             room -= len(detail.encode())
-            if room < 0:
-                return entry + 1
+        if report[2] and report[0] in chunks:
+            batch.chunks[entry].CopyFrom(chunks[report[0]])
+            room -= batch.chunks[entry].ByteSize()
+        if room < 0:
+            return entry + 1
     return len(reports)

@@ -46,6 +46,9 @@ def merge_reports(waiting: deque[protocol.Reports]) -> protocol.Reports:
         later = waiting.popleft()
         for entry, detail in later.detail.items():
             merged.detail[len(merged.job) + entry] = detail
+        for entry, chunks in later.chunks.items():
+            merged.chunks[len(merged.job) + entry].CopyFrom(chunks)
         later.ClearField("detail")
+        later.ClearField("chunks")
         merged.MergeFrom(later)
     return merged

@@ -10,6 +10,8 @@ from moorage_armada.ids import Ids
 from moorage_armada.leasing import finished
 from moorage_core import limits
 from moorage_core.columns import Column
+from moorage_core.locality.checks import READING
+from moorage_core.locality.describing import describe_inputs, entries_of
 from moorage_core.state import State
 from moorage_core.sweeps import parameters_of
 from moorage_platform.service import now_us
@@ -18,6 +20,7 @@ from moorage_platform.tracing import TRACED_JOBS_PER_REQUEST, Tracing
 from moorage_wire import executor_pb2 as protocol
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
+from moorage_wire.data_pb2 import Chunks
 
 # Below Linux's ephemeral ports, and Kubernetes' node ports.
 _RENDEZVOUS_PORTS = range(20_000, 30_000)
@@ -40,6 +43,8 @@ class Due(NamedTuple):
     grants: list[protocol.Grant]
     # By entry.
     rendezvous: dict[int, protocol.Rendezvous]
+    # Likewise. None for an entry that must wait for another message.
+    inputs: dict[int, Chunks | None]
     node_names: Sequence[str] = ()
     # The resources that belong to no node.
     floating: Collection[str] = ()
@@ -77,9 +82,21 @@ def still_due(state: State, job: Column, attempt: Column) -> Due:
         grant,
         [_grant(state.lines.encoded.keys[line]) for line in lines],
         rendezvous,
+        _inputs(state, rows) if state.data.inputs.size else {},
         [state.nodes.described[number].name for number in nodes],
         state.resources.floating,
     )
+
+
+def _inputs(state: State, rows: Column) -> dict[int, Chunks | None]:
+    jobs, inputs, size = state.jobs, dict[int, Chunks | None](), 0
+    for entry, first in enumerate((jobs.number[rows] - jobs.member[rows]).tolist()):
+        if first in state.data.inputs.spans:
+            if size > limits.RESPONSE_BYTES:
+                return inputs | {entry: None}
+            inputs[entry] = chunks = Chunks(chunks=describe_inputs(state, entries_of(state, rows[entry])))
+            size += chunks.ByteSize()
+    return inputs
 
 
 async def fill_leases(leases: protocol.Leases, due: Due, specs: SpecStore, tracing: Tracing, ids: Ids) -> int:
@@ -89,6 +106,7 @@ async def fill_leases(leases: protocol.Leases, due: Due, specs: SpecStore, traci
     places: dict[tuple[int, int], int] = {}
     sweeps: dict[tuple[int, int], model.Array] = {}
     spec_of: list[int] = []
+    readers: set[tuple[int, int]] = set()
     size, block_number = 0, 0
     for entry, source in enumerate(sources):
         if source[0] != block_number:
@@ -108,11 +126,20 @@ async def fill_leases(leases: protocol.Leases, due: Due, specs: SpecStore, traci
                 )
                 spec = finished(spec, ids, job, attempt, grant, due.floating)
             size += spec.ByteSize()
+            if spec.after and any(edge.condition in READING for edge in spec.after):
+                readers.add(source)
         if source in sweeps:
             values = protocol.Values(values=parameters_of(sweeps[source], int(due.member[entry])))
             size += values.ByteSize()
+        if entry in due.inputs:
+            if (inputs := due.inputs[entry]) is None:
+                break
+            size += inputs.ByteSize()
         if size > limits.RESPONSE_BYTES and entry:
             break
+        if entry in due.inputs or source in readers:
+            # Also if there is nothing to read at all, a consumer is told so.
+            leases.inputs[entry].CopyFrom(due.inputs.get(entry) or Chunks())
         if spec is not None:
             places[source] = len(places)
             leases.specs.append(spec)

@@ -38,6 +38,8 @@ class Changes:
         self.members: dict[int, SpecColumns] = {}
         self.notes: list[tuple[int, int, int, str, bytes]] = []
         self._rejections: list[tuple[int, int, str]] = []
+        # Why queued jobs have failed, by key.
+        self.reasons: dict[int, str] = {}
         self.spec_bytes = 0
         self._origins: list[tuple[int, ...]] = []
         self._moves: list[tuple[int, Move]] = []
@@ -68,6 +70,8 @@ class Changes:
                 self._moves.append((time_us, event.gated))
         elif fact in _OF_ATTEMPTS or fact in _OF_RANGES:
             self._moves.append((time_us, getattr(event, fact)))
+            if fact == "cancelled" and (reason := event.cancelled.detail):
+                self.reasons[text_key(reason)] = storable(reason)
 
     def touched_ranges(self) -> tuple[list[int], list[int]]:
         """The lowest and highest numbers of the ranges of stored jobs that `fold` needs."""

@@ -5,8 +5,9 @@ import numpy as np
 from moorage_core import columns
 from moorage_core.columns import I8, U1, U4, Column
 from moorage_core.errors import Conflict
+from moorage_core.lifecycle import state_without_start
 from moorage_ingester.rows import ATTEMPT, NO_ATTEMPT, USED, recast
-from moorage_platform.database import NO_NODE, REBUILD_REMEDY, storable
+from moorage_platform.database import NO_NODE, REBUILD_REMEDY, storable, text_key
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
@@ -85,7 +86,9 @@ class JobRows:
 
     def _cancel(self, move: log.Cancelled, time_us: int) -> None:
         rows, lengths = self._rows_within(move)
-        self._set(rows, state=model.CANCELLED, cause=move.cause, ended_us=time_us)
+        self._set(rows, state=state_without_start(move.cause), cause=move.cause, ended_us=time_us)
+        if move.detail:
+            self._set(rows, blamed=text_key(move.detail))
         if move.blamed:
             self._set(
                 rows,

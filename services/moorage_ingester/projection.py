@@ -72,6 +72,8 @@ class Projection:
             await self._connection.copy_records_to_table("notes", records=changes.notes)
         await self.save_nodes(changes.nodes)
         await self.save_terms(changes.terms)
+        if reasons := changes.reasons:
+            await self._connection.execute(sql("save_reasons"), list(reasons), list(reasons.values()))
 
     async def insert(self, rows: Rows) -> None:
         for table, array in (("jobs", rows.jobs), ("earlier_attempts", rows.earlier_attempts)):

@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, Metric
 from moorage_core import columns
 from moorage_core.apply import apply, apply_event, begin_commit, end_commit
 from moorage_core.columns import Column
-from moorage_core.lifecycle import FINAL_STATES, STATE_NAMES
+from moorage_core.lifecycle import FINAL_STATES, STATE_NAMES, state_without_start
 from moorage_core.state import State
 from moorage_metrics.histogram import JOB_SECONDS, Histogram
 from moorage_wire import log_pb2 as log
@@ -103,7 +103,8 @@ class JobFlow:
                 if model.CAUSE_OUT_OF_MEMORY in event.ended.cause:
                     self._tally(rows[ended.cause == model.CAUSE_OUT_OF_MEMORY], _OUT_OF_MEMORY)
             case "cancelled":
-                self._tally(jobs.rows_of(columns.jobs_in(event.cancelled)), model.CANCELLED)
+                rows = jobs.rows_of(columns.jobs_in(event.cancelled))
+                self._tally(rows, state_without_start(event.cancelled.cause))
             case "reopened":
                 self._tally(jobs.rows_of(columns.jobs_in(event.reopened)), _REOPENED)
         apply_event(self.state, event)

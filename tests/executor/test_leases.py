@@ -25,6 +25,7 @@ async def leases_for(array: Array, members: list[int]) -> Leases:
         grant=[0] * (count - 1) + [1],
         grants=[Grant(user="ada"), Grant(user="ada", requests={"memory": 2})],
         rendezvous={},
+        inputs={},
         floating=(),
     )
     sent = await fill_leases(

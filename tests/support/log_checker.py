@@ -164,7 +164,7 @@ class LogChecker:
     def _on_cancelled(self, event: log.Cancelled) -> None:
         for job in map(self._unfinished, itertools.chain(*_ranges(event))):
             self._require(job.state == model.QUEUED, f"job {job.number} ends while it holds a node")
-            self._finish(job, model.CANCELLED)
+            self._finish(job, model.FAILED if event.detail else model.CANCELLED)
 
     def _on_reopened(self, event: log.Reopened) -> None:
         for job in map(self.jobs.__getitem__, itertools.chain(*_ranges(event))):

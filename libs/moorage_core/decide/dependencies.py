@@ -8,6 +8,8 @@ from moorage_core.columns import I8, U1, Column, pack
 from moorage_core.decide.changes import gate
 from moorage_core.draft import SCHEDULER, Draft
 from moorage_core.jobs import is_final
+from moorage_core.locality.checks import READING
+from moorage_core.locality.consumers import Consumers, fail_with_step
 from moorage_core.state import State
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
@@ -23,12 +25,13 @@ class Resolver:
     """An index derived from the state. Each range of parents watches one of its unfinished jobs."""
 
     def __init__(self, state: State) -> None:
-        self._state = state
+        self._state, self._consumers = state, Consumers(state)
         self._start_afresh()
 
     def has_work(self) -> bool:
         state = self._state
-        return bool(self._due or state.ended_jobs) or self._version() != (self._indexed_at, self._rows)
+        is_due = bool(self._due or state.ended_jobs) or self._version() != (self._indexed_at, self._rows)
+        return is_due or self._consumers.has_work()
 
     def settle(self, draft: Draft) -> None:
         state = self._state
@@ -48,10 +51,12 @@ class Resolver:
         draft.actor, draft.traceparent = SCHEDULER, ""
         if blames:
             self._cancel(draft, blames)
-        if free:
-            gate(draft, self._gated_rows(np.array(free)), log.GATE_DEPENDENCIES, closed=False)
+        if others := [one for one in free if one not in self._readers]:
+            gate(draft, self._gated_rows(np.array(others)), log.GATE_DEPENDENCIES, closed=False)
         # With nothing waited for, nobody needs to hear of ends.
         state.ended_jobs = [] if self._watchers else None
+        self._consumers.settle(draft, [one for one in free if one in self._readers])
+        self._readers.difference_update(free, (dependant for dependant, *_ in blames))
 
     def _version(self) -> tuple[tuple[int, int], int]:
         return (self._state.reruns, self._state.renumberings), self._state.dependencies.size
@@ -62,6 +67,9 @@ class Resolver:
         self._watchers: defaultdict[int, list[Parents]] = defaultdict(list)
         self._unmet: dict[int, int] = {}
         self._due: deque[Parents] = deque()
+        # The dependants that read chunks, and those whose own step is what has failed.
+        self._readers, self._let_down = set[int](), set[int]()
+        self._consumers.start_afresh()
 
     def _index_new_rows(self) -> None:
         table = self._state.dependencies
@@ -79,6 +87,8 @@ class Resolver:
                 self._due.append((first, count))
             self._dependants[first, count].append((dependant, condition))
             self._unmet[dependant] = self._unmet.get(dependant, 0) + 1
+            if condition in READING:
+                self._readers.add(dependant)
 
     def _gated_rows(self, dependants: Column) -> Column:
         jobs = self._state.jobs
@@ -113,17 +123,19 @@ class Resolver:
             if spoilers.size
             else (parents[0], model.SUCCEEDED)
         )
-        unmet = model.AFTER_OK if spoilers.size else model.AFTER_FAILURE
+        unmet = (model.AFTER_OK, *READING) if spoilers.size else (model.AFTER_FAILURE,)
         dependants = self._dependants.pop(parents)
         for dependant, condition in dependants:
             if dependant not in self._unmet:
                 continue
             self._unmet[dependant] -= 1
             # Parents that are forgotten met the condition in their time, or the dependant would be gone too.
-            if condition == unmet and stop - start == parents[1]:
+            if condition in unmet and stop - start == parents[1]:
                 del self._unmet[dependant]
                 blames.append((dependant, *blamed))
                 self._doom(dependant, doomed)
+                if condition == model.AFTER_STEP and blamed[1] == model.FAILED:
+                    self._let_down.add(dependant)
             elif not self._unmet[dependant]:
                 del self._unmet[dependant]
                 free.append(dependant)
@@ -137,6 +149,9 @@ class Resolver:
         self._wake(jobs.number[group])
 
     def _cancel(self, draft: Draft, blames: list[tuple[int, int, int]]) -> None:
+        for dependant, step, _ in (blame for blame in blames if blame[0] in self._let_down):
+            fail_with_step(draft, self._gated_rows(np.array([dependant])), step)
+        self._let_down.clear()
         jobs, table = self._state.jobs, np.array(sorted(blames), I8)
         rows = self._gated_rows(table[:, 0])
         numbers = jobs.number[rows]

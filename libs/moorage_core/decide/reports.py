@@ -13,6 +13,7 @@ from moorage_core.errors import InvalidInput, Superseded
 from moorage_core.fleet import Executor
 from moorage_core.jobs import holds_node
 from moorage_core.lifecycle import FAILURES, HANDED_BACK
+from moorage_core.locality.declaring import Declarations
 from moorage_core.state import State
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import executor_pb2 as protocol
@@ -74,7 +75,13 @@ def report(draft: Draft, order: commands.Report) -> None:
         detail = {row: text[: limits.DETAIL_LENGTH] for row, text in _by_row(reports.detail, ends).items()}
         used = (np.array(column, I8)[ends] if column else columns.NO_COLUMN for column in usage)
         pods = _by_row(reports.pods, ends)
-        end_attempts(draft, rows, cause[ends], exit_code[ends], ended_us[ends], detail, *used, pods=pods)
+        cause, exit_code, declarations = cause[ends], exit_code[ends], None
+        if reports.chunks:
+            declarations = Declarations(state)
+            detail |= declarations.judge(_by_row(reports.chunks, ends), rows, cause, exit_code)
+        end_attempts(draft, rows, cause, exit_code, ended_us[ends], detail, *used, pods=pods)
+        if declarations:
+            declarations.record(draft)
 
     if order.cleared and executor.state == log.EXECUTOR_CLEARING:
         event = log.Event(executor_changed=executor.as_change())

@@ -14,9 +14,11 @@ from moorage_core.decide.selection import resolve_references
 from moorage_core.decide.terms import settle_terms
 from moorage_core.draft import Draft
 from moorage_core.errors import InvalidInput, LimitExceeded, NotFound, Unavailable
+from moorage_core.locality.checks import unknown_data
 from moorage_core.policy.rules import Rules
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import log_pb2 as log
+from moorage_wire import model_pb2 as model
 
 
 def submit(
@@ -122,6 +124,11 @@ def _add_waits(
     rows: dict[tuple[int, int, int, int], None] = {}
     for wait in waits:
         own = groups[wait.entry]
+        if wait.data:
+            if unknown := set(wait.data) - draft.state.data.registered.keys():
+                raise unknown_data(spec_field(wait.entry, len(groups)), min(unknown))
+            # No job is meant, so it holds at once, and the resolver then has the chunks shared out.
+            rows[own[0], 0, 0, model.AFTER_OUTPUT] = None
         for dependency in wait.after:
             parent = known[dependency.job] if dependency.HasField("job") else groups[dependency.spec]
             if parent == own:

@@ -8,9 +8,11 @@ from moorage_core.columns import Column, expand_ranges
 from moorage_core.explain.aftermath import Aftermath
 from moorage_core.explain.fitting import asks_of
 from moorage_core.explain.holds import NEXT_ROUND, HeldBy, Hold, counted, name_jobs, span
+from moorage_core.explain.inputs import has_inputs
 from moorage_core.explain.quotas import cap_hold, cordon_hold, rate_hold
 from moorage_core.explain.shortage import lasting_hold, passing_hold
 from moorage_core.jobs import is_final
+from moorage_core.round.near_data import LOCAL_WAIT
 from moorage_core.round.trial import (
     CAP,
     CAP_KEPT,
@@ -49,6 +51,7 @@ _BRIEFLY = {
     HeldBy.FIRST_COME: "the policy lets no job pass one that waits ahead of it",
     HeldBy.NO_SUITABLE_NODE: "no present node can hold it",
     HeldBy.RESOURCES: "waiting for resources",
+    HeldBy.LOCAL_SLOT: "waiting a while for room on the node that holds its input",
 }
 BRIEF_HOLDS = [Hold(by, reason) for by, reason in _BRIEFLY.items()]
 _CODES = {by: code for code, by in enumerate(_BRIEFLY)}
@@ -81,6 +84,7 @@ class Diagnosis:
             HeldBy.CAP: (verdict == CAP) | (verdict == TOO_LARGE),
             HeldBy.CAP_KEPT: verdict == CAP_KEPT,
             HeldBy.NO_SUITABLE_NODE: t.lines.possible[line] < 0,
+            HeldBy.LOCAL_SLOT: (verdict == LOCAL_WAIT) & has_inputs(self._after, units),
             HeldBy.RESOURCES: verdict != UNSEEN,
             HeldBy.FIRST_COME: np.full(units.size, t.walk.stopped),
         }
@@ -91,7 +95,7 @@ class Diagnosis:
         brief, line = BRIEF_HOLDS[int(self.briefly(np.array([unit]))[0])], int(t.rows.line[unit])
         owner, column, kept_for = t.lines.blame[line].tolist()
         match brief.by:
-            case HeldBy.HOLD | HeldBy.MEMBERS:
+            case HeldBy.HOLD | HeldBy.MEMBERS | HeldBy.LOCAL_SLOT:
                 return brief
             case HeldBy.DEPENDENCY:
                 return self._dependency_hold(unit, brief)

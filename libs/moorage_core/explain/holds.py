@@ -36,6 +36,7 @@ class HeldBy(Enum):
     RESOURCES = "resources"
     CLAIM = "claim"
     RESERVATION = "reservation"
+    LOCAL_SLOT = "local-slot"
 
 
 class Hold(NamedTuple):

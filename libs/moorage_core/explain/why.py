@@ -9,6 +9,7 @@ from moorage_core.explain.diagnosis import Diagnosis
 from moorage_core.explain.estimates import estimate
 from moorage_core.explain.fitting import Ask, asks_of, copies_by, copies_of, together
 from moorage_core.explain.holds import NEXT_ROUND, HeldBy, Hold
+from moorage_core.explain.inputs import explain_local_wait
 from moorage_core.explain.remedies import remedy
 from moorage_core.explain.ruling_out import Sieve
 from moorage_core.jobs import is_final
@@ -80,6 +81,8 @@ def _fill_in(why: api.Why, after: Aftermath, row: int) -> Hold:
     why.place_in_queue = _place_in_queue(after, row)
     if hold.by in (HeldBy.GANG_NOT_STARTED, HeldBy.MAX_RUNNING):
         return hold
+    if hold.by is HeldBy.LOCAL_SLOT:
+        return explain_local_wait(why, after, unit, hold)
     asks = list(asks_of(after, unit))
     ask = _scarcest(after, asks)
     sieve = Sieve(after, ask).drop_unsuitable()

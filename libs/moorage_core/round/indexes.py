@@ -14,6 +14,7 @@ from moorage_core.resources import GPU_COLUMN
 from moorage_core.round import ordering, room, walk
 from moorage_core.round import trial as structs
 from moorage_core.round.eligibility import Eligibility, domains_at
+from moorage_core.round.input_books import InputBooks, InputIndex
 from moorage_core.round.mix import MixLearner
 from moorage_core.round.pricing import Pricing
 from moorage_core.round.structs import Growth
@@ -81,6 +82,7 @@ class Indexes:
             plan=structs.Plan.zeros(budget, 0),
             search=structs.Search.zeros(width + state.nodes.device_used.shape[1], 0),
             settings=_settings(rules),
+            inputs=InputBooks(),
             walk=structs.Walk(number=1, search_pass=1),
             turns=_heaps(0),
             mix=structs.Mix(),
@@ -109,6 +111,7 @@ class Indexes:
             self._carry_holders(earlier.trial.holders)
         walk.run(t, walk.READ_NODES)
         t.nodes.order[:] = np.sort(t.nodes.key)
+        self._inputs = InputIndex(state, t.inputs)
         self._pricing = Pricing(t, rules, load)
         state.changed_rows = []
 
@@ -138,6 +141,7 @@ class Indexes:
         if state.claims.job.size or t.plan.claims:
             self._load_claims()
         self._pricing.follow(now_us)
+        self._inputs.follow()
 
     def _plant_tree(self, earlier: TreeIndex | None) -> None:
         state, t = self._state, self.trial

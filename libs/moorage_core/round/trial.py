@@ -4,6 +4,7 @@ A unit is what is placed as one: a lone job, a gang's minimum, or one surplus me
 its first row. A vector is a node's amount of each resource, followed by that of each GPU device.
 """
 
+from moorage_core.round.input_books import InputBooks
 from moorage_core.round.structs import (
     Bytes,
     FlagGrid,
@@ -445,6 +446,7 @@ class Trial(Struct):
     turns: Heaps  # one per node of the tree, of its children or its lines
     domains: Domains
     unit: Unit
+    inputs: InputBooks
     holders: Holders
     plan: Plan
     search: Search

@@ -7,6 +7,7 @@ from moorage_core.round.enqueue import enqueue, read_all_nodes
 from moorage_core.round.entitlement import entitle
 from moorage_core.round.jit import kernel, part
 from moorage_core.round.making_room import give_up_room, make_room
+from moorage_core.round.near_data import AS_USUAL, LOCAL_WAIT, PLACED, place_by_data
 from moorage_core.round.placing import keep_members, place, window
 from moorage_core.round.precedence import must_wait_its_turn, overrule
 from moorage_core.round.quotas import check_limits, check_rates, spend_tokens
@@ -134,7 +135,11 @@ def serve(t: Trial, line: int, action: int) -> int:
     if walk.due == ALLOCATE:
         take_up(t, lines.head[line])
         verdict = check_limits(t)
-        if not verdict and (place(t) or overrule(t, line)):
+        outcome = place_by_data(t, line) if t.inputs.in_use and not verdict else AS_USUAL
+        if outcome == LOCAL_WAIT:
+            conclude(t, line, LOCAL_WAIT)
+            return NONE
+        if not verdict and (outcome == PLACED or place(t) or overrule(t, line)):
             spend_tokens(t)
             keep_members(t)
             return NONE

@@ -3,6 +3,7 @@ SELECT page.*, submitted_us, group_first, group_size, submissions.name, queue, j
     priority_class, octet_length(spec) AS spec_bytes, octet_length(sweep) AS sweep_bytes,
     (SELECT encoded FROM terms WHERE key = page.terms_key) AS terms, coalesce(executor, '') AS executor,
     coalesce(nodes.name, '') AS node_name,
+    (SELECT detail FROM details WHERE page.blamed <> 0 AND (id, attempt) = (page.blamed, 0)) AS failure,
     coalesce((SELECT detail FROM details WHERE (id, attempt) = (page.id, page.attempt)), '') AS detail
 FROM ({page}) AS page
 CROSS JOIN LATERAL (SELECT * FROM submissions WHERE first_job = page.first_job LIMIT 1) AS submissions

@@ -32,7 +32,9 @@ class JobFile:
     def __init__(self, source: str, origin: str) -> None:
         self._origin = origin
         self._shared, self._jobs = self._parts(read_tree(source, origin))
+        self._for_steps: dict[str, Any] = {}
         defaults = self._settings(self._shared, {}, extra=())
+        self._for_steps = {field: value for field, value in defaults.items() if field != "prepare"}
         for field in ("name", "key"):
             if field in defaults:
                 raise self._refusal(self._shared, field, f"each job needs its own {field}. Move it to a job.")
@@ -50,6 +52,7 @@ class JobFile:
             job, path, words = self._jobs[int(match[1])][1], re.split(r"[.\[]", match[3]), match[4]
             members = job.get("members")
             inner = [members[int(match[2] or 0)]] if isinstance(members, list) else []
+            inner = [job.get("prepare", "")] if path[0] == "prepare" and path[1:] else inner
             blocks = [block for block in (*inner, job, self._shared) if isinstance(block, Block)]
             line, key = _find_key(blocks, path, words)
             if isinstance(error, NotFound) and (unknown := re.search(r"no job '(.+?)'", words)):
@@ -137,6 +140,9 @@ class JobFile:
             if field in keys:
                 raise self._refusal(block, key, f"{key} means the same as {keys[field]}. Keep one of them.")
             keys[field] = key
+            if field == "prepare" and isinstance(tree, Block):
+                settings[field] = self._job(tree, self._settings(tree, self._for_steps, extra=()))
+                continue
             try:
                 value = value_of(field, tree, key)
             except InvalidInput as error:

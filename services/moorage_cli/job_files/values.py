@@ -31,6 +31,8 @@ def value_of(field: str, tree: Tree, key: str) -> Any:
     setting = SETTINGS[field]
     if field == "params" and isinstance(tree, list):
         return [_text_mapping(row, key) for row in tree]
+    if field == "prepare" and isinstance(tree, list):
+        return _texts(tree, key)
     if field == "files":
         return [_file(one, key) if isinstance(one, Block) else _text(one, key) for one in _items(tree)]
     if setting.form == "one":

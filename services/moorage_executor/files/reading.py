@@ -58,7 +58,7 @@ class FileReader:
         query, name = request.file, quoted(os.fsdecode(request.file.path) or ".")
         try:
             if not query.directory:
-                return _read(Confinement(os.fsencode(sandbox), _owner(sandbox)), request)
+                return _read(Confinement(os.fsencode(sandbox), sandbox_owner(sandbox)), request)
             private = self._private_folders()
             with rights_of(account):
                 root = os.path.realpath(query.directory.encode())
@@ -79,7 +79,7 @@ class FileReader:
         return found
 
 
-def _owner(sandbox: str) -> int:
+def sandbox_owner(sandbox: str) -> int:
     status = os.lstat(sandbox)
     if not stat.S_ISDIR(status.st_mode):
         raise Refused("is in a sandbox that the job has replaced")

@@ -4,6 +4,7 @@ Nothing here is recorded. After a restart the executor does not hold the attempt
 """
 
 import asyncio
+import io
 import logging
 import shutil
 import tempfile
@@ -22,6 +23,7 @@ from moorage_executor.files.sources import Sink, fetch_upload, fetch_url
 from moorage_executor.files.unpacking import Unpacker
 from moorage_executor.keeper.messages import Key, Launch
 from moorage_executor.keeper.spawn import was_spawned
+from moorage_platform.chunk_files import INPUTS_FILE
 from moorage_wire import model_pb2 as model
 
 log = logging.getLogger(__name__)
@@ -42,9 +44,12 @@ class Staging:
         self._downloads = anyio.Semaphore(_DOWNLOADS_AT_ONCE)
         self._copies = anyio.CapacityLimiter(_COPIES_AT_ONCE)
 
-    def begin(self, launch: Launch, files: Sequence[model.InputFile], sandbox: str) -> None:
+    def begin(
+        self, launch: Launch, files: Sequence[model.InputFile], sandbox: str, inputs: bytes | None
+    ) -> None:
+        """`inputs` lists its chunks."""
         scope = self._under_way[launch.key] = anyio.CancelScope()
-        task = asyncio.create_task(self._run(launch, files, Path(sandbox), scope))
+        task = asyncio.create_task(self._run(launch, files, inputs, Path(sandbox), scope))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
@@ -56,13 +61,18 @@ class Staging:
         return cancelled
 
     async def _run(
-        self, launch: Launch, files: Sequence[model.InputFile], sandbox: Path, scope: anyio.CancelScope
+        self,
+        launch: Launch,
+        files: Sequence[model.InputFile],
+        inputs: bytes | None,
+        sandbox: Path,
+        scope: anyio.CancelScope,
     ) -> None:
         try:
             with scope, anyio.fail_after(limits.INPUT_SECONDS):
                 # A sandbox appears whole. One that exists was staged before, and may be in use.
                 if not sandbox.exists() and not was_spawned(str(sandbox)):
-                    await self._stage(launch, files, sandbox)
+                    await self._stage(launch, files, inputs, sandbox)
         except TimeoutError:
             launch.refusal = f"Its input files were not there after {format_duration(limits.INPUT_SECONDS)}."
         except MoorageError as error:
@@ -74,7 +84,9 @@ class Staging:
             del self._under_way[launch.key]
             self._on_ready([launch])
 
-    async def _stage(self, launch: Launch, files: Sequence[model.InputFile], sandbox: Path) -> None:
+    async def _stage(
+        self, launch: Launch, files: Sequence[model.InputFile], inputs: bytes | None, sandbox: Path
+    ) -> None:
         self._drafts.mkdir(0o700, exist_ok=True)
         draft = Path(tempfile.mkdtemp(dir=self._drafts))
         unpacker = Unpacker(draft, anyio.from_thread.check_cancelled)
@@ -85,6 +97,8 @@ class Staging:
                 except (MoorageError, OSError) as error:
                     cause = str(getattr(error, "strerror", None) or error).rstrip(".")
                     raise MoorageError(f"Input file {_name(file)}: {cause}.") from None
+            if inputs is not None:
+                await anyio.to_thread.run_sync(unpacker.add_file, INPUTS_FILE, io.BytesIO(inputs), False)
             await anyio.to_thread.run_sync(unpacker.finish)
             sandbox.parent.mkdir(parents=True, exist_ok=True)
             draft.rename(sandbox)

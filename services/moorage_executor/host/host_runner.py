@@ -6,6 +6,7 @@ from pathlib import Path
 
 from moorage_core.lifecycle import NO_EXIT_CODE
 from moorage_core.quantities import MEMORY, format_amount
+from moorage_executor.files.declared import declared_in
 from moorage_executor.files.reading import FileReader
 from moorage_executor.files.staging import Staging
 from moorage_executor.host.keeper_link import KeeperLink
@@ -14,7 +15,9 @@ from moorage_executor.host.output import OutputReader
 from moorage_executor.host.retention import keep_longer
 from moorage_executor.keeper.layout import Sandboxes
 from moorage_executor.keeper.messages import Attempt, Ending, Header, Launch, Orders, Update
+from moorage_executor.leased import inputs_at
 from moorage_executor.ledger import Key, Ledger, Report, Usage
+from moorage_platform.chunk_files import INPUTS_FILE, INPUTS_VARIABLE
 from moorage_platform.service import now_us
 from moorage_platform.tracing import Tracing
 from moorage_wire import model_pb2
@@ -65,8 +68,13 @@ class HostRunner:
     def start(self, leases: Leases, fresh: Iterable[tuple[Key, int]]) -> None:
         entries, ready = dict(fresh), []
         for launch in self._launches.prepare(leases, entries.items()):
-            if (files := leases.specs[leases.spec[entries[launch.key]]].files) and not launch.refusal:
-                self._staging.begin(launch, files, self.sandboxes.sandbox(launch.key))
+            entry = entries[launch.key]
+            files, inputs = leases.specs[leases.spec[entry]].files, inputs_at(leases, entry)
+            if (files or inputs) and not launch.refusal:
+                sandbox = self.sandboxes.sandbox(launch.key)
+                if inputs:
+                    launch.environment[INPUTS_VARIABLE] = f"{sandbox}/{INPUTS_FILE}"
+                self._staging.begin(launch, files, sandbox, inputs)
             else:
                 ready.append(launch)
         self._launch(ready)
@@ -140,6 +148,12 @@ class HostRunner:
             attributes = {"moorage.job": key[0], "moorage.attempt": key[1], "process.exit.code": exit_code}
             started_us = attempt.started_us or attempt.ended_us
             self._tracing.record("run", attempt.traceparent, started_us, attempt.ended_us, attributes)
+        if (
+            cause == model_pb2.CAUSE_EXITED
+            and not exit_code
+            and (chunks := declared_in(self.sandboxes.sandbox(key)))
+        ):
+            self._ledger.declare(key, chunks)
         detail = attempt.detail
         if attempt.ending == "out_of_memory" and attempt.cgroup:
             limit = format_amount(MEMORY, attempt.cgroup.memory_bytes)

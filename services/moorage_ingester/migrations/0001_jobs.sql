@@ -116,6 +116,7 @@ CREATE TABLE earlier_attempts (
 CREATE INDEX earlier_attempts_by_end ON earlier_attempts USING brin (ended_us) WITH (autosummarize = on);
 
 -- What an executor had to add about an attempt's end. Most attempts have no row.
+-- With attempt 0: why queued jobs have failed, under the key that they hold in `blamed`.
 CREATE TABLE details (
     id bigint NOT NULL,
     attempt integer NOT NULL,

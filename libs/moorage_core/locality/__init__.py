@@ -1,0 +1,1 @@
+"""Data locality: chunks, the nodes that they lie on, and which rank reads which."""

@@ -1,0 +1,74 @@
+"""The two files in a sandbox: the chunks that a job declares, and those that it is given."""
+
+import csv
+import io
+from collections.abc import Iterable
+
+from moorage_core.errors import InvalidInput, quoted
+from moorage_core.locality.checks import check_chunk
+from moorage_core.quantities import MEMORY, parse_amount
+from moorage_platform.data_files import Row, rows_in
+from moorage_wire import data_pb2 as wire
+
+CHUNKS_FILE, INPUTS_FILE = "moorage-chunks.csv", "moorage-inputs.csv"
+# It holds the path of INPUTS_FILE, in a job that reads chunks.
+INPUTS_VARIABLE = "MOORAGE_INPUTS"
+DECLARED_COLUMNS = ("name", "size", "node", "executor")
+_LOST = "lost"
+
+
+def parse_chunks(text: str, origin: str) -> list[wire.Chunk]:
+    """The header may be left out, so that a shell can just append lines."""
+    rows = rows_in(text, origin, DECLARED_COLUMNS[:2], DECLARED_COLUMNS[2:], needs_header=False)
+    return [_chunk(row) for row in rows]
+
+
+def _chunk(row: Row) -> wire.Chunk:
+    name, text = row.text("name"), row.text("size")
+    if not text:
+        raise row.refusal(f"{quoted(name)} has no size. Write NAME,BYTES or NAME,BYTES,NODE.")
+    size = parse_amount(MEMORY, text, f"{row.place}: size") if text[-1].isalpha() else row.whole("size")
+    try:
+        check_chunk(name, size)
+    except InvalidInput as error:
+        raise row.refusal(str(error)) from None
+    return wire.Chunk(name=name, size=size, node=row.text("node"), executor=row.text("executor"))
+
+
+def as_csv(rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue().encode()
+
+
+def format_inputs(chunks: Iterable[wire.Chunk]) -> bytes:
+    rows = (
+        (
+            one.name,
+            one.size,
+            one.node,
+            one.executor,
+            one.address,
+            one.source,
+            _LOST if one.lost else one.distance,
+        )
+        for one in chunks
+    )
+    return as_csv([(*DECLARED_COLUMNS, "address", "source", "distance"), *rows])
+
+
+def parse_inputs(text: str) -> list[wire.Chunk]:
+    _, *rows = csv.reader(io.StringIO(text))
+    return [
+        wire.Chunk(
+            name=name,
+            size=int(size),
+            node=node,
+            executor=executor,
+            address=address,
+            source=source,
+            lost=distance == _LOST,
+            distance="" if distance == _LOST else distance,
+        )
+        for name, size, node, executor, address, source, distance in rows
+    ]
