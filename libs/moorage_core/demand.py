@@ -6,6 +6,7 @@ import numpy as np
 
 from moorage_core import limits
 from moorage_core.columns import Column
+from moorage_core.quantities import GPU, MILLI
 from moorage_core.resources import BUILT_IN, JOBS_COLUMN, Resources
 from moorage_core.table import Interned, Table
 from moorage_wire import data_pb2
@@ -36,6 +37,8 @@ class Shapes(Table):
             self._measure(number, shape, resources)
             constraint = self.described(number)
             constraint.ClearField("requests")
+            if shape.requests.get(GPU, 0) % MILLI:
+                constraint.requests[GPU] = 1  # Not every node can share a GPU.
             self.constraint[number] = self.constraints.intern(constraint.SerializeToString())
         return number
 

@@ -59,6 +59,8 @@ class Nodes(Table):
         "open": "?",
         "runs_images": "?",
         "runs_pods": "?",
+        "needs_image": "?",
+        "whole_gpus": "?",
         "pool": "i4",
         "gpu_model": "i4",
         "rack": "i4",
@@ -81,6 +83,8 @@ class Nodes(Table):
     open: Column
     runs_images: Column
     runs_pods: Column
+    needs_image: Column
+    whole_gpus: Column
     pool: Column
     gpu_model: Column
     # Racks of one name in two clusters are two racks. The nodes without a cluster make one.
@@ -174,6 +178,7 @@ class Nodes(Table):
         for taint in node.taints.items():
             self.tainted[taint].add(number)
         self.runs_images[number], self.runs_pods[number] = node.runs_images, node.runs_pods
+        self.needs_image[number], self.whole_gpus[number] = node.needs_image, node.whole_gpus
         self.closed[number] = bool(node.closed)
         self.pool[number] = self.pools.intern(node.labels.get(POOL_LABEL) or DEFAULT_POOL)
         cluster, rack = node.labels.get(CLUSTER_LABEL, ""), node.labels.get(RACK_LABEL)

@@ -7,6 +7,7 @@ import numpy as np
 
 from moorage_core.columns import Column
 from moorage_core.fleet import Nodes
+from moorage_core.quantities import GPU, MILLI
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
@@ -30,6 +31,13 @@ def lasting_filters(nodes: Nodes, shape: log.Shape) -> Iterator[tuple[str, Colum
         yield "cannot run pods (it needs a Kubernetes cluster)", nodes.runs_pods
     if shape.needs_images:
         yield "cannot run images (start a host executor with --ignore-images)", nodes.runs_images
+    if not (shape.needs_images or shape.needs_pods) and nodes.needs_image.any():
+        yield "running only containers (give the job an --image)", ~nodes.needs_image
+    if 0 < shape.requests.get(GPU, 0) < MILLI and nodes.whole_gpus.any():
+        yield "unable to share a GPU (ask for a whole one)", ~nodes.whole_gpus
+    if shape.executor:
+        own = nodes.executors.get(shape.executor)
+        yield f"outside executor {shape.executor}", nodes.executor == (own.number if own else -1)
     for selector in shape.selectors:
         yield (
             f"{'with' if selector.negated else 'without'} label {_label(selector)}",

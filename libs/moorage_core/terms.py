@@ -50,6 +50,9 @@ def terms_for(scheduling: model.Scheduling, needs_images: bool) -> log.Terms:
     if scheduling.HasField("locality"):
         check_locality(scheduling.locality)
         terms.locality.CopyFrom(scheduling.locality)
+    if scheduling.executor:
+        check_identifier(scheduling.executor, "executor")
+        terms.shape.executor = scheduling.executor
     _fill_requests(terms.shape, scheduling)
     if scheduling.selectors or scheduling.tolerations or scheduling.any_of:
         _fill_constraints(terms.shape, scheduling)

@@ -152,7 +152,7 @@ class NumberedNode(_message.Message):
     def __init__(self, number: _Optional[int] = ..., node: _Optional[_Union[_model_pb2.Node, _Mapping]] = ..., removed: _Optional[bool] = ...) -> None: ...
 
 class Shape(_message.Message):
-    __slots__ = ("requests", "selectors", "tolerations", "needs_images", "any_of", "pool", "needs_pods")
+    __slots__ = ("requests", "selectors", "tolerations", "needs_images", "any_of", "pool", "needs_pods", "executor")
     class RequestsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -167,6 +167,7 @@ class Shape(_message.Message):
     ANY_OF_FIELD_NUMBER: _ClassVar[int]
     POOL_FIELD_NUMBER: _ClassVar[int]
     NEEDS_PODS_FIELD_NUMBER: _ClassVar[int]
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
     requests: _containers.ScalarMap[str, int]
     selectors: _containers.RepeatedCompositeFieldContainer[_model_pb2.Selector]
     tolerations: _containers.RepeatedCompositeFieldContainer[_model_pb2.Toleration]
@@ -174,7 +175,8 @@ class Shape(_message.Message):
     any_of: _containers.RepeatedCompositeFieldContainer[_model_pb2.Affinity]
     pool: str
     needs_pods: bool
-    def __init__(self, requests: _Optional[_Mapping[str, int]] = ..., selectors: _Optional[_Iterable[_Union[_model_pb2.Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[_model_pb2.Toleration, _Mapping]]] = ..., needs_images: _Optional[bool] = ..., any_of: _Optional[_Iterable[_Union[_model_pb2.Affinity, _Mapping]]] = ..., pool: _Optional[str] = ..., needs_pods: _Optional[bool] = ...) -> None: ...
+    executor: str
+    def __init__(self, requests: _Optional[_Mapping[str, int]] = ..., selectors: _Optional[_Iterable[_Union[_model_pb2.Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[_model_pb2.Toleration, _Mapping]]] = ..., needs_images: _Optional[bool] = ..., any_of: _Optional[_Iterable[_Union[_model_pb2.Affinity, _Mapping]]] = ..., pool: _Optional[str] = ..., needs_pods: _Optional[bool] = ..., executor: _Optional[str] = ...) -> None: ...
 
 class Terms(_message.Message):
     __slots__ = ("queue", "job_set", "shape", "priority", "gang_size", "time_limit_us", "priority_class", "gang_min", "same", "near", "start_timeout_us", "composition", "retry", "gang_rules", "max_running", "max_failures", "avoided_nodes", "never_requeued", "must_fit", "fallback_class", "gang_id", "locality")

@@ -208,7 +208,7 @@ class JobSpec(_message.Message):
     def __init__(self, name: _Optional[str] = ..., key: _Optional[str] = ..., command: _Optional[_Iterable[str]] = ..., env: _Optional[_Mapping[str, str]] = ..., working_directory: _Optional[str] = ..., image: _Optional[str] = ..., grace_seconds: _Optional[float] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., scheduling: _Optional[_Union[Scheduling, _Mapping]] = ..., joins_gang: _Optional[bool] = ..., after: _Optional[_Iterable[_Union[Dependency, _Mapping]]] = ..., held: _Optional[bool] = ..., application: _Optional[str] = ..., setup: _Optional[str] = ..., files: _Optional[_Iterable[_Union[InputFile, _Mapping]]] = ..., ports: _Optional[int] = ..., needs_directory: _Optional[bool] = ..., pod: _Optional[_Union[Pod, _Mapping]] = ..., vacant: _Optional[bool] = ..., external_id: _Optional[str] = ...) -> None: ...
 
 class Pod(_message.Message):
-    __slots__ = ("spec", "namespace", "labels", "annotations", "origin", "container", "name", "services", "ingresses")
+    __slots__ = ("spec", "namespace", "labels", "annotations", "origin", "container", "name", "services", "ingresses", "guests")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -223,6 +223,13 @@ class Pod(_message.Message):
         key: str
         value: str
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class GuestsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: str
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[str] = ...) -> None: ...
     SPEC_FIELD_NUMBER: _ClassVar[int]
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
@@ -232,6 +239,7 @@ class Pod(_message.Message):
     NAME_FIELD_NUMBER: _ClassVar[int]
     SERVICES_FIELD_NUMBER: _ClassVar[int]
     INGRESSES_FIELD_NUMBER: _ClassVar[int]
+    GUESTS_FIELD_NUMBER: _ClassVar[int]
     spec: bytes
     namespace: str
     labels: _containers.ScalarMap[str, str]
@@ -241,7 +249,8 @@ class Pod(_message.Message):
     name: str
     services: _containers.RepeatedScalarFieldContainer[bytes]
     ingresses: _containers.RepeatedScalarFieldContainer[bytes]
-    def __init__(self, spec: _Optional[bytes] = ..., namespace: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., annotations: _Optional[_Mapping[str, str]] = ..., origin: _Optional[bytes] = ..., container: _Optional[str] = ..., name: _Optional[str] = ..., services: _Optional[_Iterable[bytes]] = ..., ingresses: _Optional[_Iterable[bytes]] = ...) -> None: ...
+    guests: _containers.ScalarMap[int, str]
+    def __init__(self, spec: _Optional[bytes] = ..., namespace: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., annotations: _Optional[_Mapping[str, str]] = ..., origin: _Optional[bytes] = ..., container: _Optional[str] = ..., name: _Optional[str] = ..., services: _Optional[_Iterable[bytes]] = ..., ingresses: _Optional[_Iterable[bytes]] = ..., guests: _Optional[_Mapping[int, str]] = ...) -> None: ...
 
 class PodReport(_message.Message):
     __slots__ = ("containers", "category", "subcategory", "addresses")
@@ -427,7 +436,7 @@ class Application(_message.Message):
     def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., owner: _Optional[str] = ..., saved_us: _Optional[int] = ..., disabled: _Optional[bool] = ..., image: _Optional[str] = ..., setup: _Optional[str] = ..., env: _Optional[_Mapping[str, str]] = ..., files: _Optional[_Iterable[_Union[InputFile, _Mapping]]] = ..., resources: _Optional[_Mapping[str, str]] = ..., grace_seconds: _Optional[float] = ..., description: _Optional[str] = ...) -> None: ...
 
 class Scheduling(_message.Message):
-    __slots__ = ("queue", "job_set", "resources", "selectors", "tolerations", "priority", "gang_size", "time_limit_seconds", "priority_class", "gang_min", "same", "near", "start_timeout_seconds", "host_ports", "any_of", "retry", "gang_rules", "needs_pods", "never_requeued", "must_fit", "fallback_class", "gang_id", "locality")
+    __slots__ = ("queue", "job_set", "resources", "selectors", "tolerations", "priority", "gang_size", "time_limit_seconds", "priority_class", "gang_min", "same", "near", "start_timeout_seconds", "host_ports", "any_of", "retry", "gang_rules", "needs_pods", "never_requeued", "must_fit", "fallback_class", "gang_id", "locality", "executor")
     class ResourcesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -458,6 +467,7 @@ class Scheduling(_message.Message):
     FALLBACK_CLASS_FIELD_NUMBER: _ClassVar[int]
     GANG_ID_FIELD_NUMBER: _ClassVar[int]
     LOCALITY_FIELD_NUMBER: _ClassVar[int]
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
     queue: str
     job_set: str
     resources: _containers.ScalarMap[str, str]
@@ -481,7 +491,8 @@ class Scheduling(_message.Message):
     fallback_class: str
     gang_id: str
     locality: _data_pb2.Locality
-    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., resources: _Optional[_Mapping[str, str]] = ..., selectors: _Optional[_Iterable[_Union[Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[Toleration, _Mapping]]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_seconds: _Optional[float] = ..., priority_class: _Optional[str] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_seconds: _Optional[float] = ..., host_ports: _Optional[_Iterable[int]] = ..., any_of: _Optional[_Iterable[_Union[Affinity, _Mapping]]] = ..., retry: _Optional[_Union[Retry, _Mapping]] = ..., gang_rules: _Optional[_Union[GangRules, _Mapping]] = ..., needs_pods: _Optional[bool] = ..., never_requeued: _Optional[bool] = ..., must_fit: _Optional[bool] = ..., fallback_class: _Optional[str] = ..., gang_id: _Optional[str] = ..., locality: _Optional[_Union[_data_pb2.Locality, _Mapping]] = ...) -> None: ...
+    executor: str
+    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., resources: _Optional[_Mapping[str, str]] = ..., selectors: _Optional[_Iterable[_Union[Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[Toleration, _Mapping]]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_seconds: _Optional[float] = ..., priority_class: _Optional[str] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_seconds: _Optional[float] = ..., host_ports: _Optional[_Iterable[int]] = ..., any_of: _Optional[_Iterable[_Union[Affinity, _Mapping]]] = ..., retry: _Optional[_Union[Retry, _Mapping]] = ..., gang_rules: _Optional[_Union[GangRules, _Mapping]] = ..., needs_pods: _Optional[bool] = ..., never_requeued: _Optional[bool] = ..., must_fit: _Optional[bool] = ..., fallback_class: _Optional[str] = ..., gang_id: _Optional[str] = ..., locality: _Optional[_Union[_data_pb2.Locality, _Mapping]] = ..., executor: _Optional[str] = ...) -> None: ...
 
 class Affinity(_message.Message):
     __slots__ = ("all_of",)
@@ -512,7 +523,7 @@ class Toleration(_message.Message):
     def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
 
 class Node(_message.Message):
-    __slots__ = ("name", "capacity", "labels", "taints", "address", "runs_images", "runs_pods", "closed")
+    __slots__ = ("name", "capacity", "labels", "taints", "address", "runs_images", "runs_pods", "needs_image", "whole_gpus", "closed")
     class CapacityEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -541,6 +552,8 @@ class Node(_message.Message):
     ADDRESS_FIELD_NUMBER: _ClassVar[int]
     RUNS_IMAGES_FIELD_NUMBER: _ClassVar[int]
     RUNS_PODS_FIELD_NUMBER: _ClassVar[int]
+    NEEDS_IMAGE_FIELD_NUMBER: _ClassVar[int]
+    WHOLE_GPUS_FIELD_NUMBER: _ClassVar[int]
     CLOSED_FIELD_NUMBER: _ClassVar[int]
     name: str
     capacity: _containers.ScalarMap[str, int]
@@ -549,8 +562,10 @@ class Node(_message.Message):
     address: str
     runs_images: bool
     runs_pods: bool
+    needs_image: bool
+    whole_gpus: bool
     closed: str
-    def __init__(self, name: _Optional[str] = ..., capacity: _Optional[_Mapping[str, int]] = ..., labels: _Optional[_Mapping[str, str]] = ..., taints: _Optional[_Mapping[str, str]] = ..., address: _Optional[str] = ..., runs_images: _Optional[bool] = ..., runs_pods: _Optional[bool] = ..., closed: _Optional[str] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., capacity: _Optional[_Mapping[str, int]] = ..., labels: _Optional[_Mapping[str, str]] = ..., taints: _Optional[_Mapping[str, str]] = ..., address: _Optional[str] = ..., runs_images: _Optional[bool] = ..., runs_pods: _Optional[bool] = ..., needs_image: _Optional[bool] = ..., whole_gpus: _Optional[bool] = ..., closed: _Optional[str] = ...) -> None: ...
 
 class Queue(_message.Message):
     __slots__ = ("name", "weight", "parent", "pool", "guarantee", "deserved", "cap", "largest_job", "start_rate", "start_burst", "priority_class", "cordoned", "draining", "removed", "profile", "access")

@@ -11,10 +11,10 @@ from functools import lru_cache
 
 import anyio
 
+from moorage_core.leased import command_with, parameters_at
 from moorage_core.lifecycle import NO_EXIT_CODE
 from moorage_core.quantities import CPU, GPU, MEMORY, MILLI
 from moorage_executor.lease_stream import LeaseStream
-from moorage_executor.leased import command_with, parameters_at
 from moorage_executor.ledger import Key, Ledger, Report
 from moorage_executor.nodes_file import ListedNode
 from moorage_executor.offers import Offer

@@ -13,8 +13,9 @@ from click.testing import CliRunner
 
 from moorage_cli.main import moorage
 from moorage_core import limits
+from moorage_core.gpu_models import short_model
 from moorage_executor.host import discovery
-from moorage_executor.host.gpus import find_gpus, short_model
+from moorage_executor.host.gpus import find_gpus
 from tests.support.waiting import wait_until
 
 

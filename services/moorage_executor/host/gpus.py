@@ -2,16 +2,14 @@
 
 import logging
 import os
-import re
 from itertools import count, islice
 from typing import NamedTuple
 
 import pynvml
 
-log = logging.getLogger(__name__)
+from moorage_core.gpu_models import short_model
 
-_BRANDS = {"nvidia", "tesla", "geforce", "quadro", "grid"}
-_VARIANTS = {"ti", "super", "ada"}
+log = logging.getLogger(__name__)
 
 
 class Gpus(NamedTuple):
@@ -39,16 +37,6 @@ def find_gpus(wanted: int | None) -> Gpus:
     return Gpus(
         [*ids, *islice(spare, (wanted or len(ids)) - len(ids))], models.pop() if len(models) == 1 else ""
     )
-
-
-def short_model(name: str) -> str:
-    """Gives "h100" for "NVIDIA H100 80GB HBM3", and "rtx3080ti" for "NVIDIA GeForce RTX 3080 Ti"."""
-    words = [word for word in re.findall(r"[a-z0-9]+", name.lower()) if word not in _BRANDS]
-    for position, word in enumerate(words):
-        if not word.isalpha():
-            series = words[:position] if word.isdigit() else []
-            return "".join([*series, word, *(later for later in words[position:] if later in _VARIANTS)])
-    return "".join(words)
 
 
 def _installed() -> dict[int, _Device]:

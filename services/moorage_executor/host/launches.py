@@ -1,18 +1,23 @@
 """Turns leases into what the keeper launches: above all, each job's environment."""
 
 import os
-import shlex
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from moorage_core import limits
+from moorage_core.leased import (
+    command_with,
+    grace_of,
+    parameters_at,
+    place_variables,
+    setup_script,
+    variables_with,
+)
 from moorage_core.quantities import GPU
 from moorage_executor.host.accounts import Accounts
 from moorage_executor.host.gpu_meter import GpuMeter
 from moorage_executor.host.job_cgroups import JobCgroups
 from moorage_executor.keeper.messages import Launch
-from moorage_executor.leased import command_with, parameters_at, variables_with
 from moorage_executor.ledger import Key
 from moorage_wire.executor_pb2 import Leases
 
@@ -24,27 +29,6 @@ _INHERITED = frozenset(
 # Set-ups often say `source` or `module load`, which a plain sh lacks.
 _BASH = shutil.which("bash", path=os.defpath)
 _SHELL = _BASH or "/bin/sh"
-_ON_FAILURE = """\
-trap 'status=$?; echo "moorage: The set-up failed, so the command did not run." >&2
-exit $((status ? status : 1))' EXIT
-set -e
-"""
-# Not in a function, where what the set-up exports with `declare -x` would be local.
-_BASH_SETUP = """\
-readonly moorage_command=("$@")
-set --
-eval {setup}
-trap - EXIT
-exec "${{moorage_command[@]}}"
-"""
-# A function has arguments of its own, so nothing in the set-up can change the command's.
-_SH_SETUP = """\
-moorage_setup() {{ eval {setup}; }}
-moorage_setup
-trap - EXIT
-exec "$@"
-"""
-_SETUP_SCRIPT = _ON_FAILURE + (_BASH_SETUP if _BASH else _SH_SETUP)
 
 
 def inherited_environment() -> list[tuple[bytes, bytes]]:
@@ -66,8 +50,12 @@ class Launches:
         parameters, identity = parameters_at(leases, entry), self.accounts.identity_of(grant.user)
         command = command_with(spec, parameters)
         if spec.setup and command:
-            command = [_SHELL, "-c", _SETUP_SCRIPT.format(setup=shlex.quote(spec.setup)), "set-up", *command]
-        environment = {**identity.variables, **variables_with(spec, parameters), **_place(leases, key, entry)}
+            command = [_SHELL, "-c", setup_script(spec.setup, bool(_BASH)), "set-up", *command]
+        environment = {
+            **identity.variables,
+            **variables_with(spec, parameters),
+            **place_variables(leases, entry),
+        }
         gpus = [gpu for bit, gpu in enumerate(self.gpu_ids) if leases.devices[entry] >> bit & 1]
         self.gpu_meter.book(key, gpus, grant.requests.get(GPU, 0))
         environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
@@ -82,7 +70,7 @@ class Launches:
             environment,
             spec.working_directory,
             grant.time_limit_us / 1e6,
-            spec.grace_seconds if spec.HasField("grace_seconds") else limits.DEFAULT_GRACE_SECONDS,
+            grace_of(spec),
             traceparent,
             port_count=spec.ports,
             cgroup=self.cgroups.cgroup_for(key, grant.requests),
@@ -90,19 +78,3 @@ class Launches:
             refusal=identity.refusal,
             needs_directory=spec.needs_directory,
         )
-
-
-def _place(leases: Leases, key: Key, entry: int) -> dict[str, str]:
-    """Which job it is, and where it stands in its array or gang."""
-    spec, environment = leases.specs[leases.spec[entry]], {}
-    environment["MOORAGE_JOB_ID"], environment["MOORAGE_ATTEMPT"] = map(str, key)
-    if spec.HasField("array"):
-        environment["MOORAGE_ARRAY_INDEX"] = str(spec.array.start + leases.member[entry])
-    if entry in leases.rendezvous:
-        environment["MOORAGE_RANK"] = str(leases.member[entry])
-        world_size = leases.rendezvous[entry].world_size
-        environment["MOORAGE_WORLD_SIZE"] = str(world_size)
-        environment["MOORAGE_MIN_WORLD_SIZE"] = str(spec.scheduling.gang_min or world_size)
-        environment["MASTER_ADDR"] = leases.rendezvous[entry].address
-        environment["MASTER_PORT"] = str(leases.rendezvous[entry].port)
-    return environment
