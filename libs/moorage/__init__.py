@@ -35,6 +35,7 @@ from moorage.file_records import Application, Download, FileEntry, FileListing
 from moorage.functions.errors import JobFailed, RemoteTraceback
 from moorage.input_files import InputFile
 from moorage.parameter_files import read_parameters
+from moorage.profiles import Profile
 from moorage.queue_settings import QueueSettings
 from moorage.records import (
     Attempt,
@@ -117,6 +118,7 @@ __all__ = [
     "PermissionDenied",
     "Policy",
     "PolicyChange",
+    "Profile",
     "Progress",
     "Queue",
     "QueueReport",

@@ -147,6 +147,7 @@ class Client:
     event_pages = _iterating(AsyncClient.event_pages)
     events = _flattened(event_pages, like=AsyncClient.events)
     status = _blocking(AsyncClient.status)
+    profile = _blocking(AsyncClient.profile)
     report = _blocking(AsyncClient.report)
     usage = _blocking(AsyncClient.usage)
     policy = _blocking(AsyncClient.policy)

@@ -17,11 +17,15 @@ from moorage.cluster_records import (
     Status,
 )
 from moorage.connection import Connection, new_request_id
+from moorage.profiles import Profile
 from moorage.queue_settings import QueueSettings, encode_queue
+from moorage.specs import Duration
 from moorage.usage import Moment, Usage, UsageQuery, Window
+from moorage_core import limits
 from moorage_core.errors import InvalidInput
 from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
+from moorage_wire.telemetry_pb2 import ProfileRequest
 
 
 class ClusterClient:
@@ -48,6 +52,17 @@ class ClusterClient:
         """Hours requested and used, by any of queue, user, set, name and day. By default of 30 days."""
         query = UsageQuery(by, Window(since, until), queue, user)
         return query.rows(await self._connection.call(lambda stub: stub.GetUsage, query.request))
+
+    async def profile(
+        self, service: str, *, seconds: Duration = limits.DEFAULT_PROFILE_SECONDS
+    ) -> list[Profile]:
+        """Watches each running copy of a service for that long. The leading scheduler comes first."""
+        request = ProfileRequest(
+            service=fields.text("service", service), seconds=fields.seconds("seconds", seconds)
+        )
+        stream = self._connection.stream(lambda stub: stub.Profile, request, endless=False)
+        found = {message.process.instance: Profile.of(message) async for message in stream}
+        return sorted(found.values(), key=lambda one: (not one.leading, one.instance))
 
     async def policy(self) -> Policy:
         """The one in force."""

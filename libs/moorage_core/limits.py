@@ -123,6 +123,16 @@ DATA_SETS = 10_000
 CHUNKS = 2_000_000
 INPUTS = 2_000_000
 
+# Telemetry
+# With series of their own.
+LABELLED_QUEUES = 500
+LABELLED_POOLS = 100
+DEFAULT_PROFILE_SECONDS = 10.0
+PROFILE_SECONDS = 30.0
+# A service is ready if it reaches the log's end within the first, and dead if it stands still for the second.
+READY_LAG_SECONDS = 3.0
+STUCK_SECONDS = 120.0
+
 # Messages to clients and executors
 RESPONSE_BYTES = 3 * MIB
 SAMPLES_PER_MESSAGE = 50_000

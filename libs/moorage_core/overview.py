@@ -43,6 +43,15 @@ def share_scale(totals: Column) -> Column:
     return scale
 
 
+def waited_for(state: State) -> Column:
+    """[queue, resource], as floats, since requests may add up past int64."""
+    jobs, lines = state.jobs, state.lines
+    queued = np.bincount(jobs.line[jobs.state == model.QUEUED], minlength=lines.size).astype(float)
+    waiting, wanted = np.flatnonzero(queued), np.zeros(state.queues.used.shape)
+    add_rows(wanted, lines.queue[waiting], state.shapes.request[lines.shape[waiting]] * queued[waiting, None])
+    return wanted
+
+
 def named(state: State, amounts: Column) -> dict[str, int]:
     pairs = zip(state.resources.keys, amounts.tolist(), strict=True)
     return {name: amount for name, amount in pairs if amount and state.resources.is_shared(name)}

@@ -4,19 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import uvicorn
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse
-from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from moorage_platform.service import listening_socket
-
-
-async def _health(request: Request) -> PlainTextResponse:
-    return PlainTextResponse("ok\n")
-
-
-HEALTH = Route("/health", _health)
 
 
 class _Server(uvicorn.Server):

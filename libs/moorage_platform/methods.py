@@ -80,6 +80,7 @@ SERVICES: dict[str, dict[str, Rule]] = {
         "ApplyPolicy": POLICY,
         "CordonNodes": NODES,
         "ForgetExecutor": NODES,
+        "Profile": Rule("user", (model.RIGHT_PROFILE,)),
     },
     "api.Submit": {
         "SubmitJobs": SUBMIT,

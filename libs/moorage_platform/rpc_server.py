@@ -11,6 +11,7 @@ from google.protobuf.message import DecodeError
 from grpclib.const import Status
 from grpclib.events import RecvRequest, listen
 from grpclib.exceptions import GRPCError, StreamTerminatedError
+from grpclib.health.check import ServiceCheck
 from grpclib.health.service import Health
 from grpclib.protocol import H2Protocol
 from grpclib.reflection.service import ServerReflection
@@ -22,6 +23,7 @@ from moorage_platform.auth import Gate, caller
 from moorage_platform.methods import ANYONE, rule_for
 from moorage_platform.rpc_client import KEEPALIVE, LargeFrames
 from moorage_platform.service import listening_socket, sole_error
+from moorage_platform.vitals import vitals
 
 if TYPE_CHECKING:
     from grpclib._typing import IServable
@@ -50,7 +52,12 @@ async def serve_grpc(services: "Sequence[IServable]", address: str, gate: Gate) 
 
         event.method_func = guarded
 
-    health = Health({service: [] for service in services})
+    own = vitals()
+
+    async def is_ready() -> bool:
+        return not await own.why_not_ready()
+
+    health = Health(dict.fromkeys(services, (ServiceCheck(is_ready, check_ttl=1),)))
     server = _LargeFrameServer(ServerReflection.extend([*services, health]), config=KEEPALIVE)
     listen(server, RecvRequest, guard)
     await server.start(sock=listening_socket(address))

@@ -1,7 +1,6 @@
 """What every long-running process does: log, listen, tell the time, and stop on a signal."""
 
 import gc
-import logging
 import signal
 import socket
 import time
@@ -11,6 +10,9 @@ import anyio
 
 from moorage_core.errors import Conflict, MoorageError
 from moorage_platform.home import split_address
+from moorage_platform.logs import start_logging
+from moorage_platform.settings import Settings
+from moorage_platform.vitals import vitals
 
 
 def now_us() -> int:
@@ -19,8 +21,8 @@ def now_us() -> int:
 
 def run_service(name: str, main: Callable[[], Awaitable[None]]) -> None:
     """Runs `main` until it returns, or cancels it on SIGTERM or SIGINT."""
-    logging.basicConfig(level=logging.INFO, format=f"%(asctime)s %(levelname)s {name}: %(message)s")
-    logging.getLogger("grpclib").setLevel(logging.WARNING)
+    settings = Settings.from_environment()
+    start_logging(name, settings.log_format, settings.log_level)
     # Collections need not walk the imported modules again and again.
     gc.freeze()
 
@@ -33,6 +35,11 @@ def run_service(name: str, main: Callable[[], Awaitable[None]]) -> None:
                     tasks.cancel_scope.cancel()
 
                 tasks.start_soon(stop_on_signal)
+                vitals().wait_for("its start")
+                if settings.probe_address:
+                    from moorage_platform.probes import serve_probes
+
+                    tasks.start_soon(serve_probes, settings.probe_address)
                 await main()
                 tasks.cancel_scope.cancel()
 

@@ -1,7 +1,7 @@
 """The services' settings. Each field is read from MOORAGE_ and its name in capitals."""
 
 import os
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import msgspec
 
@@ -28,6 +28,10 @@ class Settings(msgspec.Struct, frozen=True, rename=lambda name: f"MOORAGE_{name.
     executor_loss_seconds: Seconds = limits.EXECUTOR_LOSS_SECONDS
     snapshot_seconds: Seconds = 300.0
     log_retention_seconds: Seconds = 7 * 86_400.0
+    probe_address: str = ""
+    log_format: Literal["text", "json"] = "text"
+    log_level: Literal["info", "warning", "error"] = "info"
+    traces_per_second: Annotated[float, msgspec.Meta(ge=0)] = 10.0
 
     @classmethod
     def from_environment(cls) -> Self:

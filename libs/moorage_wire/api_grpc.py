@@ -13,6 +13,7 @@ import moorage_wire.data_pb2
 import moorage_wire.files_pb2
 import moorage_wire.load_pb2
 import moorage_wire.model_pb2
+import moorage_wire.telemetry_pb2
 import moorage_wire.api_pb2
 
 
@@ -100,6 +101,10 @@ class MoorageBase(abc.ABC):
 
     @abc.abstractmethod
     async def DeleteQueue(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.DeleteQueueRequest, moorage_wire.model_pb2.Queue]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def Profile(self, stream: 'grpclib.server.Stream[moorage_wire.telemetry_pb2.ProfileRequest, moorage_wire.telemetry_pb2.ProcessProfile]') -> None:
         pass
 
     @abc.abstractmethod
@@ -265,6 +270,12 @@ class MoorageBase(abc.ABC):
                 grpclib.const.Cardinality.UNARY_UNARY,
                 moorage_wire.api_pb2.DeleteQueueRequest,
                 moorage_wire.model_pb2.Queue,
+            ),
+            '/moorage.v1.Moorage/Profile': grpclib.const.Handler(
+                self.Profile,
+                grpclib.const.Cardinality.UNARY_STREAM,
+                moorage_wire.telemetry_pb2.ProfileRequest,
+                moorage_wire.telemetry_pb2.ProcessProfile,
             ),
             '/moorage.v1.Moorage/GetStatus': grpclib.const.Handler(
                 self.GetStatus,
@@ -451,6 +462,12 @@ class MoorageStub:
             '/moorage.v1.Moorage/DeleteQueue',
             moorage_wire.api_pb2.DeleteQueueRequest,
             moorage_wire.model_pb2.Queue,
+        )
+        self.Profile = grpclib.client.UnaryStreamMethod(
+            channel,
+            '/moorage.v1.Moorage/Profile',
+            moorage_wire.telemetry_pb2.ProfileRequest,
+            moorage_wire.telemetry_pb2.ProcessProfile,
         )
         self.GetStatus = grpclib.client.UnaryUnaryMethod(
             channel,

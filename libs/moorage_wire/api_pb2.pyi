@@ -2,6 +2,7 @@ from moorage_wire import data_pb2 as _data_pb2
 from moorage_wire import files_pb2 as _files_pb2
 from moorage_wire import load_pb2 as _load_pb2
 from moorage_wire import model_pb2 as _model_pb2
+from moorage_wire import telemetry_pb2 as _telemetry_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message

@@ -377,7 +377,7 @@ class Heartbeat(_message.Message):
     def __init__(self, executors: _Optional[_Iterable[str]] = ..., departed: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Pulse(_message.Message):
-    __slots__ = ("epoch", "leader", "position", "round_seconds", "commit_seconds", "expiry_paused", "silent_executors", "action_seconds", "policy_revision", "policy_refused")
+    __slots__ = ("epoch", "leader", "position", "round_seconds", "commit_seconds", "expiry_paused", "silent_executors", "action_seconds", "policy_revision", "policy_refused", "deserved")
     class ActionSecondsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -395,6 +395,7 @@ class Pulse(_message.Message):
     ACTION_SECONDS_FIELD_NUMBER: _ClassVar[int]
     POLICY_REVISION_FIELD_NUMBER: _ClassVar[int]
     POLICY_REFUSED_FIELD_NUMBER: _ClassVar[int]
+    DESERVED_FIELD_NUMBER: _ClassVar[int]
     epoch: int
     leader: str
     position: int
@@ -405,4 +406,18 @@ class Pulse(_message.Message):
     action_seconds: _containers.ScalarMap[str, float]
     policy_revision: int
     policy_refused: bool
-    def __init__(self, epoch: _Optional[int] = ..., leader: _Optional[str] = ..., position: _Optional[int] = ..., round_seconds: _Optional[_Iterable[float]] = ..., commit_seconds: _Optional[_Iterable[float]] = ..., expiry_paused: _Optional[bool] = ..., silent_executors: _Optional[int] = ..., action_seconds: _Optional[_Mapping[str, float]] = ..., policy_revision: _Optional[int] = ..., policy_refused: _Optional[bool] = ...) -> None: ...
+    deserved: Shares
+    def __init__(self, epoch: _Optional[int] = ..., leader: _Optional[str] = ..., position: _Optional[int] = ..., round_seconds: _Optional[_Iterable[float]] = ..., commit_seconds: _Optional[_Iterable[float]] = ..., expiry_paused: _Optional[bool] = ..., silent_executors: _Optional[int] = ..., action_seconds: _Optional[_Mapping[str, float]] = ..., policy_revision: _Optional[int] = ..., policy_refused: _Optional[bool] = ..., deserved: _Optional[_Union[Shares, _Mapping]] = ...) -> None: ...
+
+class Shares(_message.Message):
+    __slots__ = ("by_queue",)
+    class ByQueueEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    BY_QUEUE_FIELD_NUMBER: _ClassVar[int]
+    by_queue: _containers.ScalarMap[str, float]
+    def __init__(self, by_queue: _Optional[_Mapping[str, float]] = ...) -> None: ...

@@ -82,6 +82,7 @@ class Right(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     RIGHT_USERS: _ClassVar[Right]
     RIGHT_JOBS: _ClassVar[Right]
     RIGHT_WATCH: _ClassVar[Right]
+    RIGHT_PROFILE: _ClassVar[Right]
 
 class Cordon(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -150,6 +151,7 @@ RIGHT_NODES: Right
 RIGHT_USERS: Right
 RIGHT_JOBS: Right
 RIGHT_WATCH: Right
+RIGHT_PROFILE: Right
 CORDON_NONE: Cordon
 CORDON_CLOSED: Cordon
 CORDON_DRAINING: Cordon

@@ -19,6 +19,7 @@ from moorage_api.files import Files
 from moorage_api.listing import list_jobs
 from moorage_api.lookup import Lookup
 from moorage_api.output import read_output
+from moorage_api.profiling import profile
 from moorage_api.read_model import ReadModel
 from moorage_api.scheduler import Scheduler
 from moorage_api.submitting import Submitter
@@ -29,16 +30,21 @@ from moorage_api.waiting import wait
 from moorage_armada.ids import Ids
 from moorage_core.errors import InvalidInput
 from moorage_platform.auth import caller, users_gate
-from moorage_platform.bus import Bus, connect
-from moorage_platform.http_server import HEALTH, serve_http
+from moorage_platform.bus import Bus
+from moorage_platform.http_server import serve_http
+from moorage_platform.presence import attend
+from moorage_platform.probes import probe_routes
 from moorage_platform.rpc_server import serve_grpc
 from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.specs import SpecStore
+from moorage_platform.tracing import Tracing
+from moorage_platform.vitals import vitals
 from moorage_wire import api_pb2 as api
 from moorage_wire import data_pb2 as data
 from moorage_wire import files_pb2 as files
 from moorage_wire import model_pb2 as model
+from moorage_wire import telemetry_pb2 as telemetry
 from moorage_wire.api_grpc import MoorageBase
 from moorage_wire.commands_pb2 import Command
 
@@ -50,26 +56,30 @@ T = TypeVar("T")
 async def serve(settings: Settings) -> None:
     settings.require("nats_url", "database_url", "api_tokens")
     async with (
-        connect(settings, "api") as bus,
+        attend(settings, "api") as bus,
         ReadModel.open(settings.database_url, bus.incarnation) as read_model,
         anyio.create_task_group() as tasks,
     ):
         access = await AccessCopy.load(bus)
         tail, gate = Tail(bus, access), users_gate(settings, access)
+        tracing = Tracing("api", settings.traces_per_second)
         tasks.start_soon(tail.follow)
         await access.reach(await bus.log_end())
-        native = Api(bus, tail, read_model)
+        native = Api(bus, tail, read_model, tracing)
         async with serve_grpc([native, *armada_services(native.parts(access))], settings.grpc_listen, gate):
-            await serve_http(Starlette(routes=[HEALTH]), settings.http_listen)
+            vitals().follow(bus, lambda: access.state.position)
+            await serve_http(Starlette(routes=probe_routes()), settings.http_listen)
 
 
 class Api(MoorageBase):
-    def __init__(self, bus: Bus, tail: Tail, read_model: ReadModel) -> None:
+    def __init__(self, bus: Bus, tail: Tail, read_model: ReadModel, tracing: Tracing) -> None:
         self._bus, self._tail, self._scheduler = bus, tail, Scheduler(bus)
         self._lookup = Lookup(self._scheduler, read_model)
         self._files, self._uploads = Files(bus, self._lookup, tail), Uploads(bus)
         self._applications = Applications(self._scheduler, self._uploads)
-        self._submitter = Submitter(self._scheduler, SpecStore(bus), self._applications, self._uploads)
+        self._submitter = Submitter(
+            self._scheduler, SpecStore(bus), self._applications, self._uploads, tracing
+        )
         self._events = Events(bus, self._lookup)
 
     def parts(self, access: AccessCopy) -> Parts:
@@ -163,6 +173,9 @@ class Api(MoorageBase):
         status = await self._scheduler.status()
         status.incarnation, status.user = self._bus.incarnation, caller.get().name
         await stream.send_message(status)
+
+    async def Profile(self, stream: Stream[telemetry.ProfileRequest, telemetry.ProcessProfile]) -> None:
+        await _send_all(stream, profile(self._bus, await _request(stream)))
 
     async def GetPolicy(self, stream: Stream[api.GetPolicyRequest, api.Policy]) -> None:
         reply = await self._scheduler.ask(Command(get_policy=await _request(stream)))

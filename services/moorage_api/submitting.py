@@ -23,10 +23,15 @@ from moorage_wire import log_pb2 as log
 
 class Submitter:
     def __init__(
-        self, scheduler: Scheduler, specs: SpecStore, applications: Applications, uploads: Uploads
+        self,
+        scheduler: Scheduler,
+        specs: SpecStore,
+        applications: Applications,
+        uploads: Uploads,
+        tracing: Tracing,
     ) -> None:
         self._applications, self._uploads = applications, uploads
-        self._scheduler, self._specs, self._tracing = scheduler, specs, Tracing("api")
+        self._scheduler, self._specs, self._tracing = scheduler, specs, tracing
         # Lets a request for an unknown queue be refused before its specs are stored. The scheduler decides.
         self._queues = {DEFAULT_QUEUE}
 

@@ -50,6 +50,7 @@ COMMANDS = {
     "usage": "usage_command:usage",
     "report": "explain_commands:report",
     "policy": "policy_commands:policy",
+    "profile": "profile_command:profile",
     "simulate": "simulate_command:simulate",
     "token": "status_commands:token",
     "completion": "completion:completion",

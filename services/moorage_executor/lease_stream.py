@@ -21,6 +21,7 @@ from moorage_executor.sampling import Sampler
 from moorage_platform.home import Target, executor_target
 from moorage_platform.rpc_client import CALL_FAILURES, as_error, credentials, open_channel
 from moorage_platform.service import now_us
+from moorage_platform.vitals import vitals
 from moorage_wire.executor_grpc import ExecutorsStub
 from moorage_wire.executor_pb2 import (
     FromExecutor,
@@ -68,6 +69,7 @@ class LeaseStream:
                 await self._runner.join(incarnation)
                 self._ledger.clear()
             except (Unavailable, Superseded, AlreadyExists) as error:
+                vitals().wait_for("an executor-api")
                 if str(error) != self._last_complaint:
                     self._last_complaint = str(error)
                     log.warning("%s Trying again.", str(error).rstrip(".") + ".")
@@ -97,6 +99,7 @@ class LeaseStream:
                             await stream.cancel()
                             return incarnation
                         log.info("Connected to %s:%d as %s.", target.host, target.port, first.hello.executor)
+                        vitals().serve()
                         self._retry_seconds, self._last_complaint = _FIRST_RETRY_SECONDS, ""
                         session = _Session(stream, self._runner, self._ledger, self._nodes)
                         await session.serve(answer, self._sampler)

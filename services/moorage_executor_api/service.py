@@ -18,8 +18,9 @@ from moorage_executor_api.load_relay import LoadRelay
 from moorage_executor_api.session import LeaseStream, Session, actor
 from moorage_executor_api.uploads import keep_trimming_uploads
 from moorage_platform.auth import caller, executors_gate
-from moorage_platform.bus import Bus, connect
+from moorage_platform.bus import Bus
 from moorage_platform.commands import HEARTBEATS, CommandSender
+from moorage_platform.presence import attend
 from moorage_platform.replica import Replica
 from moorage_platform.rpc_server import serve_grpc
 from moorage_platform.settings import Settings
@@ -27,6 +28,7 @@ from moorage_platform.snapshots import load_state
 from moorage_platform.specs import SpecStore
 from moorage_platform.tracing import Tracing
 from moorage_platform.uploads import UploadStore
+from moorage_platform.vitals import vitals
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import executor_pb2 as protocol
 from moorage_wire import log_pb2 as log
@@ -39,7 +41,7 @@ logger = logging.getLogger(__name__)
 
 async def serve(settings: Settings) -> None:
     settings.require("nats_url", "executor_token")
-    async with connect(settings, "executor-api") as bus, anyio.create_task_group() as tasks:
+    async with attend(settings, "executor-api") as bus, anyio.create_task_group() as tasks:
         replica = Replica(bus, await load_state(bus))
         executors = Executors(bus, replica)
         tasks.start_soon(replica.follow, executors.route, executors.drop_all)
@@ -48,6 +50,7 @@ async def serve(settings: Settings) -> None:
         tasks.start_soon(executors.load.run)
         tasks.start_soon(keep_trimming_uploads, bus, replica)
         async with serve_grpc([executors], settings.executor_listen, executors_gate(settings, replica)):
+            vitals().follow(bus, lambda: replica.state.position)
             await executors.send_heartbeats(heartbeat_seconds(settings.executor_loss_seconds))
 
 
@@ -78,14 +81,15 @@ class Executors(ExecutorsBase):
         older, self._sessions[session.name] = self._sessions.get(session.name), session
         if older:
             older.supersede()
-        logger.info("Executor %s connected with %d nodes", session.name, len(hello.nodes))
+        about = {"executor": session.name}
+        logger.info("Executor %s connected with %d nodes", session.name, len(hello.nodes), extra=about)
         try:
             await stream.send_message(welcome)
             await session.run(stream, self.load)
         finally:
             if self._sessions.get(session.name) is session:
                 del self._sessions[session.name]
-                logger.info("Executor %s disconnected", session.name)
+                logger.info("Executor %s disconnected", session.name, extra=about)
                 await self._publish(commands.Heartbeat(departed=[session.name]))
 
     async def ReadUpload(self, stream: Stream[UploadPart, UploadPart]) -> None:

@@ -14,13 +14,15 @@ from moorage_ingester.projection import Overtaken, Projection
 from moorage_ingester.seed import seed
 from moorage_ingester.specs import HELD_SPEC_BYTES, SpecFeed
 from moorage_platform import database
-from moorage_platform.bus import Bus, connect
+from moorage_platform.bus import Bus
 from moorage_platform.pacing import read_commits_lazily
+from moorage_platform.presence import attend
 from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.snapshots import load_state
 from moorage_platform.specs import SpecStore
 from moorage_platform.tracing import Tracing
+from moorage_platform.vitals import vitals
 from moorage_wire import log_pb2 as log
 
 Batch = list[tuple[int, log.Commit]]
@@ -37,9 +39,10 @@ logger = logging.getLogger(__name__)
 async def serve(settings: Settings) -> None:
     settings.require("nats_url", "database_url")
     tracing = Tracing("ingester")
-    async with connect(settings, "ingester") as bus:
+    async with attend(settings, "ingester") as bus:
         specs = SpecStore(bus)
         last_complaint = ""
+        vitals().wait_for("PostgreSQL")
         while True:
             try:
                 async with Projection.open(settings.database_url, bus.incarnation) as projection:
@@ -51,6 +54,7 @@ async def serve(settings: Settings) -> None:
                 # The pause leaves the work to the other ingester for as long as that one lives.
                 await anyio.sleep(4 * RETRY_SECONDS)
             except* (*database.OUTAGES, Unavailable) as outage:
+                vitals().wait_for("NATS" if isinstance(outage.exceptions[0], Unavailable) else "PostgreSQL")
                 if (complaint := _describe(outage.exceptions[0])) != last_complaint:
                     last_complaint = complaint
                     logger.warning("%s", complaint)
@@ -76,7 +80,9 @@ class _Ingester:
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._projection.raise_once_closed)
+            vitals().wait_for("the read model to be built")
             await self._find_start()
+            vitals().follow(self._bus, lambda: self._projection.position)
             tasks.start_soon(self._record_progress)
             await self._follow()
 

@@ -1,62 +1,53 @@
-"""The state as it stands: queues, capacity and executors."""
+"""The state as it stands: pools, capacity and executors."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from moorage_core.overview import EXECUTOR_STATE_NAMES, overview
-from moorage_core.quantities import CPU, GPU, MILLI
+from moorage_core.overview import EXECUTOR_STATE_NAMES, floating_totals, measured
 from moorage_core.state import State
+from moorage_core.table import add_rows
+from moorage_metrics.families import amounts, amounts_by, gauge
+from moorage_metrics.labels import Labels
 from moorage_wire.model_pb2 import CORDON_CLOSED, CORDON_DRAINING
 
 
+def pool_gauges(state: State, labels: Labels) -> Iterator[Metric]:
+    """A pool's series leave out floating resources, which belong to none."""
+    nodes, pools = state.nodes, state.nodes.pools.keys
+    pool = nodes.pool[nodes.usable]
+    groups = labels.choose(state.nodes.pools.numbers, (pools[one] for one in np.unique(pool).tolist()), pools)
+    for name, meaning, of_nodes, floating in (
+        ("capacity", "What ready executors offer", measured(state, nodes.capacity), floating_totals(state)),
+        ("allocated", "What jobs hold on ready executors", nodes.used, 0),
+    ):
+        rows = np.zeros((len(pools), len(state.resources)), np.int64)
+        add_rows(rows, pool, of_nodes[nodes.usable])
+        yield gauge(
+            f"moorage_{name}", f"{meaning}.", ["resource"], amounts(state, rows.sum(axis=0) + floating)
+        )
+        by_pool = amounts_by(state, groups.merge(rows))
+        own = ((values, amount) for values, amount in by_pool if values[1] not in state.resources.floating)
+        yield gauge(f"moorage_pool_{name}", f"{meaning} in the pool.", ["pool", "resource"], own)
+    counts = groups.merge(np.bincount(pool, minlength=len(pools)))
+    yield gauge(
+        "moorage_pool_nodes",
+        "Nodes of ready executors.",
+        ["pool"],
+        (([k], float(n)) for k, n in counts.items()),
+    )
+
+
 def state_gauges(state: State) -> Iterator[Metric]:
-    status = overview(state)
-    queues = {queue.queue.name: queue for queue in status.queues}
-
-    def amounts(held: Mapping[str, int], *labels: str) -> Iterator[tuple[Sequence[str], float]]:
-        # Zeros too: a series that vanishes when idle breaks sums and alerts.
-        for resource in filter(state.resources.is_shared, state.resources.keys):
-            yield (*labels, resource), held.get(resource, 0) / (MILLI if resource in (CPU, GPU) else 1)
-
-    yield gauge(
-        "moorage_queue_jobs",
-        "Unfinished jobs.",
-        ["queue", "state"],
-        (
-            ((name, job_state), getattr(queue, job_state))
-            for name, queue in queues.items()
-            for job_state in ("queued", "leased", "running")
-        ),
+    executors, nodes = (
+        dict.fromkeys(EXECUTOR_STATE_NAMES.values(), 0),
+        dict.fromkeys(EXECUTOR_STATE_NAMES.values(), 0),
     )
-    yield gauge(
-        "moorage_queue_allocated",
-        "What the queue's jobs hold, in cores, GPUs, bytes or the resource's own unit.",
-        ["queue", "resource"],
-        (sample for name, queue in queues.items() for sample in amounts(queue.allocated, name)),
-    )
-    yield gauge(
-        "moorage_queue_dominant_share_ratio",
-        "The largest fraction of any one resource that the queue holds.",
-        ["queue"],
-        (([name], queue.dominant_share) for name, queue in queues.items()),
-    )
-    yield gauge(
-        "moorage_queue_weight",
-        "The queue's entitlement, relative to the others'.",
-        ["queue"],
-        (([name], queue.queue.weight) for name, queue in queues.items()),
-    )
-    yield gauge("moorage_capacity", "What ready executors offer.", ["resource"], amounts(status.capacity))
-    yield gauge("moorage_allocated", "What jobs hold of that.", ["resource"], amounts(status.allocated))
-
-    executors = Counter(dict.fromkeys(EXECUTOR_STATE_NAMES.values(), 0))
-    nodes = executors.copy()
-    for executor in status.executors:
-        executors[executor.state] += 1
-        nodes[executor.state] += executor.nodes
+    offered = np.bincount(state.nodes.executor[state.nodes.offered], minlength=len(state.nodes.executors))
+    for executor in state.nodes.executors.values():
+        executors[EXECUTOR_STATE_NAMES[executor.state]] += 1
+        nodes[EXECUTOR_STATE_NAMES[executor.state]] += int(offered[executor.number])
     for name, documentation, counts in (
         ("moorage_executors", "Executors.", executors),
         ("moorage_nodes", "Nodes, by their executor's state.", nodes),
@@ -80,18 +71,9 @@ def state_gauges(state: State) -> Iterator[Metric]:
     )
     yield GaugeMetricFamily("moorage_claims", "Jobs for which room is being freed.", state.claims.job.size)
     yield GaugeMetricFamily(
-        "moorage_policy_revision", "The policy in force. 0 is the shipped default.", status.policy_revision
+        "moorage_policy_revision", "The policy in force. 0 is the shipped default.", state.policy.revision
     )
     yield GaugeMetricFamily(
-        "moorage_log_position", "The last commit that these series include.", status.position
+        "moorage_log_position", "The last commit that these series include.", state.position
     )
-    yield GaugeMetricFamily("moorage_leader_epoch", "Rises with each change of leader.", status.epoch)
-
-
-def gauge(
-    name: str, documentation: str, labels: Sequence[str], samples: Iterable[tuple[Sequence[str], float]]
-) -> Metric:
-    family = GaugeMetricFamily(name, documentation, labels=labels)
-    for values, value in samples:
-        family.add_metric(values, value)
-    return family
+    yield GaugeMetricFamily("moorage_leader_epoch", "Rises with each change of leader.", state.epoch)

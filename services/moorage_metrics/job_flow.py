@@ -1,7 +1,7 @@
 """Counts and times the moves of jobs, while applying the log to a replica of the scheduler's state."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from prometheus_client.core import CounterMetricFamily, Metric
@@ -12,6 +12,7 @@ from moorage_core.columns import Column
 from moorage_core.lifecycle import FINAL_STATES, STATE_NAMES, state_without_start
 from moorage_core.state import State
 from moorage_metrics.histogram import JOB_SECONDS, Histogram
+from moorage_metrics.labels import Labels
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
@@ -33,11 +34,11 @@ _COUNTERS = (
 
 
 class JobFlow:
-    def __init__(self, state: State, counted_after: int) -> None:
+    def __init__(self, state: State, counted_after: int, labels: Labels) -> None:
         """Commits up to the position `counted_after` are history: they are applied, but not counted."""
         self.state = state
-        self._counted_after = counted_after
-        # By name, because a reloaded state numbers its queues afresh.
+        self._counted_after, self._labels = counted_after, labels
+        # By label, because a reloaded state numbers its queues afresh.
         self._totals: defaultdict[str, Counter[int]] = defaultdict(Counter)
         self._queue_wait = Histogram(
             "moorage_job_queue_wait_seconds", "From entering the queue to being leased.", JOB_SECONDS
@@ -63,8 +64,9 @@ class JobFlow:
             end_commit(self.state, commit)
         self._sum_up()
 
-    def collect(self) -> Iterator[Metric]:
-        totals = {queue: self._totals[queue] for queue in sorted(self.state.queues.saved)}
+    def collect(self, labels: Sequence[str]) -> Iterator[Metric]:
+        totals = {queue: self._totals[queue] for queue in labels}
+        self._totals = defaultdict(Counter, totals)  # Without those of deleted queues.
         for slot, name, documentation in _COUNTERS:
             counter = CounterMetricFamily(name, documentation, labels=["queue"])
             for queue, total in totals.items():
@@ -123,4 +125,4 @@ class JobFlow:
             self._cells.clear()
             for cell in counts.nonzero()[0].tolist():
                 queue, slot = divmod(cell, _SLOTS)
-                self._totals[self.state.queues.names.keys[queue]][slot] += int(counts[cell])
+                self._totals[self._labels.of(self.state.queues.names.keys[queue])][slot] += int(counts[cell])

@@ -14,6 +14,8 @@ class LeaderWatch:
     def __init__(self) -> None:
         self._pulse = commands.Pulse()
         self._heard = time.monotonic()
+        # By queue.
+        self.deserved: dict[str, float] = {}
         self._action_seconds: defaultdict[str, float] = defaultdict(float)
         self._rounds = Histogram("moorage_round_seconds", "Duration of scheduling rounds.", STEP_SECONDS)
         self._commits = Histogram(
@@ -24,6 +26,8 @@ class LeaderWatch:
         # A deposed leader may speak once more before it learns of its fate.
         if pulse.epoch >= self._pulse.epoch:
             self._pulse, self._heard = pulse, time.monotonic()
+            if pulse.HasField("deserved"):
+                self.deserved = dict(pulse.deserved.by_queue)
             self._rounds.observe(pulse.round_seconds)
             self._commits.observe(pulse.commit_seconds)
             for action, seconds in pulse.action_seconds.items():

@@ -11,12 +11,13 @@ from moorage_core.quantities import MILLI
 from moorage_core.resources import GPU_COLUMN
 from moorage_core.state import State
 from moorage_core.table import add_rows
-from moorage_metrics.gauges import gauge
+from moorage_metrics.families import gauge
+from moorage_metrics.labels import Grouping
 
 _UNITS = np.array([MILLI, 1, MILLI])
 
 
-def load_gauges(state: State, load: Load, now_us: int) -> Iterator[Metric]:
+def load_gauges(state: State, load: Load, groups: Grouping, now_us: int) -> Iterator[Metric]:
     nodes, queues = state.nodes, state.queues
     fractions, capacity = load.of_nodes(now_us)[nodes.usable], nodes.capacity[nodes.usable, :WIDTH]
     sampled = ~np.isnan(fractions)
@@ -42,7 +43,7 @@ def load_gauges(state: State, load: Load, now_us: int) -> Iterator[Metric]:
     )
     sums = np.zeros((queues.size, 2 * WIDTH + 1))
     add_rows(sums, state.queue_of(rows), np.column_stack(columns))
-    by_queue = {name: sums[queues.names.numbers[name]].tolist() for name in queues.saved}
+    by_queue = groups.merge(sums)
     for name, documentation, first in (
         ("moorage_queue_used", "What the queue's running jobs are measured to use.", 0),
         ("moorage_queue_measured", "What those measured jobs have requested.", WIDTH),

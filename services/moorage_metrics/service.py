@@ -16,23 +16,30 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
+from moorage_core import limits
 from moorage_core.errors import LogGap, Unauthenticated, Unavailable
 from moorage_core.load import Load
 from moorage_core.load_reports import decode_samples
 from moorage_core.state import State
-from moorage_metrics.gauges import state_gauges
+from moorage_metrics.gauges import pool_gauges, state_gauges
 from moorage_metrics.job_flow import JobFlow
+from moorage_metrics.labels import Labels
 from moorage_metrics.leader import LeaderWatch
 from moorage_metrics.node_gauges import load_gauges
+from moorage_metrics.queue_gauges import group_queues, queue_gauges
+from moorage_metrics.services import ServiceWatch
 from moorage_platform.auth import Gate, Unfollowed, users_gate
-from moorage_platform.bus import Bus, connect
+from moorage_platform.bus import Bus
 from moorage_platform.commands import LOAD, subscribe_pulses
-from moorage_platform.http_server import HEALTH, serve_http
+from moorage_platform.http_server import serve_http
 from moorage_platform.methods import USER
 from moorage_platform.pacing import read_commits_lazily
+from moorage_platform.presence import attend
+from moorage_platform.probes import probe_routes
 from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.snapshots import load_state
+from moorage_platform.vitals import vitals
 
 LINGER_SECONDS = 0.25
 # Less than the 10 s after which Prometheus gives up a scrape.
@@ -47,10 +54,11 @@ T = TypeVar("T")
 async def serve(settings: Settings) -> None:
     settings.require("nats_url", "api_tokens" if settings.api_tokens else "metrics_token")
     exporter = _Exporter(settings)
-    app = Starlette(routes=[HEALTH, Route("/metrics", exporter.scrape)])
+    app = Starlette(routes=[*probe_routes(), Route("/metrics", exporter.scrape)])
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(serve_http, app, settings.metrics_listen)
-        async with connect(settings, "metrics") as bus:
+        async with attend(settings, "metrics") as bus:
+            tasks.start_soon(exporter.services.run, bus)
             await exporter.follow(bus)
 
 
@@ -59,14 +67,19 @@ class _Exporter(Collector):
         scrapers = {settings.metrics_token: "metrics"} if settings.metrics_token else {}
         self._scrapers, self._users = Gate("user", scrapers, Unfollowed()), users_gate(settings, Unfollowed())
         self._leader = LeaderWatch()
-        self._flow = JobFlow(State(), counted_after=0)
+        self.services = ServiceWatch()
+        self._queues, self._pools = Labels(limits.LABELLED_QUEUES), Labels(limits.LABELLED_POOLS)
+        self._flow = JobFlow(State(), 0, self._queues)
         self._load = Load(self._flow.state)
         self._caught_up = anyio.Event()
 
     async def follow(self, bus: Bus) -> None:
         await subscribe_pulses(bus, self._leader.hear)
         history_end = await _through_outages(bus.log_end)
-        self._flow = flow = JobFlow(await _through_outages(partial(load_state, bus)), history_end)
+        self._flow = flow = JobFlow(
+            await _through_outages(partial(load_state, bus)), history_end, self._queues
+        )
+        vitals().follow(bus, lambda: flow.state.position)
         self._load = Load(flow.state)
         await bus.client.subscribe(bus.subject(LOAD), cb=self._on_samples)
         while True:
@@ -87,9 +100,14 @@ class _Exporter(Collector):
         self._load.take(decode_samples(message.data), now_us())
 
     def collect(self) -> Iterator[Metric]:
-        yield from state_gauges(self._flow.state)
-        yield from load_gauges(self._flow.state, self._load, now_us())
-        yield from self._flow.collect()
+        state, now = self._flow.state, now_us()
+        groups = group_queues(state, self._queues)
+        yield from queue_gauges(state, groups, self._leader.deserved, now)
+        yield from pool_gauges(state, self._pools)
+        yield from state_gauges(state)
+        yield from load_gauges(state, self._load, groups, now)
+        yield from self._flow.collect(groups.labels)
+        yield from self.services.collect()
         yield from self._leader.collect()
 
     async def scrape(self, request: Request) -> Response:

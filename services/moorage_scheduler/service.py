@@ -12,13 +12,15 @@ from moorage_core.apply import apply
 from moorage_core.draft import announcement
 from moorage_core.state import State
 from moorage_core.warmup import warm_up
-from moorage_platform.bus import Bus, connect
+from moorage_platform.bus import Bus
 from moorage_platform.log import Deposed, LogWriter
+from moorage_platform.presence import attend
 from moorage_platform.replica import Replica
 from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.snapshots import load_state
 from moorage_platform.tracing import Tracing
+from moorage_platform.vitals import vitals
 from moorage_scheduler.election import Lease
 from moorage_scheduler.term import Term
 
@@ -34,11 +36,12 @@ async def serve(settings: Settings) -> None:
     gc.enable()
     name = f"{socket.gethostname()}/{os.getpid()}/{secrets.token_hex(3)}"
     tracing = Tracing("scheduler")
-    async with connect(settings, "scheduler") as bus:
+    async with attend(settings, "scheduler") as bus:
         lease = Lease(bus, name)
         state: State | None = None
         try:
             while True:
+                vitals().wait_for("the log to be read")
                 replica = Replica(bus, state or await load_state(bus))
                 logger.info("Standing by as %s", name)
                 state = await _stand_by_and_lead(bus, settings, replica, lease, name, tracing)
@@ -50,6 +53,7 @@ async def _stand_by_and_lead(
     bus: Bus, settings: Settings, replica: Replica, lease: Lease, name: str, tracing: Tracing
 ) -> State | None:
     """Returns when the lead is lost, with the state unless that ran ahead of the log."""
+    vitals().follow(bus, lambda: replica.state.position)
     async with anyio.create_task_group() as following:
         following.start_soon(replica.follow)
         await lease.acquire()
@@ -65,7 +69,8 @@ async def _stand_by_and_lead(
 
             holding.start_soon(hold)
             await _take_over(bus, replica, name)
-            logger.info("Leading in epoch %d from position %d", replica.state.epoch, replica.state.position)
+            lead = {"epoch": replica.state.epoch, "position": replica.state.position}
+            logger.info("Leading in epoch %d from position %d", *lead.values(), extra=lead)
             term = Term(bus, settings, replica.state, tracing)
             await term.lead()
     except* Deposed:

@@ -16,6 +16,7 @@ from nats.aio.msg import Msg
 from moorage_core import limits
 from moorage_core.draft import SCHEDULER
 from moorage_core.errors import MoorageError
+from moorage_core.explain.shares import deserved_shares
 from moorage_core.leader import Leader
 from moorage_core.load_reports import decode_samples
 from moorage_core.policy.rules import ACTIONS
@@ -26,13 +27,16 @@ from moorage_platform.log import LogWriter
 from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.tracing import Tracing
+from moorage_platform.vitals import vitals
 from moorage_scheduler.housekeeping import Housekeeping
+from moorage_scheduler.job_traces import JobTraces, StepTimes
 from moorage_scheduler.policy_file import watch_policy_file
 from moorage_wire import commands_pb2 as commands
 
 _COMMANDS_PER_COMMIT = 500
 # Past this the leader is overloaded. It drops what comes, and the senders try again.
 _WAITING_COMMANDS = 20_000
+_SHARES_SECONDS = 5.0
 _WAITING_SAMPLE_BATCHES = 200
 # With a larger job DB or more kinds of new job a step may be long. In a thread, the lease is still renewed.
 _ROWS_FOR_THREAD, _TERMS_FOR_THREAD = 200_000, 1_000
@@ -48,7 +52,9 @@ class _Waiting(NamedTuple):
 
 class Term:
     def __init__(self, bus: Bus, settings: Settings, state: State, tracing: Tracing) -> None:
-        self._bus, self._state, self._tracing = bus, state, tracing
+        self._bus, self._state = bus, state
+        self._traces = JobTraces(tracing) if tracing.is_on else None
+        self._shares_due_at = 0.0
         self._leader = Leader(state, settings.executor_loss_seconds, time.perf_counter)
         self._writer = LogWriter(bus)
         self._housekeeping = Housekeeping(
@@ -74,12 +80,14 @@ class Term:
             await client.subscribe(bus.subject(subjects.LEADER), cb=self._on_who_leads),
         ]
         try:
+            vitals().leading = True
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._housekeeping.run)
                 tasks.start_soon(self._tick)
                 tasks.start_soon(watch_policy_file, self._policy_file, self._fire)
                 await self._loop()
         finally:
+            vitals().leading = False
             with anyio.move_on_after(1, shield=True), suppress(nats.errors.Error):
                 for subscription in subscriptions:
                     await subscription.unsubscribe()
@@ -111,24 +119,29 @@ class Term:
         self.ahead_of_log = True
         terms = sum(len(command.submit.terms) for command in batch)
         if self._state.jobs.size > _ROWS_FOR_THREAD or terms > _TERMS_FOR_THREAD:
-            data, replies, ran = await anyio.to_thread.run_sync(self._leader.step, batch, now_us())
+            with vitals().busy():
+                data, replies, ran = await anyio.to_thread.run_sync(self._leader.step, batch, now_us())
         else:
             data, replies, ran = self._leader.step(batch, now_us())
-        started = time.perf_counter()
+        started, decided_us = time.perf_counter(), now_us()
         await self._writer.append(self._state.position, data)
         self.ahead_of_log = False
-        self._pulse.commit_seconds.append(time.perf_counter() - started)
+        commit_seconds = time.perf_counter() - started
+        self._pulse.commit_seconds.append(commit_seconds)
         if ran:
             self._pulse.round_seconds.append(ran.seconds)
             for action, seconds in zip(ACTIONS, ran.action_seconds, strict=True):
                 self._pulse.action_seconds[action] += seconds
+        arrivals = []
         for reply in replies:
             command, reply_to, arrived_us = self._waiting.popleft()
             if reply_to:
                 await self._publish(reply_to, reply)
             if command.traceparent:
-                attributes = {"moorage.position": self._state.position}
-                self._tracing.record("admit", command.traceparent, arrived_us, now_us(), attributes)
+                arrivals.append((command.traceparent, arrived_us))
+        if self._traces:
+            times = StepTimes(decided_us, decided_us + int(commit_seconds * 1e6))
+            self._traces.record(data, self._state.position, ran, arrivals, times)
         self._housekeeping.committed()
 
     async def _send_pulse(self) -> None:
@@ -136,13 +149,23 @@ class Term:
         self._pulse_due = False
         for timer in self._leader.timers(now_us()):
             if timer.HasField("lose_executor"):
-                logger.warning("Executor %s is lost", timer.lose_executor.executor)
+                name = timer.lose_executor.executor
+                logger.warning("Executor %s is lost", name, extra={"executor": name})
             self._fire(timer)
         pulse.policy_revision, pulse.policy_refused = state.policy.revision, bool(self._leader.policies.error)
         pulse.position, pulse.expiry_paused = state.position, liveness.expiry_paused(state)
+        self._add_shares(pulse)
         pulse.silent_executors = len(liveness.silent(state))
         self._pulse = commands.Pulse(epoch=state.epoch, leader=state.leader, position=state.position)
         await self._publish(self._bus.subject(subjects.PULSES), pulse.SerializeToString())
+
+    def _add_shares(self, pulse: commands.Pulse) -> None:
+        now, cpu_before = time.monotonic(), time.thread_time()
+        if now >= self._shares_due_at and (shares := deserved_shares(self._state, self._leader.planner)):
+            pulse.deserved.CopyFrom(shares)
+            if shares.by_queue:
+                # With very many queues it is done less often, to take 0.5% of the leader's time at most.
+                self._shares_due_at = now + max(_SHARES_SECONDS, 200 * (time.thread_time() - cpu_before))
 
     async def _tick(self) -> None:
         while True:

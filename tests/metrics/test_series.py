@@ -6,10 +6,10 @@ from collections import Counter
 import msgspec
 import pytest
 
-from moorage_core import columns
+from moorage_core import columns, limits
 from moorage_core.errors import InvalidInput
 from moorage_core.lifecycle import FINAL_STATES, STATE_NAMES
-from moorage_metrics import service
+from moorage_metrics import service, services
 from moorage_metrics.service import serve
 from moorage_platform.bus import connect
 from moorage_platform.commands import PULSES
@@ -66,6 +66,11 @@ async def test_gauges_show_the_present_and_counters_skip_history(settings, bus):
         ("moorage_queue_allocated", "speech", "gpu"): 0,
         ("moorage_queue_dominant_share_ratio", "vision"): 2 / 3000,
         ("moorage_queue_weight", "vision"): 1,
+        ("moorage_queue_requested", "vision", "cpu"): 3,
+        ("moorage_queue_info", "", "default", "vision"): 1,
+        ("moorage_pool_capacity", "default", "gpu"): 192,
+        ("moorage_pool_allocated", "default", "cpu"): 2,
+        ("moorage_pool_nodes", "default"): 3,
         ("moorage_capacity", "gpu"): 192,
         ("moorage_allocated", "cpu"): 2,
         ("moorage_executors", "ready"): 1,
@@ -185,7 +190,7 @@ async def test_only_health_is_open_and_no_series_are_made_up_without_nats(settin
 
     nats_server.stop()
     async with running(serve, settings):
-        assert await status("/health") == 200
+        assert (await status("/livez"), await status("/health")) == (200, 503)
         assert await status("/metrics", settings.metrics_token) == 503
         nats_server.start()
         await series_once(settings, "moorage_log_position", 0)
@@ -227,3 +232,49 @@ async def test_preemptions_claims_cordons_and_the_policy_have_series(settings, b
         ("moorage_action_seconds_total", "allocate"): 0.5,
     }
     assert {name: series[name] for name in expected} == expected
+
+
+async def test_queues_past_the_limit_share_one_label_and_nothing_is_lost(settings, bus, monkeypatch):
+    monkeypatch.setattr(limits, "LABELLED_QUEUES", 2)
+    history, names = History(), [f"team-{number}" for number in range(20)]
+    history.commit(*(log.Event(queue_saved=model.Queue(name=name, weight=1)) for name in names))
+    async with running(serve, settings):
+        await series_after(settings, bus, history)
+        history.submit(a_spec(queue="team-7", tasks=2), a_spec(queue="team-9", tasks=3))
+        await series_after(settings, bus, history)
+        history.submit(*(a_spec(queue=name) for name in names))
+        series = await series_after(settings, bus, history)
+
+    expected = {"team-7": 3, "team-9": 4, "(other)": 18}
+    assert {label for key in series for label in key if label in names} == {"team-7", "team-9"}
+    assert {queue: series["moorage_queue_jobs", queue, "queued"] for queue in expected} == expected
+    assert {queue: series["moorage_jobs_submitted_total", queue] for queue in expected} == expected
+    assert (
+        series["moorage_queue_oldest_wait_seconds", "team-7"]
+        > series["moorage_queue_oldest_wait_seconds", "(other)"]
+    )
+
+
+async def test_a_missing_ingester_shows_as_no_copies_and_a_lag(settings, bus, monkeypatch):
+    monkeypatch.setattr(services, "ROLL_CALL_SECONDS", 0.05)
+    history = History()
+    history.submit(a_spec())
+    history.submit(a_spec())
+    await publish(bus, history)
+    await bus.record_ingested(await bus.log_end() - 2)
+
+    def answered() -> Series | None:
+        series = scrape(settings.metrics_listen, settings.metrics_token)
+        return (
+            series
+            if series.get(("moorage_service_copies", "metrics")) and series["moorage_nats_up",]
+            else None
+        )
+
+    async with running(serve, settings):
+        series = await asyncio.to_thread(wait_until, answered)
+
+    assert series["moorage_service_copies", "ingester"] == 0
+    assert series["moorage_service_lag_commits", "ingester"] == 2
+    assert series["moorage_service_lag_seconds", "ingester"] > 0
+    assert series["moorage_stream_bytes", "events"] > 0

@@ -11,6 +11,7 @@ from moorage_core.explain.aftermath import Aftermath, aftermath_of
 from moorage_core.explain.diagnosis import BRIEF_HOLDS, Diagnosis
 from moorage_core.explain.holds import HeldBy
 from moorage_core.lifecycle import queue_state_name
+from moorage_core.overview import waited_for
 from moorage_core.policy.rules import ACTIONS
 from moorage_core.queues import amounts_of
 from moorage_core.round import walk
@@ -69,7 +70,7 @@ def _queue_reports(
     index = after.tree_index if after else TreeIndex(state, planner.rules, None)
     tree = index.tree
     used = _with_children(tree, np.hstack((queues.used, queues.gpus[:, tree.models])))
-    demand = used[:, :width] + _with_children(tree, _waited_for(state))
+    demand = used[:, :width] + _with_children(tree, waited_for(state))
     jobs, past = _with_children(tree, queues.jobs), _with_children(tree, queues.past)
     share, past_share = ((held[:, :width] * tree.scale[:, :width]).max(axis=1) for held in (used, past))
     walk.run(after.trial if after else _bare_trial(tree, used, width), walk.ENTITLE)
@@ -114,15 +115,6 @@ def _with_children(tree: Tree, own: Column) -> Column:
         level = np.flatnonzero(tree.depth == depth)
         add_rows(sums, tree.parent[level], sums[level])
     return sums
-
-
-def _waited_for(state: State) -> Column:
-    """[queue, resource], as floats, since requests may add up past int64."""
-    jobs, lines = state.jobs, state.lines
-    queued = np.bincount(jobs.line[jobs.state == QUEUED], minlength=lines.size).astype(float)
-    waiting, wanted = np.flatnonzero(queued), np.zeros(state.queues.used.shape)
-    add_rows(wanted, lines.queue[waiting], state.shapes.request[lines.shape[waiting]] * queued[waiting, None])
-    return wanted
 
 
 def _bare_trial(tree: Tree, used: Column, width: int) -> Trial:

@@ -37,7 +37,9 @@ def _variable(setting: str) -> str:
 
 
 # `moorage up` chooses these itself, whatever the environment says.
-OWN_VARIABLES = frozenset(map(_variable, sum(_NEEDS.values(), (*_NATS_SETTINGS, "nats_replicas"))))
+OWN_VARIABLES = frozenset(
+    map(_variable, sum(_NEEDS.values(), (*_NATS_SETTINGS, "nats_replicas", "probe_address")))
+)
 # They point at some other installation.
 REMOTE_VARIABLES = frozenset(map(_variable, ("url", "token", "executor_url")))
 
