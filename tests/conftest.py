@@ -12,12 +12,17 @@ import pytest
 
 from moorage_cli.local.ports import LOOPBACK, reserve_port
 from moorage_cli.local.programs import MissingProgram
+from moorage_core.verbs import ALL_RIGHTS
 from moorage_executor.host.accounts import own_user_name
+from moorage_platform.auth import Caller, Unfollowed, caller
 from moorage_platform.settings import Settings
 from tests.support.installation import Installation
 from tests.support.kubernetes import Cluster
 from tests.support.kubernetes_programs import kubernetes_programs
 from tests.support.servers import NatsServer, PostgresServer
+
+# For tests that use the api's parts directly. Each call to a service sets its own.
+caller.set(Caller("tests", (), ALL_RIGHTS, Unfollowed()))
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ with Client() as client:
 
 from typing import TYPE_CHECKING
 
+from moorage.access_records import Group, Permission, Token, User
 from moorage.async_client import AsyncClient
 from moorage.chunks import Chunk, DataSet, declare_chunk, own_chunks
 from moorage.client import Client
@@ -100,6 +101,7 @@ __all__ = [
     "FileEntry",
     "FileListing",
     "Gang",
+    "Group",
     "Holder",
     "InputFile",
     "InvalidInput",
@@ -115,6 +117,7 @@ __all__ = [
     "NodeStatus",
     "NotFound",
     "Outcome",
+    "Permission",
     "PermissionDenied",
     "Policy",
     "PolicyChange",
@@ -134,10 +137,12 @@ __all__ = [
     "State",
     "Status",
     "Submission",
+    "Token",
     "Unauthenticated",
     "Unavailable",
     "Usage",
     "Used",
+    "User",
     "WaitTimeout",
     "Why",
     "declare_chunk",

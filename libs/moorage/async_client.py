@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from moorage import cluster_decoding, decoding, fields, groups
+from moorage.access_client import AccessClient
 from moorage.batches import Batch
 from moorage.cluster_client import ClusterClient
 from moorage.cluster_records import Why
@@ -40,7 +41,7 @@ from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
 
 
-class AsyncClient(ClusterClient, DataClient, FileClient):
+class AsyncClient(AccessClient, ClusterClient, DataClient, FileClient):
     """Talks to `url` or to `home`; with neither, to MOORAGE_URL or else MOORAGE_HOME.
 
     During an outage a request is repeated, safely, for `patience` seconds, and `on_outage` hears of it.

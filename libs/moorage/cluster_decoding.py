@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import asdict
 
 from moorage import cluster_records as records
+from moorage.access_records import Permission
 from moorage.decoding import STATES, amounts, moment, scale_of
 from moorage_core.lifecycle import queue_state_name
 from moorage_core.quantities import parse_exact, unit_of
+from moorage_core.verbs import VERB_NAMES
 from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
 
@@ -37,6 +39,14 @@ def queue(message: model.Queue) -> records.Queue:
         priority_class=message.priority_class,
         cordoned=message.cordoned,
         draining=message.draining,
+        permissions=tuple(
+            Permission(
+                users=tuple(subject.user for subject in one.subjects if subject.user),
+                groups=tuple(subject.group for subject in one.subjects if subject.group),
+                verbs=tuple(VERB_NAMES[verb] for verb in one.verbs),
+            )
+            for one in message.access.permissions
+        ),
     )
 
 

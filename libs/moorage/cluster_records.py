@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from moorage.access_records import Permission
 from moorage.records import State
 
 Cordon = Literal["", "cordoned", "draining", "drained"]
@@ -37,6 +38,8 @@ class Queue(Struct, frozen=True):
     priority_class: str = ""
     cordoned: bool = False
     draining: bool = False
+    permissions: tuple[Permission, ...] = ()
+    """Its own. Those of the queues above it hold too."""
 
 
 class QueueStatus(Queue, frozen=True, kw_only=True):

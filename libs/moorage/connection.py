@@ -12,12 +12,11 @@ from typing import Any, TypeVar
 
 from grpclib.client import UnaryStreamMethod, UnaryUnaryMethod
 from grpclib.const import Status
-from grpclib.encoding.proto import ProtoCodec
 from grpclib.exceptions import GRPCError
 
 from moorage_core.errors import MoorageError, Unavailable
 from moorage_platform.home import Target
-from moorage_platform.rpc_client import CALL_FAILURES, KEEPALIVE, LargeFrameChannel, as_error, credentials
+from moorage_platform.rpc_client import CALL_FAILURES, KEEPALIVE, TargetChannel, as_error, credentials
 from moorage_wire.api_grpc import MoorageStub
 
 Sent = TypeVar("Sent")
@@ -35,11 +34,9 @@ _CONFIGURATION = dataclasses.replace(KEEPALIVE, http2_connection_window_size=1 <
 _FAILURES = (*CALL_FAILURES, AssertionError)
 
 
-class _Channel(LargeFrameChannel):
+class _Channel(TargetChannel):
     def __init__(self, target: Target) -> None:
-        # Naming the codec spares the import of Google's error details.
-        super().__init__(target.host, target.port, config=_CONFIGURATION, codec=ProtoCodec())
-        self.target = target
+        super().__init__(target, _CONFIGURATION)
         self.stub = MoorageStub(self)
         self.calls = 0
         self.failed = False

@@ -115,6 +115,7 @@ def job(message: api.Job) -> records.Job:
         priority_class=message.priority_class,
         time_limit_s=message.time_limit_us / 1e6 or None,
         held=message.held,
+        spec_withheld=message.spec_withheld,
         parameters=dict(sorted(message.parameters.items())) if message.parameters else {},
         used=_used(message),
         load=_load(message),

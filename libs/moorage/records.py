@@ -213,6 +213,8 @@ class Job(Struct, frozen=True):
     """By its latest attempt."""
     load: Load | None = None
     """While it runs. Filled by `job`, and by `jobs` with `details` or `gpus_idle_for`."""
+    spec_withheld: bool = False
+    """You may watch it but not read it, so `spec` is without variables, set-up, files, directory and key."""
 
 
 class JobGroup(Struct, frozen=True):

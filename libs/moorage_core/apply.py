@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from moorage_core import columns, limits
+from moorage_core import columns, directory, limits
 from moorage_core.columns import Column
 from moorage_core.jobs import holds_node, is_final
 from moorage_core.lifecycle import MOVES, NO_EXIT_CODE, state_without_start
@@ -105,6 +105,8 @@ def apply_event(state: State, event: log.Event) -> None:
             state.queues.save(event.queue_saved)
         case "queue_deleted":
             state.queues.delete(event.queue_deleted.name)
+        case _ if fact in directory.FACTS:
+            state.directory.apply(event)
         case "leader_elected":
             state.leader = event.leader_elected.leader
         case "forgotten":

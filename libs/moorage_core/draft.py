@@ -2,11 +2,10 @@
 
 from moorage_core import limits
 from moorage_core.apply import apply_event, begin_commit, end_commit
+from moorage_core.names import SCHEDULER as SCHEDULER
 from moorage_core.rights import Rights
 from moorage_core.state import State
 from moorage_wire import log_pb2 as log
-
-SCHEDULER = "scheduler"
 
 
 def empty_commit(state: State, epoch: int, now_us: int) -> log.Commit:

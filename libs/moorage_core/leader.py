@@ -9,6 +9,7 @@ import numpy as np
 from moorage_core import limits, load_reports
 from moorage_core.columns import Column
 from moorage_core.decide import (
+    accounts,
     applications,
     cancel,
     changes,
@@ -201,6 +202,10 @@ class Leader:
                 return Reply(queue=queues.update(draft, command.update_queue, rules))
             case "delete_queue":
                 return Reply(queue=queues.delete(draft, command.delete_queue.name))
+            case "grant":
+                return Reply(queue=queues.update(draft, accounts.granted(self.state, command.grant), rules))
+            case order if order in accounts.ORDERS:
+                return accounts.obey(draft, command)
             case "apply_policy" if command.apply_policy.dry_run:
                 return Reply(policy_applied=self.policies.dry_run(draft, command.apply_policy))
             case "apply_policy":

@@ -5,6 +5,8 @@ import re
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, quoted
 
+SCHEDULER = "scheduler"
+
 _IDENTIFIER = re.compile(r"[A-Za-z0-9][A-Za-z0-9._/-]*")
 
 
@@ -23,3 +25,13 @@ def check_text(text: str, field: str, length: int = limits.NAME_LENGTH) -> None:
         raise InvalidInput(f"{field}: {len(text)} characters is too long. Use at most {length}.")
     if not text.isprintable():
         raise InvalidInput(f"{field}: {quoted(text)} holds a control character. Use printable text.")
+
+
+def check_account_name(text: str, field: str) -> None:
+    """For users and groups, whose names may come from an identity provider."""
+    check_text(text, field)
+    if not text or text != text.strip():
+        raise InvalidInput(f"{field}: {quoted(text)} is empty, or has a space at one end. Give a name.")
+    # The log could not tell such a user from the service.
+    if text == SCHEDULER or text.startswith("executor:"):
+        raise InvalidInput(f"{field}: {quoted(text)} is kept for Moorage's own parts. Choose another name.")

@@ -36,6 +36,8 @@ class Queues(Table):
         self.children: defaultdict[str, set[str]] = defaultdict(set)
         # By subject, as ("user" or "group", name), and then by the queue that names it.
         self.grants: dict[tuple[str, str], dict[str, set[int]]] = {}
+        # By subject, the number of the last edit that may have taken a verb from it.
+        self.withdrawals: dict[tuple[str, str], int] = {}
         self.edits = 0
 
     def number(self, name: str) -> int:
@@ -47,6 +49,7 @@ class Queues(Table):
     def save(self, queue: model.Queue) -> None:
         self.number(queue.name)
         if queue.name in self.saved:
+            self._note_withdrawals(queue)
             self._unlink(self.saved[queue.name])
         self.saved[queue.name] = model.Queue.FromString(queue.SerializeToString())
         self.children[queue.parent].add(queue.name)
@@ -55,9 +58,18 @@ class Queues(Table):
         self.edits += 1
 
     def delete(self, name: str) -> None:
+        self._note_withdrawals(model.Queue(name=name, parent=self.saved[name].parent))
         self._unlink(self.saved.pop(name))
         self.past[self.number(name)] = 0
         self.edits += 1
+
+    def _note_withdrawals(self, after: model.Queue) -> None:
+        before = self.saved[after.name]
+        kept = {(subject, verb) for subject, verbs in _grants_of(after) for verb in verbs}
+        for queue in self.lineage(after.name) if before.parent != after.parent else [before]:
+            for subject, verbs in _grants_of(queue):
+                if any((subject, verb) not in kept for verb in verbs):
+                    self.withdrawals[subject] = self.edits + 1
 
     def _unlink(self, queue: model.Queue) -> None:
         self.children[queue.parent].discard(queue.name)

@@ -2,7 +2,6 @@
 
 import difflib
 from collections.abc import Collection, Iterator
-from functools import cached_property
 
 from moorage_core.errors import PermissionDenied, quoted
 from moorage_core.queues import Queues
@@ -15,10 +14,10 @@ _SEEING_ALL_QUEUES = frozenset({model.RIGHT_QUEUES, model.RIGHT_JOBS, model.RIGH
 
 
 class Rights:
-    """It is meant for one command or call, and keeps some answers for that long."""
-
     def __init__(self, name: str, groups: Collection[str], held: Collection[int], queues: Queues) -> None:
         self.name, self.groups, self.held, self._queues = name, groups, frozenset(held), queues
+        self._seen: set[str] = set()
+        self._seen_as_of = -1
 
     @staticmethod
     def unlimited(name: str, queues: Queues) -> "Rights":
@@ -30,7 +29,7 @@ class Rights:
             right = RIGHT_NAMES[any_of[0]]
             raise PermissionDenied(
                 f"This needs the right {right!r}, which {quoted(self.name)} lacks. Ask an admin to do it, "
-                f"or to give you that right with `moorage user update --right {right}`."
+                f"or to give you that right with `moorage user update --add-right {right}`."
             )
 
     def everywhere(self, verb: int) -> bool:
@@ -79,19 +78,29 @@ class Rights:
 
     def sees_queue(self, name: str) -> bool:
         """Its settings and totals: with any verb in it, or in a queue below, which its quotas bind too."""
-        return self.sees_all_queues or name in self._seen_queues
+        if self.sees_all_queues:
+            return True
+        if self._seen_as_of != self._queues.edits:
+            own = self._below(set(VERB_NAMES))
+            self._seen = {above.name for one in own for above in self._queues.lineage(one)}
+            self._seen_as_of = self._queues.edits
+        return name in self._seen
 
-    @cached_property
-    def _seen_queues(self) -> set[str]:
-        return {above.name for name in self._below(set(VERB_NAMES)) for above in self._queues.lineage(name)}
+    def lost_verbs_since(self, queue_edits: int) -> bool:
+        withdrawals = self._queues.withdrawals
+        return not self.everywhere(VERB_READ) and any(
+            withdrawals.get(subject, 0) > queue_edits for subject in self._subjects()
+        )
 
     def _below(self, wanted: set[int]) -> set[str]:
         tops = {name for granted in self._grants() for name, verbs in granted.items() if wanted & verbs}
         return {name for top in tops for name in self._queues.subtree(top)}
 
     def _grants(self) -> Iterator[dict[str, set[int]]]:
-        subjects = ("user", self.name), ("group", EVERYONE), *(("group", name) for name in self.groups)
-        return filter(None, map(self._queues.grants.get, subjects))
+        return filter(None, map(self._queues.grants.get, self._subjects()))
+
+    def _subjects(self) -> list[tuple[str, str]]:
+        return [("user", self.name), ("group", EVERYONE), *(("group", name) for name in self.groups)]
 
 
 def _giving(verb: int) -> set[int]:

@@ -23,6 +23,9 @@ def capture(state: State) -> list[bytes]:
         spec_floor=state.spec_floor,
         queues=state.queues.saved.values(),
         lines=map(state.lines.described, range(state.lines.size)),
+        users=state.directory.users.values(),
+        groups=state.directory.groups.values(),
+        tokens=state.directory.tokens.values(),
         job_sets=state.job_sets.keys,
         policy=state.policy,
         claims=state.claims.event(),
@@ -76,6 +79,7 @@ def _access_of(head: log.SnapshotHead) -> State:
     state.position = head.position
     for queue in head.queues:
         state.queues.save(queue)
+    state.directory.restore(head)
     return state
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from moorage_core.columns import Claimed, Column
 from moorage_core.demand import Dependencies, Lines, Shapes
+from moorage_core.directory import Directory
 from moorage_core.fleet import Executor, Nodes
 from moorage_core.gangs import Gatherings
 from moorage_core.jobs import Jobs, holds_node
@@ -42,6 +43,7 @@ class State:
         self.queues.save(
             model.Queue(name=DEFAULT_QUEUE, weight=1.0, access=model.Access(permissions=[anyone_submits]))
         )
+        self.directory = Directory()
         self.jobs = Jobs()
         # In the order in which they were made. The members of a gang are consecutive.
         self.claims = Claimed.of(log.Claimed())

@@ -2,10 +2,12 @@
 
 import logging
 import secrets
+import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import TypeVar
+from urllib.parse import urlsplit
 
 import anyio
 import nats.errors
@@ -16,6 +18,7 @@ from nats.js.kv import KeyValue
 
 from moorage_core import limits
 from moorage_core.errors import Conflict, Unauthenticated, Unavailable
+from moorage_platform import tls
 from moorage_platform.settings import Settings
 
 EVENTS = "MOORAGE_EVENTS"
@@ -144,8 +147,10 @@ async def _dial(client: Client, settings: Settings, name: str, on_reconnect: set
             last_complaint = str(error)
             logger.warning("NATS: %s", last_complaint or type(error).__name__)
 
+    urls = [url.strip() for url in settings.nats_url.split(",")]
     await client.connect(
-        [url.strip() for url in settings.nats_url.split(",")],
+        urls,
+        tls=_tls_for(urls, settings),
         name=f"moorage-{name}",
         token=settings.nats_token or None,
         error_cb=complain,
@@ -155,6 +160,21 @@ async def _dial(client: Client, settings: Settings, name: str, on_reconnect: set
         ping_interval=10,
         pending_size=2 * limits.NATS_PAYLOAD_BYTES,
     )
+
+
+def _tls_for(urls: list[str], settings: Settings) -> ssl.SSLContext | None:
+    """With a context, the client refuses every server that offers no TLS."""
+    parts = [urlsplit(url if "://" in url else f"nats://{url}") for url in urls]
+    if not settings.nats_tls_cert and not any(part.scheme in ("tls", "wss") for part in parts):
+        for part in parts:
+            tls.check_plaintext(
+                part.hostname or "", settings.allow_plaintext, "MOORAGE_NATS_URL", "Use tls://"
+            )
+        return None
+    context = tls.trusting(settings.tls_ca)
+    if settings.nats_tls_cert:
+        tls.load_identity(context, settings.nats_tls_cert, settings.nats_tls_key, "MOORAGE_NATS_TLS_CERT")
+    return context
 
 
 def _check_server(client: Client) -> None:

@@ -1,16 +1,22 @@
 """What the ingester, which writes the read model, and the api, which queries it, must agree on."""
 
 import hashlib
+import os
 import shlex
+import ssl
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import asyncpg
 
 from moorage_core import limits
 from moorage_core.errors import Conflict, InvalidInput
+from moorage_platform import tls
+from moorage_platform.settings import Settings
 
 if TYPE_CHECKING:
     from asyncpg.pool import PoolConnectionProxy
@@ -59,6 +65,29 @@ _SESSION_SETTINGS = {
     # A frozen process must not keep its locks from the copy that would replace it.
     "idle_in_transaction_session_timeout": f"{_STALL_SECONDS:.0f}s",
 }
+
+
+def secured_url(settings: Settings) -> str:
+    """Another host must prove its name over TLS, unless the URL or the settings choose otherwise."""
+    url = settings.database_url
+    with suppress(ValueError):  # Connecting says what is wrong with it.
+        parts = urlsplit(url)
+        given = dict(parse_qsl(parts.query))
+        hosts = unquote(parts.netloc.rpartition("@")[2]) or given.get("host") or os.environ.get("PGHOST", "")
+        is_local = all(
+            host[:1] in ("", "/") or tls.is_loopback(urlsplit(f"//{host}").hostname or "")
+            for host in hosts.split(",")
+        )
+        added = {}
+        if not (is_local or settings.allow_plaintext or "sslmode" in given or "PGSSLMODE" in os.environ):
+            added["sslmode"] = "verify-full"
+        authorities = settings.tls_ca or ssl.get_default_verify_paths().cafile
+        has_own = "sslrootcert" in given or "PGSSLROOTCERT" in os.environ
+        if (given | added).get("sslmode", "").startswith("verify") and authorities and not has_own:
+            added["sslrootcert"] = authorities
+        if added:
+            return url + ("&" if "?" in url else "?") + urlencode(added)
+    return url
 
 
 async def open_connection(url: str, **settings: str) -> "asyncpg.Connection[asyncpg.Record]":

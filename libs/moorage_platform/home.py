@@ -2,13 +2,20 @@
 
 import json
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
 from moorage_core.errors import InvalidInput, Unauthenticated, Unavailable, quoted
+from moorage_platform.tls import is_loopback
 
 Role = Literal["api", "executor", "metrics", "nats"]
+
+PLAIN_SCHEME, TLS_SCHEME = "grpc://", "grpcs://"
+_ADDRESS = re.compile(
+    r"(?:grpcs?://)?(?P<host>[^/#]+):(?P<port>[0-9]{1,5})/*(?:#[0-9a-f]{64})?", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,22 @@ class Home:
     def endpoints_file(self) -> Path:
         """A JSON object with grpc, executor_grpc, http and metrics. It exists only while Moorage is up."""
         return self.path / "endpoints.json"
+
+    @property
+    def certificate_file(self) -> Path:
+        """With its key. The executors' port shows it, if other hosts may join."""
+        return self.path / "tokens" / "executor-api.pem"
+
+    @property
+    def fingerprint_file(self) -> Path:
+        """It exists while the executors' port speaks TLS."""
+        return self.path / "fingerprint"
+
+    def executor_url(self, address: str) -> str:
+        """How to dial its executors' port at this address."""
+        if not self.fingerprint_file.exists():
+            return PLAIN_SCHEME + address
+        return f"{TLS_SCHEME}{address}#{self._read(self.fingerprint_file)}"
 
     def token_file(self, role: Role) -> Path:
         return self.path / "tokens" / role
@@ -51,46 +74,70 @@ class Home:
 
 @dataclass(frozen=True)
 class Target:
-    """Where to dial, and the token to show."""
+    """Where to dial and how, and the token to show."""
 
     host: str
     port: int
     token: str = field(repr=False)
+    tls: bool = False
+    # Of the one certificate to accept. Empty: any for this host that an authority has signed.
+    fingerprint: str = ""
+    # Where something else renews the token.
+    token_file: str = ""
+
+    def present_token(self) -> str:
+        return _read_token(self.token_file) if self.token_file else self.token
 
 
 def split_address(address: str, source: str) -> tuple[str, int]:
-    host, _, port = address.strip().removeprefix("grpc://").rstrip("/").rpartition(":")
-    if not host or "/" in host or not (port.isascii() and port.isdigit() and int(port[:6]) < 65536):
+    parts = _ADDRESS.fullmatch(address.strip())
+    if not parts or int(parts["port"]) > 65535:
         raise InvalidInput(f"{source}: {quoted(address)} is not an address. Write it as HOST:PORT.")
-    return host.strip("[]"), int(port)
+    return parts["host"].strip("[]"), int(parts["port"])
 
 
 def api_target(url: str | None = None, token: str | None = None, home: Home | None = None) -> Target:
-    return _target("api", "grpc", "MOORAGE_URL", "MOORAGE_TOKEN", url, token, home)
+    return _target("api", "MOORAGE_URL", "MOORAGE_TOKEN", url, token, home)
 
 
 def executor_target(url: str | None = None, token: str | None = None, home: Home | None = None) -> Target:
-    variables = "MOORAGE_EXECUTOR_URL", "MOORAGE_EXECUTOR_TOKEN"
-    return _target("executor", "executor_grpc", *variables, url, token, home)
+    return _target("executor", "MOORAGE_EXECUTOR_URL", "MOORAGE_EXECUTOR_TOKEN", url, token, home)
 
 
 def _target(
-    role: Role,
-    endpoint: str,
-    url_variable: str,
-    token_variable: str,
-    url: str | None,
-    token: str | None,
-    home: Home | None,
+    role: Role, url_variable: str, token_variable: str, url: str | None, token: str | None, home: Home | None
 ) -> Target:
+    token_file = ""
     if home is None:
         url, token = url or os.environ.get(url_variable), token or os.environ.get(token_variable)
+        if not token and (token_file := os.environ.get(f"{token_variable}_FILE", "")):
+            token = _read_token(token_file)
     if not url:
         home = home or Home.find()
-        url, token = home.endpoints()[endpoint], token or home.token(role)
+        endpoints = home.endpoints()
+        url = endpoints["grpc"] if role == "api" else home.executor_url(endpoints["executor_grpc"])
+        token = token or home.token(role)
     # The home's token is never sent to an address that came from elsewhere.
     if not token:
         raise Unauthenticated(f"No token for {quoted(url)}. Set {token_variable}.")
+    host, port = split_address(url := url.strip().lower(), url_variable)
+    fingerprint = url.partition("#")[2]
+    tls = (
+        bool(fingerprint)
+        or url.startswith(TLS_SCHEME)
+        or not (url.startswith(PLAIN_SCHEME) or is_loopback(host))
+    )
+    return Target(host, port, _checked(token, token_variable), tls, fingerprint, token_file)
+
+
+def _read_token(file: str) -> str:
+    try:
+        return _checked(Path(file).expanduser().read_text("utf-8-sig", "replace"), file)
+    except OSError as error:
+        raise InvalidInput(f"Cannot read the token in {file}: {error.strerror}. Check that path.") from None
+
+
+def _checked(token: str, source: str) -> str:
     if not (token.strip().isascii() and token.strip().isprintable()):
-        raise InvalidInput(f"{token_variable} holds characters that no token has. Copy it again.")
-    return Target(*split_address(url, url_variable), token.strip())
+        raise InvalidInput(f"{source} holds characters that no token has. Copy it again.")
+    return token.strip()

@@ -43,11 +43,18 @@ _ARMADA_QUEUES = {
     **dict.fromkeys(("GetQueue", "GetQueues"), USER),
 }
 
+HTTP = "http"
+
 SERVICES: dict[str, dict[str, Rule]] = {
     # They tell only that the port is alive and what the published protos say.
     "grpc.health.v1.Health": {"Check": ANYONE, "Watch": ANYONE},
     "grpc.reflection.v1.ServerReflection": {"ServerReflectionInfo": ANYONE},
     "grpc.reflection.v1alpha.ServerReflection": {"ServerReflectionInfo": ANYONE},
+    # By path. The metrics name every queue.
+    HTTP: {
+        **dict.fromkeys(("/health", "/livez", "/readyz"), ANYONE),
+        "/metrics": Rule("user", (model.RIGHT_WATCH, model.RIGHT_JOBS)),
+    },
     "moorage.v1.Moorage": {
         "Submit": SUBMIT,
         "Cancel": CANCEL,
@@ -75,6 +82,20 @@ SERVICES: dict[str, dict[str, Rule]] = {
         "CreateQueue": QUEUES,
         "UpdateQueue": QUEUES,
         "DeleteQueue": QUEUES,
+        "Grant": QUEUES,
+        "CreateUser": USERS,
+        "UpdateUser": USERS,
+        "DeleteUser": USERS,
+        "ListUsers": USERS,
+        "CreateGroup": USERS,
+        "UpdateGroup": USERS,
+        "DeleteGroup": USERS,
+        "ListGroups": USERS,
+        # One's own. Other users' need the right "users", and executors' the right "nodes".
+        "CreateToken": USER,
+        "RevokeToken": USER,
+        "ListTokens": USER,
+        "GetCaller": USER,
         # A policy may name any queue.
         "GetPolicy": Rule("user", (model.RIGHT_POLICY, model.RIGHT_QUEUES, model.RIGHT_WATCH)),
         "ApplyPolicy": POLICY,
@@ -133,7 +154,7 @@ SERVICES: dict[str, dict[str, Rule]] = {
 def rule_for(service: str, method: str) -> Rule:
     if (rule := SERVICES.get(service, {}).get(method)) is None:
         raise PermissionDenied(
-            f"Nobody may call {service}/{method}, since no rule says who may. Add {method!r} under "
+            f"Nobody may call {method} of {service}, since no rule says who may. Add {method!r} under "
             f"{service!r} to SERVICES, in moorage_platform/methods.py."
         )
     return rule

@@ -2,12 +2,12 @@
 
 from collections.abc import Awaitable, Callable
 
-from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
 from moorage_platform.http_server import serve_http
+from moorage_platform.listener import Listener
 from moorage_platform.vitals import vitals
 
 
@@ -18,7 +18,8 @@ def probe_routes() -> list[Route]:
 
 
 async def serve_probes(address: str) -> None:
-    await serve_http(Starlette(routes=probe_routes()), address)
+    """In plain text on any address, since nothing secret passes."""
+    await serve_http(probe_routes(), Listener(address), None)
 
 
 def _route(path: str, why_not: Callable[[], Awaitable[str]]) -> Route:

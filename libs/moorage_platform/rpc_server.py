@@ -1,56 +1,48 @@
 """The listening side of gRPC: tokens, size limits, gzip, errors, health and reflection."""
 
+import asyncio
+import logging
 import struct
 import zlib
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import anyio
 from google.protobuf.message import DecodeError
-from grpclib.const import Status
+from grpclib.const import Cardinality, Status
 from grpclib.events import RecvRequest, listen
 from grpclib.exceptions import GRPCError, StreamTerminatedError
 from grpclib.health.check import ServiceCheck
 from grpclib.health.service import Health
-from grpclib.protocol import H2Protocol
+from grpclib.protocol import H2Protocol, Peer
 from grpclib.reflection.service import ServerReflection
 from grpclib.server import Server, Stream
 
 from moorage_core import limits
-from moorage_core.errors import InvalidInput, LimitExceeded, MoorageError
-from moorage_platform.auth import Gate, caller
+from moorage_core.errors import InvalidInput, LimitExceeded, MoorageError, PermissionDenied, Unauthenticated
+from moorage_platform.auth import caller
+from moorage_platform.gates import Gate
+from moorage_platform.listener import Listener
 from moorage_platform.methods import ANYONE, rule_for
 from moorage_platform.rpc_client import KEEPALIVE, LargeFrames
-from moorage_platform.service import listening_socket, sole_error
+from moorage_platform.service import sole_error
+from moorage_platform.tls import is_loopback
 from moorage_platform.vitals import vitals
 
 if TYPE_CHECKING:
-    from grpclib._typing import IServable
+    from grpclib._typing import IServable, IServerMethodFunc
 
 _FRAME_HEADER = struct.Struct(">?I")
 
+logger = logging.getLogger(__name__)
+
 
 @asynccontextmanager
-async def serve_grpc(services: "Sequence[IServable]", address: str, gate: Gate) -> AsyncIterator[None]:
+async def serve_grpc(services: "Sequence[IServable]", listener: Listener, gate: Gate) -> AsyncIterator[None]:
     async def guard(event: RecvRequest) -> None:
-        method, name = event.method_func, event.method_name
-
-        async def guarded(stream: Stream[Any, Any]) -> None:
-            try:
-                if (rule := rule_for(*name.split("/")[1:])) != ANYONE:
-                    caller.set(await gate.admit(rule, str(event.metadata.get("authorization", ""))))
-                stream._stream = _BoundedFrames(stream._stream)  # type: ignore[assignment]
-                try:
-                    await method(stream)
-                except ExceptionGroup as group:
-                    raise sole_error(group) from None
-            except MoorageError as error:
-                raise GRPCError(Status[error.code], str(error)) from None
-            except DecodeError as error:
-                raise GRPCError(Status.INVALID_ARGUMENT, f"The request is malformed: {error}") from None
-
-        event.method_func = guarded
+        event.method_func = partial(_guarded, gate, event, event.method_func)
 
     own = vitals()
 
@@ -60,10 +52,12 @@ async def serve_grpc(services: "Sequence[IServable]", address: str, gate: Gate) 
     health = Health(dict.fromkeys(services, (ServiceCheck(is_ready, check_ttl=1),)))
     server = _LargeFrameServer(ServerReflection.extend([*services, health]), config=KEEPALIVE)
     listen(server, RecvRequest, guard)
-    await server.start(sock=listening_socket(address))
+    await server.start(sock=listener.socket(), ssl=listener.tls("h2"))
+    rechecking = asyncio.create_task(gate.keep_rechecking())
     try:
         yield
     finally:
+        rechecking.cancel()
         server.close()
         with anyio.move_on_after(1, shield=True), suppress(StreamTerminatedError):
             await server.wait_closed()
@@ -77,6 +71,40 @@ async def send_encoded(stream: Stream[Any, Any], messages: Sequence[bytes]) -> N
         await stream._stream.send_data(
             b"".join(_FRAME_HEADER.pack(False, len(one)) + one for one in messages)
         )
+
+
+async def _guarded(
+    gate: Gate, event: RecvRequest, method: "IServerMethodFunc", stream: Stream[Any, Any]
+) -> None:
+    held: AbstractContextManager[None] = nullcontext()
+    try:
+        if (rule := rule_for(*event.method_name.split("/")[1:])) != ANYONE:
+            authorization = str(event.metadata.get("authorization", ""))
+            proof, admitted = await gate.admit(rule, authorization, partial(_is_local, event.peer))
+            caller.set(admitted)
+            if stream._cardinality is not Cardinality.UNARY_UNARY:
+                held = gate.holding(proof, admitted)
+        stream._stream = _BoundedFrames(stream._stream)  # type: ignore[assignment]
+        try:
+            with held:
+                await method(stream)
+        except ExceptionGroup as group:
+            raise sole_error(group) from None
+    except MoorageError as error:
+        if isinstance(error, Unauthenticated | PermissionDenied):
+            logger.info("Refused %s from %s: %s", event.method_name, _host_of(event.peer), error)
+        raise GRPCError(Status[error.code], str(error)) from None
+    except DecodeError as error:
+        raise GRPCError(Status.INVALID_ARGUMENT, f"The request is malformed: {error}") from None
+
+
+def _host_of(peer: Peer) -> str:
+    return (peer.addr() or ("",))[0]
+
+
+def _is_local(peer: Peer) -> bool:
+    own = peer._transport.get_extra_info("sockname") or (None,)
+    return is_loopback(host := _host_of(peer)) or host == own[0]
 
 
 class _LargeFrameServer(Server):

@@ -1,15 +1,13 @@
-"""What every long-running process does: log, listen, tell the time, and stop on a signal."""
+"""What every long-running process does: log, tell the time, and stop on a signal."""
 
 import gc
 import signal
-import socket
 import time
 from collections.abc import Awaitable, Callable
 
 import anyio
 
-from moorage_core.errors import Conflict, MoorageError
-from moorage_platform.home import split_address
+from moorage_core.errors import MoorageError
 from moorage_platform.logs import start_logging
 from moorage_platform.settings import Settings
 from moorage_platform.vitals import vitals
@@ -56,14 +54,3 @@ def sole_error(group: ExceptionGroup[Exception]) -> Exception:
     while not others and isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
     return error
-
-
-def listening_socket(address: str) -> socket.socket:
-    host, port = split_address(address, "the address to listen on")
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        plain = socket.create_server((host, port), family=family, backlog=1024)
-    except OSError as error:
-        raise Conflict(f"Cannot listen on {address}: {error.strerror}. Choose another address.") from None
-    # grpclib turns Nagle's algorithm off only on sockets that name their protocol.
-    return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, fileno=plain.detach())

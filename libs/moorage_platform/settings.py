@@ -18,8 +18,24 @@ class Settings(msgspec.Struct, frozen=True, rename=lambda name: f"MOORAGE_{name.
     database_url: str = ""
     # "user:token" pairs, separated by commas.
     api_tokens: str = ""
+    # Users, or "group:NAME", separated by commas. Empty: the first user of `api_tokens`.
+    admins: str = ""
+    # For executors on this host, under any name.
     executor_token: str = ""
+    # "executor:token" pairs, separated by commas.
+    executor_tokens: str = ""
     metrics_token: str = ""
+    oidc_issuer: str = ""
+    oidc_audience: str = ""
+    oidc_user_claim: str = "sub"
+    oidc_groups_claim: str = "groups"
+    # Paths of PEM files.
+    tls_cert: str = ""
+    tls_key: str = ""
+    tls_ca: str = ""
+    nats_tls_cert: str = ""
+    nats_tls_key: str = ""
+    allow_plaintext: bool = False
     grpc_listen: str = "127.0.0.1:50051"
     executor_listen: str = "127.0.0.1:50052"
     http_listen: str = "127.0.0.1:8080"

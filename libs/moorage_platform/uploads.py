@@ -74,11 +74,14 @@ class UploadStore:
                 return True
         return False
 
-    async def read(self, sha256: str, first_part: int = 0) -> AsyncGenerator[bytes]:
+    async def record(self, sha256: str) -> StoredUpload:
         check_hex("sha256", sha256, 64)
         if (message := await self._message(sha256)) is None:
             raise NotFound("The upload is no longer stored. Submit the job again.")
-        async for data in self._parts(sha256, StoredUpload.FromString(message.data or b""), first_part):
+        return StoredUpload.FromString(message.data or b"")
+
+    async def read(self, sha256: str, first_part: int = 0) -> AsyncGenerator[bytes]:
+        async for data in self._parts(sha256, await self.record(sha256), first_part):
             yield data
 
     async def trim(self, unused_since_us: int, is_needed: Callable[[str, StoredUpload], bool]) -> None:

@@ -9,6 +9,7 @@ import grpclib.client
 if typing.TYPE_CHECKING:
     import grpclib.server
 
+import moorage_wire.access_pb2
 import moorage_wire.data_pb2
 import moorage_wire.files_pb2
 import moorage_wire.load_pb2
@@ -105,6 +106,58 @@ class MoorageBase(abc.ABC):
 
     @abc.abstractmethod
     async def Profile(self, stream: 'grpclib.server.Stream[moorage_wire.telemetry_pb2.ProfileRequest, moorage_wire.telemetry_pb2.ProcessProfile]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def Grant(self, stream: 'grpclib.server.Stream[moorage_wire.access_pb2.GrantRequest, moorage_wire.model_pb2.Queue]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def CreateUser(self, stream: 'grpclib.server.Stream[moorage_wire.access_pb2.AccountChange, moorage_wire.access_pb2.User]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def UpdateUser(self, stream: 'grpclib.server.Stream[moorage_wire.access_pb2.AccountChange, moorage_wire.access_pb2.User]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def DeleteUser(self, stream: 'grpclib.server.Stream[moorage_wire.access_pb2.DeleteRequest, moorage_wire.access_pb2.User]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def ListUsers(self, stream: 'grpclib.server.Stream[moorage_wire.access_pb2.PageRequest, moorage_wire.access_pb2.DirectoryPage]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def CreateGroup(self, stream: 'grpclib.server.Stream[moorage_wire.access_pb2.AccountChange, moorage_wire.access_pb2.Group]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def UpdateGroup(self, stream: 'grpclib.server.Stream[moorage_wire.access_pb2.AccountChange, moorage_wire.access_pb2.Group]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def DeleteGroup(self, stream: 'grpclib.server.Stream[moorage_wire.access_pb2.DeleteRequest, moorage_wire.access_pb2.Group]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def ListGroups(self, stream: 'grpclib.server.Stream[moorage_wire.access_pb2.PageRequest, moorage_wire.access_pb2.DirectoryPage]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def CreateToken(self, stream: 'grpclib.server.Stream[moorage_wire.access_pb2.CreateTokenRequest, moorage_wire.access_pb2.Token]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def RevokeToken(self, stream: 'grpclib.server.Stream[moorage_wire.access_pb2.DeleteRequest, moorage_wire.access_pb2.Token]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def ListTokens(self, stream: 'grpclib.server.Stream[moorage_wire.access_pb2.PageRequest, moorage_wire.access_pb2.DirectoryPage]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def GetCaller(self, stream: 'grpclib.server.Stream[moorage_wire.access_pb2.GetCallerRequest, moorage_wire.access_pb2.User]') -> None:
         pass
 
     @abc.abstractmethod
@@ -276,6 +329,84 @@ class MoorageBase(abc.ABC):
                 grpclib.const.Cardinality.UNARY_STREAM,
                 moorage_wire.telemetry_pb2.ProfileRequest,
                 moorage_wire.telemetry_pb2.ProcessProfile,
+            ),
+            '/moorage.v1.Moorage/Grant': grpclib.const.Handler(
+                self.Grant,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.access_pb2.GrantRequest,
+                moorage_wire.model_pb2.Queue,
+            ),
+            '/moorage.v1.Moorage/CreateUser': grpclib.const.Handler(
+                self.CreateUser,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.access_pb2.AccountChange,
+                moorage_wire.access_pb2.User,
+            ),
+            '/moorage.v1.Moorage/UpdateUser': grpclib.const.Handler(
+                self.UpdateUser,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.access_pb2.AccountChange,
+                moorage_wire.access_pb2.User,
+            ),
+            '/moorage.v1.Moorage/DeleteUser': grpclib.const.Handler(
+                self.DeleteUser,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.access_pb2.DeleteRequest,
+                moorage_wire.access_pb2.User,
+            ),
+            '/moorage.v1.Moorage/ListUsers': grpclib.const.Handler(
+                self.ListUsers,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.access_pb2.PageRequest,
+                moorage_wire.access_pb2.DirectoryPage,
+            ),
+            '/moorage.v1.Moorage/CreateGroup': grpclib.const.Handler(
+                self.CreateGroup,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.access_pb2.AccountChange,
+                moorage_wire.access_pb2.Group,
+            ),
+            '/moorage.v1.Moorage/UpdateGroup': grpclib.const.Handler(
+                self.UpdateGroup,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.access_pb2.AccountChange,
+                moorage_wire.access_pb2.Group,
+            ),
+            '/moorage.v1.Moorage/DeleteGroup': grpclib.const.Handler(
+                self.DeleteGroup,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.access_pb2.DeleteRequest,
+                moorage_wire.access_pb2.Group,
+            ),
+            '/moorage.v1.Moorage/ListGroups': grpclib.const.Handler(
+                self.ListGroups,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.access_pb2.PageRequest,
+                moorage_wire.access_pb2.DirectoryPage,
+            ),
+            '/moorage.v1.Moorage/CreateToken': grpclib.const.Handler(
+                self.CreateToken,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.access_pb2.CreateTokenRequest,
+                moorage_wire.access_pb2.Token,
+            ),
+            '/moorage.v1.Moorage/RevokeToken': grpclib.const.Handler(
+                self.RevokeToken,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.access_pb2.DeleteRequest,
+                moorage_wire.access_pb2.Token,
+            ),
+            '/moorage.v1.Moorage/ListTokens': grpclib.const.Handler(
+                self.ListTokens,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.access_pb2.PageRequest,
+                moorage_wire.access_pb2.DirectoryPage,
+            ),
+            '/moorage.v1.Moorage/GetCaller': grpclib.const.Handler(
+                self.GetCaller,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.access_pb2.GetCallerRequest,
+                moorage_wire.access_pb2.User,
             ),
             '/moorage.v1.Moorage/GetStatus': grpclib.const.Handler(
                 self.GetStatus,
@@ -468,6 +599,84 @@ class MoorageStub:
             '/moorage.v1.Moorage/Profile',
             moorage_wire.telemetry_pb2.ProfileRequest,
             moorage_wire.telemetry_pb2.ProcessProfile,
+        )
+        self.Grant = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/Grant',
+            moorage_wire.access_pb2.GrantRequest,
+            moorage_wire.model_pb2.Queue,
+        )
+        self.CreateUser = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/CreateUser',
+            moorage_wire.access_pb2.AccountChange,
+            moorage_wire.access_pb2.User,
+        )
+        self.UpdateUser = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/UpdateUser',
+            moorage_wire.access_pb2.AccountChange,
+            moorage_wire.access_pb2.User,
+        )
+        self.DeleteUser = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/DeleteUser',
+            moorage_wire.access_pb2.DeleteRequest,
+            moorage_wire.access_pb2.User,
+        )
+        self.ListUsers = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/ListUsers',
+            moorage_wire.access_pb2.PageRequest,
+            moorage_wire.access_pb2.DirectoryPage,
+        )
+        self.CreateGroup = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/CreateGroup',
+            moorage_wire.access_pb2.AccountChange,
+            moorage_wire.access_pb2.Group,
+        )
+        self.UpdateGroup = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/UpdateGroup',
+            moorage_wire.access_pb2.AccountChange,
+            moorage_wire.access_pb2.Group,
+        )
+        self.DeleteGroup = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/DeleteGroup',
+            moorage_wire.access_pb2.DeleteRequest,
+            moorage_wire.access_pb2.Group,
+        )
+        self.ListGroups = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/ListGroups',
+            moorage_wire.access_pb2.PageRequest,
+            moorage_wire.access_pb2.DirectoryPage,
+        )
+        self.CreateToken = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/CreateToken',
+            moorage_wire.access_pb2.CreateTokenRequest,
+            moorage_wire.access_pb2.Token,
+        )
+        self.RevokeToken = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/RevokeToken',
+            moorage_wire.access_pb2.DeleteRequest,
+            moorage_wire.access_pb2.Token,
+        )
+        self.ListTokens = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/ListTokens',
+            moorage_wire.access_pb2.PageRequest,
+            moorage_wire.access_pb2.DirectoryPage,
+        )
+        self.GetCaller = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/GetCaller',
+            moorage_wire.access_pb2.GetCallerRequest,
+            moorage_wire.access_pb2.User,
         )
         self.GetStatus = grpclib.client.UnaryUnaryMethod(
             channel,

@@ -1,3 +1,4 @@
+from moorage_wire import access_pb2 as _access_pb2
 from moorage_wire import data_pb2 as _data_pb2
 from moorage_wire import files_pb2 as _files_pb2
 from moorage_wire import load_pb2 as _load_pb2
@@ -157,7 +158,7 @@ class ListJobsResponse(_message.Message):
     def __init__(self, jobs: _Optional[_Iterable[_Union[Job, _Mapping]]] = ..., next_before: _Optional[int] = ...) -> None: ...
 
 class Job(_message.Message):
-    __slots__ = ("id", "name", "state", "queue", "job_set", "user", "reason", "exit_code", "attempt", "node", "submitted_us", "started_us", "ended_us", "group_first", "group_size", "command", "spec", "attempts", "cause", "requests", "priority", "time_limit_us", "priority_class", "held", "parameters", "used", "load")
+    __slots__ = ("id", "name", "state", "queue", "job_set", "user", "reason", "exit_code", "attempt", "node", "submitted_us", "started_us", "ended_us", "group_first", "group_size", "command", "spec", "attempts", "cause", "requests", "priority", "time_limit_us", "priority_class", "held", "parameters", "used", "load", "spec_withheld")
     class RequestsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -199,6 +200,7 @@ class Job(_message.Message):
     PARAMETERS_FIELD_NUMBER: _ClassVar[int]
     USED_FIELD_NUMBER: _ClassVar[int]
     LOAD_FIELD_NUMBER: _ClassVar[int]
+    SPEC_WITHHELD_FIELD_NUMBER: _ClassVar[int]
     id: int
     name: str
     state: _model_pb2.JobState
@@ -226,7 +228,8 @@ class Job(_message.Message):
     parameters: _containers.ScalarMap[str, str]
     used: Used
     load: _load_pb2.JobLoad
-    def __init__(self, id: _Optional[int] = ..., name: _Optional[str] = ..., state: _Optional[_Union[_model_pb2.JobState, str]] = ..., queue: _Optional[str] = ..., job_set: _Optional[str] = ..., user: _Optional[str] = ..., reason: _Optional[str] = ..., exit_code: _Optional[int] = ..., attempt: _Optional[int] = ..., node: _Optional[str] = ..., submitted_us: _Optional[int] = ..., started_us: _Optional[int] = ..., ended_us: _Optional[int] = ..., group_first: _Optional[int] = ..., group_size: _Optional[int] = ..., command: _Optional[str] = ..., spec: _Optional[_Union[_model_pb2.JobSpec, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ..., requests: _Optional[_Mapping[str, int]] = ..., priority: _Optional[int] = ..., time_limit_us: _Optional[int] = ..., priority_class: _Optional[str] = ..., held: _Optional[bool] = ..., parameters: _Optional[_Mapping[str, str]] = ..., used: _Optional[_Union[Used, _Mapping]] = ..., load: _Optional[_Union[_load_pb2.JobLoad, _Mapping]] = ...) -> None: ...
+    spec_withheld: bool
+    def __init__(self, id: _Optional[int] = ..., name: _Optional[str] = ..., state: _Optional[_Union[_model_pb2.JobState, str]] = ..., queue: _Optional[str] = ..., job_set: _Optional[str] = ..., user: _Optional[str] = ..., reason: _Optional[str] = ..., exit_code: _Optional[int] = ..., attempt: _Optional[int] = ..., node: _Optional[str] = ..., submitted_us: _Optional[int] = ..., started_us: _Optional[int] = ..., ended_us: _Optional[int] = ..., group_first: _Optional[int] = ..., group_size: _Optional[int] = ..., command: _Optional[str] = ..., spec: _Optional[_Union[_model_pb2.JobSpec, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ..., requests: _Optional[_Mapping[str, int]] = ..., priority: _Optional[int] = ..., time_limit_us: _Optional[int] = ..., priority_class: _Optional[str] = ..., held: _Optional[bool] = ..., parameters: _Optional[_Mapping[str, str]] = ..., used: _Optional[_Union[Used, _Mapping]] = ..., load: _Optional[_Union[_load_pb2.JobLoad, _Mapping]] = ..., spec_withheld: _Optional[bool] = ...) -> None: ...
 
 class Attempt(_message.Message):
     __slots__ = ("number", "executor", "node", "gpus", "leased_us", "started_us", "ended_us", "cause", "exit_code", "reason", "requests", "time_limit_us", "used")

@@ -1,3 +1,4 @@
+from moorage_wire import access_pb2 as _access_pb2
 from moorage_wire import api_pb2 as _api_pb2
 from moorage_wire import data_pb2 as _data_pb2
 from moorage_wire import executor_pb2 as _executor_pb2
@@ -13,7 +14,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Command(_message.Message):
-    __slots__ = ("id", "actor", "traceparent", "submit", "change_jobs", "save_application", "switch_application", "get_applications", "register_data", "remove_data", "list_data", "list_chunks", "cancel", "preempt", "create_retry_policy", "update_retry_policy", "delete_retry_policy", "get_retry_policies", "create_queue", "update_queue", "delete_queue", "register", "report", "change_nodes", "inspect", "explain", "get_status", "list_nodes", "get_policy", "apply_policy", "cordon", "forget_executor", "explain_job", "get_report", "name_nodes", "get_job_loads", "find_idle_gpus", "lose_executor", "tidy", "expire", "policy_file", "waits", "resume_from", "reason", "standing")
+    __slots__ = ("id", "actor", "traceparent", "submit", "change_jobs", "save_application", "switch_application", "get_applications", "register_data", "remove_data", "list_data", "list_chunks", "cancel", "preempt", "create_retry_policy", "update_retry_policy", "delete_retry_policy", "get_retry_policies", "create_queue", "update_queue", "delete_queue", "register", "report", "change_nodes", "inspect", "explain", "get_status", "list_nodes", "get_policy", "apply_policy", "cordon", "forget_executor", "explain_job", "get_report", "name_nodes", "get_job_loads", "find_idle_gpus", "create_user", "update_user", "delete_user", "create_group", "update_group", "delete_group", "token", "grant", "claim_token", "lose_executor", "tidy", "expire", "policy_file", "waits", "resume_from", "reason", "standing")
     ID_FIELD_NUMBER: _ClassVar[int]
     ACTOR_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
@@ -51,6 +52,15 @@ class Command(_message.Message):
     NAME_NODES_FIELD_NUMBER: _ClassVar[int]
     GET_JOB_LOADS_FIELD_NUMBER: _ClassVar[int]
     FIND_IDLE_GPUS_FIELD_NUMBER: _ClassVar[int]
+    CREATE_USER_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_USER_FIELD_NUMBER: _ClassVar[int]
+    DELETE_USER_FIELD_NUMBER: _ClassVar[int]
+    CREATE_GROUP_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_GROUP_FIELD_NUMBER: _ClassVar[int]
+    DELETE_GROUP_FIELD_NUMBER: _ClassVar[int]
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    GRANT_FIELD_NUMBER: _ClassVar[int]
+    CLAIM_TOKEN_FIELD_NUMBER: _ClassVar[int]
     LOSE_EXECUTOR_FIELD_NUMBER: _ClassVar[int]
     TIDY_FIELD_NUMBER: _ClassVar[int]
     EXPIRE_FIELD_NUMBER: _ClassVar[int]
@@ -96,6 +106,15 @@ class Command(_message.Message):
     name_nodes: NameNodes
     get_job_loads: Explain
     find_idle_gpus: FindIdleGpus
+    create_user: _access_pb2.AccountChange
+    update_user: _access_pb2.AccountChange
+    delete_user: str
+    create_group: _access_pb2.AccountChange
+    update_group: _access_pb2.AccountChange
+    delete_group: str
+    token: TokenOrder
+    grant: _access_pb2.GrantRequest
+    claim_token: _access_pb2.Token
     lose_executor: LoseExecutor
     tidy: Tidy
     expire: Expire
@@ -104,15 +123,25 @@ class Command(_message.Message):
     resume_from: int
     reason: str
     standing: Standing
-    def __init__(self, id: _Optional[bytes] = ..., actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., submit: _Optional[_Union[_log_pb2.Submitted, _Mapping]] = ..., change_jobs: _Optional[_Union[_api_pb2.ChangeJobsRequest, _Mapping]] = ..., save_application: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., switch_application: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., get_applications: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., register_data: _Optional[_Union[_data_pb2.RegisterDataRequest, _Mapping]] = ..., remove_data: _Optional[_Union[_data_pb2.RemoveDataRequest, _Mapping]] = ..., list_data: _Optional[_Union[_data_pb2.ListDataRequest, _Mapping]] = ..., list_chunks: _Optional[_Union[_data_pb2.ListChunksRequest, _Mapping]] = ..., cancel: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., preempt: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., create_retry_policy: _Optional[_Union[_model_pb2.RetryPolicy, _Mapping]] = ..., update_retry_policy: _Optional[_Union[_model_pb2.RetryPolicy, _Mapping]] = ..., delete_retry_policy: _Optional[str] = ..., get_retry_policies: _Optional[str] = ..., create_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., update_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., delete_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., register: _Optional[_Union[_executor_pb2.Hello, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., change_nodes: _Optional[_Union[ChangeNodes, _Mapping]] = ..., inspect: _Optional[_Union[Inspect, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., get_status: _Optional[_Union[_api_pb2.GetStatusRequest, _Mapping]] = ..., list_nodes: _Optional[_Union[_api_pb2.ListNodesRequest, _Mapping]] = ..., get_policy: _Optional[_Union[_api_pb2.GetPolicyRequest, _Mapping]] = ..., apply_policy: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., cordon: _Optional[_Union[_api_pb2.CordonRequest, _Mapping]] = ..., forget_executor: _Optional[_Union[_api_pb2.ForgetExecutorRequest, _Mapping]] = ..., explain_job: _Optional[_Union[_api_pb2.ExplainJobRequest, _Mapping]] = ..., get_report: _Optional[_Union[_api_pb2.GetReportRequest, _Mapping]] = ..., name_nodes: _Optional[_Union[NameNodes, _Mapping]] = ..., get_job_loads: _Optional[_Union[Explain, _Mapping]] = ..., find_idle_gpus: _Optional[_Union[FindIdleGpus, _Mapping]] = ..., lose_executor: _Optional[_Union[LoseExecutor, _Mapping]] = ..., tidy: _Optional[_Union[Tidy, _Mapping]] = ..., expire: _Optional[_Union[Expire, _Mapping]] = ..., policy_file: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., waits: _Optional[_Iterable[_Union[Waits, _Mapping]]] = ..., resume_from: _Optional[int] = ..., reason: _Optional[str] = ..., standing: _Optional[_Union[Standing, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[bytes] = ..., actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., submit: _Optional[_Union[_log_pb2.Submitted, _Mapping]] = ..., change_jobs: _Optional[_Union[_api_pb2.ChangeJobsRequest, _Mapping]] = ..., save_application: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., switch_application: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., get_applications: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., register_data: _Optional[_Union[_data_pb2.RegisterDataRequest, _Mapping]] = ..., remove_data: _Optional[_Union[_data_pb2.RemoveDataRequest, _Mapping]] = ..., list_data: _Optional[_Union[_data_pb2.ListDataRequest, _Mapping]] = ..., list_chunks: _Optional[_Union[_data_pb2.ListChunksRequest, _Mapping]] = ..., cancel: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., preempt: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., create_retry_policy: _Optional[_Union[_model_pb2.RetryPolicy, _Mapping]] = ..., update_retry_policy: _Optional[_Union[_model_pb2.RetryPolicy, _Mapping]] = ..., delete_retry_policy: _Optional[str] = ..., get_retry_policies: _Optional[str] = ..., create_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., update_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., delete_queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., register: _Optional[_Union[_executor_pb2.Hello, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., change_nodes: _Optional[_Union[ChangeNodes, _Mapping]] = ..., inspect: _Optional[_Union[Inspect, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., get_status: _Optional[_Union[_api_pb2.GetStatusRequest, _Mapping]] = ..., list_nodes: _Optional[_Union[_api_pb2.ListNodesRequest, _Mapping]] = ..., get_policy: _Optional[_Union[_api_pb2.GetPolicyRequest, _Mapping]] = ..., apply_policy: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., cordon: _Optional[_Union[_api_pb2.CordonRequest, _Mapping]] = ..., forget_executor: _Optional[_Union[_api_pb2.ForgetExecutorRequest, _Mapping]] = ..., explain_job: _Optional[_Union[_api_pb2.ExplainJobRequest, _Mapping]] = ..., get_report: _Optional[_Union[_api_pb2.GetReportRequest, _Mapping]] = ..., name_nodes: _Optional[_Union[NameNodes, _Mapping]] = ..., get_job_loads: _Optional[_Union[Explain, _Mapping]] = ..., find_idle_gpus: _Optional[_Union[FindIdleGpus, _Mapping]] = ..., create_user: _Optional[_Union[_access_pb2.AccountChange, _Mapping]] = ..., update_user: _Optional[_Union[_access_pb2.AccountChange, _Mapping]] = ..., delete_user: _Optional[str] = ..., create_group: _Optional[_Union[_access_pb2.AccountChange, _Mapping]] = ..., update_group: _Optional[_Union[_access_pb2.AccountChange, _Mapping]] = ..., delete_group: _Optional[str] = ..., token: _Optional[_Union[TokenOrder, _Mapping]] = ..., grant: _Optional[_Union[_access_pb2.GrantRequest, _Mapping]] = ..., claim_token: _Optional[_Union[_access_pb2.Token, _Mapping]] = ..., lose_executor: _Optional[_Union[LoseExecutor, _Mapping]] = ..., tidy: _Optional[_Union[Tidy, _Mapping]] = ..., expire: _Optional[_Union[Expire, _Mapping]] = ..., policy_file: _Optional[_Union[_api_pb2.ApplyPolicyRequest, _Mapping]] = ..., waits: _Optional[_Iterable[_Union[Waits, _Mapping]]] = ..., resume_from: _Optional[int] = ..., reason: _Optional[str] = ..., standing: _Optional[_Union[Standing, _Mapping]] = ...) -> None: ...
 
 class Standing(_message.Message):
-    __slots__ = ("groups", "rights")
+    __slots__ = ("groups", "rights", "expires_us")
     GROUPS_FIELD_NUMBER: _ClassVar[int]
     RIGHTS_FIELD_NUMBER: _ClassVar[int]
+    EXPIRES_US_FIELD_NUMBER: _ClassVar[int]
     groups: _containers.RepeatedScalarFieldContainer[str]
     rights: _containers.RepeatedScalarFieldContainer[_model_pb2.Right]
-    def __init__(self, groups: _Optional[_Iterable[str]] = ..., rights: _Optional[_Iterable[_Union[_model_pb2.Right, str]]] = ...) -> None: ...
+    expires_us: int
+    def __init__(self, groups: _Optional[_Iterable[str]] = ..., rights: _Optional[_Iterable[_Union[_model_pb2.Right, str]]] = ..., expires_us: _Optional[int] = ...) -> None: ...
+
+class TokenOrder(_message.Message):
+    __slots__ = ("create", "revoke")
+    CREATE_FIELD_NUMBER: _ClassVar[int]
+    REVOKE_FIELD_NUMBER: _ClassVar[int]
+    create: _access_pb2.CreateTokenRequest
+    revoke: str
+    def __init__(self, create: _Optional[_Union[_access_pb2.CreateTokenRequest, _Mapping]] = ..., revoke: _Optional[str] = ...) -> None: ...
 
 class Waits(_message.Message):
     __slots__ = ("entry", "held", "after", "data")
@@ -169,14 +198,16 @@ class ChangeNodes(_message.Message):
     def __init__(self, executor: _Optional[str] = ..., session: _Optional[int] = ..., changes: _Optional[_Union[_executor_pb2.NodeChanges, _Mapping]] = ...) -> None: ...
 
 class Inspect(_message.Message):
-    __slots__ = ("selection", "allow_empty", "verb")
+    __slots__ = ("selection", "allow_empty", "verb", "everything")
     SELECTION_FIELD_NUMBER: _ClassVar[int]
     ALLOW_EMPTY_FIELD_NUMBER: _ClassVar[int]
     VERB_FIELD_NUMBER: _ClassVar[int]
+    EVERYTHING_FIELD_NUMBER: _ClassVar[int]
     selection: _model_pb2.Selection
     allow_empty: bool
     verb: _model_pb2.Verb
-    def __init__(self, selection: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., allow_empty: _Optional[bool] = ..., verb: _Optional[_Union[_model_pb2.Verb, str]] = ...) -> None: ...
+    everything: bool
+    def __init__(self, selection: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., allow_empty: _Optional[bool] = ..., verb: _Optional[_Union[_model_pb2.Verb, str]] = ..., everything: _Optional[bool] = ...) -> None: ...
 
 class Explain(_message.Message):
     __slots__ = ("jobs",)
@@ -215,7 +246,7 @@ class Tidy(_message.Message):
     def __init__(self, spec_floor: _Optional[int] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("position", "refusal", "admitted", "cancel", "queue", "registered", "inspection", "explanation", "status", "node_names", "policy", "policy_applied", "nodes", "cordoned", "executor", "why", "report", "changed", "applications", "job_loads", "jobs", "retry_policies", "data_set", "data_sets", "chunks")
+    __slots__ = ("position", "refusal", "admitted", "cancel", "queue", "registered", "inspection", "explanation", "status", "node_names", "policy", "policy_applied", "nodes", "cordoned", "executor", "why", "report", "changed", "applications", "job_loads", "jobs", "retry_policies", "data_set", "data_sets", "chunks", "user", "group", "token")
     POSITION_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     ADMITTED_FIELD_NUMBER: _ClassVar[int]
@@ -241,6 +272,9 @@ class Reply(_message.Message):
     DATA_SET_FIELD_NUMBER: _ClassVar[int]
     DATA_SETS_FIELD_NUMBER: _ClassVar[int]
     CHUNKS_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
     position: int
     refusal: Refusal
     admitted: Admitted
@@ -266,7 +300,10 @@ class Reply(_message.Message):
     data_set: _data_pb2.DataSet
     data_sets: _data_pb2.ListDataResponse
     chunks: _data_pb2.ListChunksResponse
-    def __init__(self, position: _Optional[int] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., admitted: _Optional[_Union[Admitted, _Mapping]] = ..., cancel: _Optional[_Union[CancelStep, _Mapping]] = ..., queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., registered: _Optional[_Union[Registered, _Mapping]] = ..., inspection: _Optional[_Union[Inspection, _Mapping]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., status: _Optional[_Union[_api_pb2.Status, _Mapping]] = ..., node_names: _Optional[_Union[NodeNames, _Mapping]] = ..., policy: _Optional[_Union[_api_pb2.Policy, _Mapping]] = ..., policy_applied: _Optional[_Union[_api_pb2.ApplyPolicyResponse, _Mapping]] = ..., nodes: _Optional[_Union[_api_pb2.ListNodesResponse, _Mapping]] = ..., cordoned: _Optional[_Union[_api_pb2.CordonResponse, _Mapping]] = ..., executor: _Optional[_Union[_api_pb2.ExecutorStatus, _Mapping]] = ..., why: _Optional[_Union[_api_pb2.Why, _Mapping]] = ..., report: _Optional[_Union[_api_pb2.SchedulingReport, _Mapping]] = ..., changed: _Optional[_Union[ChangeStep, _Mapping]] = ..., applications: _Optional[_Union[Applications, _Mapping]] = ..., job_loads: _Optional[_Union[_load_pb2.JobLoads, _Mapping]] = ..., jobs: _Optional[_Union[Ranges, _Mapping]] = ..., retry_policies: _Optional[_Union[RetryPolicies, _Mapping]] = ..., data_set: _Optional[_Union[_data_pb2.DataSet, _Mapping]] = ..., data_sets: _Optional[_Union[_data_pb2.ListDataResponse, _Mapping]] = ..., chunks: _Optional[_Union[_data_pb2.ListChunksResponse, _Mapping]] = ...) -> None: ...
+    user: _access_pb2.User
+    group: _access_pb2.Group
+    token: _access_pb2.Token
+    def __init__(self, position: _Optional[int] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., admitted: _Optional[_Union[Admitted, _Mapping]] = ..., cancel: _Optional[_Union[CancelStep, _Mapping]] = ..., queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., registered: _Optional[_Union[Registered, _Mapping]] = ..., inspection: _Optional[_Union[Inspection, _Mapping]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., status: _Optional[_Union[_api_pb2.Status, _Mapping]] = ..., node_names: _Optional[_Union[NodeNames, _Mapping]] = ..., policy: _Optional[_Union[_api_pb2.Policy, _Mapping]] = ..., policy_applied: _Optional[_Union[_api_pb2.ApplyPolicyResponse, _Mapping]] = ..., nodes: _Optional[_Union[_api_pb2.ListNodesResponse, _Mapping]] = ..., cordoned: _Optional[_Union[_api_pb2.CordonResponse, _Mapping]] = ..., executor: _Optional[_Union[_api_pb2.ExecutorStatus, _Mapping]] = ..., why: _Optional[_Union[_api_pb2.Why, _Mapping]] = ..., report: _Optional[_Union[_api_pb2.SchedulingReport, _Mapping]] = ..., changed: _Optional[_Union[ChangeStep, _Mapping]] = ..., applications: _Optional[_Union[Applications, _Mapping]] = ..., job_loads: _Optional[_Union[_load_pb2.JobLoads, _Mapping]] = ..., jobs: _Optional[_Union[Ranges, _Mapping]] = ..., retry_policies: _Optional[_Union[RetryPolicies, _Mapping]] = ..., data_set: _Optional[_Union[_data_pb2.DataSet, _Mapping]] = ..., data_sets: _Optional[_Union[_data_pb2.ListDataResponse, _Mapping]] = ..., chunks: _Optional[_Union[_data_pb2.ListChunksResponse, _Mapping]] = ..., user: _Optional[_Union[_access_pb2.User, _Mapping]] = ..., group: _Optional[_Union[_access_pb2.Group, _Mapping]] = ..., token: _Optional[_Union[_access_pb2.Token, _Mapping]] = ...) -> None: ...
 
 class Refusal(_message.Message):
     __slots__ = ("code", "message")

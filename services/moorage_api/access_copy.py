@@ -6,7 +6,7 @@ from typing import Self
 
 import anyio
 
-from moorage_core import limits
+from moorage_core import directory, limits
 from moorage_core.apply import apply_event
 from moorage_core.errors import Unavailable
 from moorage_core.state import State
@@ -14,7 +14,7 @@ from moorage_platform.bus import Bus
 from moorage_platform.snapshots import load_access, load_state
 from moorage_wire import log_pb2 as log
 
-_FACTS = frozenset({"queue_saved", "queue_deleted"})
+_FACTS = frozenset({"queue_saved", "queue_deleted", *directory.FACTS})
 
 
 class AccessCopy:

@@ -8,9 +8,13 @@ import anyio.lowlevel
 import numpy as np
 
 from moorage_api.lookup import Lookup
-from moorage_api.records import NodeNames, highest_node, rows_of, submitted_ranges
+from moorage_api.records import NodeNames, highest_node, rows_of, watched_ranges
+from moorage_api.scheduler import range_list
+from moorage_core import directory
 from moorage_core.columns import I8, Column, in_ranges, unpack
+from moorage_core.decide.tokens import may_manage
 from moorage_core.errors import InvalidInput, quoted
+from moorage_platform.auth import caller
 from moorage_platform.bus import Bus
 from moorage_platform.log import read_commits
 from moorage_wire import api_pb2 as api
@@ -31,6 +35,7 @@ class Events:
     async def watch(self, request: api.WatchEventsRequest) -> AsyncGenerator[api.EventRecords]:
         start, skipped = _parse_cursor(request.start)
         watcher = await self._watcher(request)
+        is_restricted = not caller.get().everywhere(model.VERB_WATCH)
         if start > watcher.known_at + 1:
             raise InvalidInput(f"start: the log ends at position {watcher.known_at}, before {start}.")
         start = start or max(watcher.first_position, await self._bus.log_start())
@@ -42,6 +47,8 @@ class Events:
             async for batch in batches:
                 for position, commit in batch:
                     await self.learn_nodes(commit)
+                    if is_restricted and any(event.HasField("submitted") for event in commit.events):
+                        await caller.get().catch_up(position)  # Its queue may be as new.
                     for full in watcher.add(
                         position, commit, self.nodes, skipped if position == start else 0
                     ):
@@ -61,6 +68,13 @@ class Events:
             unfinished = int(unpack(found.inspection.unfinished.count, I8).sum())
             first_position = 0 if found.forgotten else found.inspection.first_position
             return _Watcher(request, found.position, unfinished, found.ranges(), first_position)
+        if not caller.get().everywhere(model.VERB_WATCH):
+            reply = await self._lookup.scheduler.ask(
+                commands.Command(inspect=commands.Inspect(everything=True))
+            )
+            await caller.get().catch_up(reply.position)
+            unfinished = int(unpack(reply.inspection.unfinished.count, I8).sum())
+            return _Watcher(request, reply.position, unfinished, range_list(reply.inspection.jobs), 0)
         if not request.until_idle:
             return _Watcher(request, await self._bus.log_end(), 0, None, 0)
         status = await self._lookup.scheduler.status()
@@ -87,6 +101,7 @@ class _Watcher:
         """`unfinished` and `ranges` are as of the position `known_at`. No ranges means everything."""
         self._request, self._unfinished = request, unfinished
         self._ranges: Column | None = None if ranges is None else np.array(ranges, I8).reshape(-1, 2)
+        self._is_unselected = not (request.selection.jobs or request.selection.job_set)
         self.known_at, self.first_position = known_at, first_position
         self.message = api.EventRecords()
 
@@ -109,10 +124,13 @@ class _Watcher:
             if (rows := rows_of(event, nodes)) is None:
                 continue
             if position > self.known_at and event.HasField("submitted"):
-                self._admit(event.submitted, self._request.selection)
-            own = (
-                np.ones(rows.job.size, bool) if self._ranges is None else in_ranges(rows.job, *self._ranges.T)
-            )
+                self._admit(event, self._request.selection)
+            if not rows.job.any():
+                own = np.full(rows.job.size, self._is_unselected and _is_shown(event))
+            elif self._ranges is None:
+                own = np.ones(rows.job.size, bool)
+            else:
+                own = in_ranges(rows.job, *self._ranges.T)
             if position > self.known_at:
                 self._unfinished += int((own * rows.change).sum())
             own[: max(0, skipped - offset)] = False
@@ -126,13 +144,24 @@ class _Watcher:
                     yield self.take()
             offset += rows.job.size
 
-    def _admit(self, event: log.Submitted, selection: model.Selection) -> None:
+    def _admit(self, event: log.Event, selection: model.Selection) -> None:
         if (
             self._ranges is not None
-            and selection.job_set
-            and (new := list(submitted_ranges(event, selection)))
+            and (self._is_unselected or selection.job_set)
+            and (new := list(watched_ranges(event, selection)))
         ):
             self._ranges = np.concatenate((self._ranges, new))
+
+
+def _is_shown(event: log.Event) -> bool:
+    """For one that is about no job."""
+    asking = caller.get()
+    match fact := event.WhichOneof("fact"):
+        case "queue_saved" | "queue_deleted":
+            return asking.sees_queue(getattr(event, fact).name)
+        case "token_saved" | "token_revoked":
+            return may_manage(asking, getattr(event, fact))
+    return fact not in directory.FACTS or model.RIGHT_USERS in asking.held
 
 
 def _parse_cursor(text: str) -> tuple[int, int]:

@@ -14,6 +14,22 @@ from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
 _USED = ("cpu_us", "peak_memory", "gpu_us")
+# Of a spec, what those see who may watch a job but not read it. A field that is not listed is kept from them.
+_WATCHED_FIELDS = frozenset(
+    {
+        "name",
+        "command",
+        "image",
+        "application",
+        "grace_seconds",
+        "array",
+        "scheduling",
+        "after",
+        "held",
+        "ports",
+        "vacant",
+    }
+)
 
 
 def job_of(number: int, row: Record, sweep: model.JobSpec | None) -> api.Job:
@@ -46,6 +62,15 @@ def job_of(number: int, row: Record, sweep: model.JobSpec | None) -> api.Job:
         job.parameters.update(values)
         job.command = command_line(substitute(word, values) for word in sweep.command)
     return job
+
+
+def withhold_spec(job: api.Job) -> None:
+    job.spec_withheld, namespace = True, job.spec.pod.namespace
+    for field, _ in job.spec.ListFields():
+        if field.name not in _WATCHED_FIELDS:
+            job.spec.ClearField(field.name)
+    if namespace:
+        job.spec.pod.namespace = namespace
 
 
 def attempt_of(row: Record) -> api.Attempt:

@@ -10,9 +10,10 @@ from moorage_api.read_model import Ranges
 from moorage_api.scheduler import range_columns
 from moorage_core import limits
 from moorage_core.columns import as_ranges, expand_ranges, in_ranges
-from moorage_core.errors import Unavailable
+from moorage_core.errors import PermissionDenied, Unavailable
 from moorage_core.names import check_text
 from moorage_core.references import is_name, parse_range
+from moorage_platform.auth import caller
 from moorage_platform.bus import Bus
 from moorage_wire import api_pb2 as api
 from moorage_wire import commands_pb2 as commands
@@ -37,6 +38,8 @@ async def list_jobs(bus: Bus, lookup: Lookup, request: api.ListJobsRequest) -> a
         position = await bus.log_end()
     if by_idle_gpus := request.HasField("gpus_idle_us"):
         position, ranges = await _with_idle_gpus(lookup, request.gpus_idle_us, ranges)
+    if not caller.get().everywhere(model.VERB_READ):
+        await caller.get().catch_up(position)
     await lookup.read_model.reach(position)
     response = await lookup.read_model.list_jobs(request, ranges)
     if (
@@ -47,7 +50,7 @@ async def list_jobs(bus: Bus, lookup: Lookup, request: api.ListJobsRequest) -> a
         await lookup.find(model.Selection(jobs=request.jobs))
 
     if queued := [job for job in response.jobs if job.state == model.QUEUED][:_EXPLAINED_JOBS]:
-        with anyio.move_on_after(_EXPLAIN_SECONDS), suppress(Unavailable):
+        with anyio.move_on_after(_EXPLAIN_SECONDS), suppress(Unavailable, PermissionDenied):
             question = commands.Explain(jobs=[job.id for job in queued])
             explanation = (await lookup.scheduler.ask(commands.Command(explain=question))).explanation
             for job, reason in zip(queued, explanation.reason, strict=True):

@@ -126,7 +126,7 @@ class Followed:
         return next((record for record in attempts if record.number == attempt), api.Attempt())
 
     async def _locate(self, reference: str) -> None:
-        found = await self._lookup.find(model.Selection(jobs=[reference]))
+        found = await self._lookup.find(model.Selection(jobs=[reference]), verb=model.VERB_READ)
         self._position, self.where = found.position, found.inspection.first
         if not self.where.job:
             job = await self.stored(found.forgotten[0][0])

@@ -13,11 +13,12 @@ import asyncpg
 from asyncpg import Record
 
 from moorage_api import stored_sweeps
-from moorage_api.job_rows import attempt_of, job_of, outcome_of
+from moorage_api.job_rows import attempt_of, job_of, outcome_of, withhold_spec
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, NotFound, Unavailable
 from moorage_core.lifecycle import FINAL_STATES, STATE_NAMES
 from moorage_platform import database
+from moorage_platform.auth import caller
 from moorage_platform.database import NO_NODE, Connection, text_key
 from moorage_wire import api_pb2 as api
 from moorage_wire import log_pb2 as log
@@ -31,6 +32,8 @@ _DEFAULT_PAGE = 1_000
 _GROUPS_PER_PAGE = 200
 _ROWS_PER_STEP = 25
 _CONNECTIONS = 8
+# For someone who watches more, it is quicker to pass over the jobs of the others.
+_QUEUES_MERGED = 32
 _HIGHEST_JOB = 1 << 62
 # A server that is restarting is back within this time. One that is not should not hold callers for long.
 _OUTAGE_PATIENCE_SECONDS = 3.0
@@ -95,7 +98,10 @@ class ReadModel:
             await anyio.sleep(min(max(waited / 8, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))
 
     async def list_jobs(self, request: api.ListJobsRequest, ranges: Ranges | None) -> api.ListJobsResponse:
-        """One page, newest first. `ranges` (first, count) stands for `request.jobs`; None is all jobs."""
+        """One page, newest first. `ranges` (first, count) stands for `request.jobs`; None is all jobs.
+
+        It holds only what the caller may watch.
+        """
         _check(request)
         limit = request.limit or _DEFAULT_PAGE
         if request.one_per_group:
@@ -128,7 +134,7 @@ class ReadModel:
     async def newest_named(self, name: str) -> tuple[int, int] | None:
         """The first job and the size of the newest submission with this name."""
         async with self._connection() as connection:
-            row = await connection.fetchrow(sql("newest_named"), database.storable(name))
+            row = await connection.fetchrow(sql("newest_named"), database.storable(name), *watched())
         return (row["group_first"], row["group_size"]) if row else None
 
     async def known_as(self, external_id: str, queue: str, job_set: str, most: int) -> list[int]:
@@ -146,6 +152,11 @@ class ReadModel:
             for job, actor, note in await connection.fetch(sql("notes"), jobs):
                 notes[job].append(Note(actor, log.Note.FromString(note)))
         return notes
+
+    async def owners(self, ranges: Ranges) -> list[tuple[int, str, str]]:
+        """The lowest job of `ranges` (first, count) for each queue and user that has any."""
+        async with self._connection() as connection:
+            return list(map(tuple, await connection.fetch(sql("owners"), *_bounds(ranges, _HIGHEST_JOB))))
 
     async def progress(self, ranges: Ranges) -> api.Progress:
         """How the jobs of `ranges` (first, count) ended."""
@@ -230,6 +241,14 @@ def sql(name: str) -> str:
     return database.load_sql("moorage_api", name)
 
 
+def watched() -> tuple[list[int] | None, int]:
+    """The keys of the queues that the caller may watch (None for all), and its own."""
+    asking = caller.get()
+    if asking.everywhere(model.VERB_WATCH):
+        return None, 0
+    return list(map(text_key, asking.queues_with(model.VERB_WATCH))), text_key(asking.name)
+
+
 def _check(request: api.ListJobsRequest) -> None:
     if request.limit > limits.JOBS_PER_PAGE:
         raise InvalidInput(
@@ -261,12 +280,17 @@ async def _page_rows(
     states = sorted(set(request.states))
     keys = text_key(request.queue), text_key(request.job_set)
     arguments: tuple[object, ...]
-    if ranges is None and (states or any(keys)):
+    queues, user = watched()
+    if ranges is None and queues is not None and len(queues) <= _QUEUES_MERGED and not request.job_set:
+        page, arguments = "page_of_watched", (highest, states or list(STATE_NAMES))
+    elif ranges is None and (states or any(keys)):
         page, arguments = "page_of_states", (highest, states or list(STATE_NAMES))
     else:
         lows, highs = _bounds([(1, highest)] if ranges is None else ranges, highest)
         page, arguments = "page_of_ranges", (lows[::-1], highs[::-1], states)
-    return await connection.fetch(sql("describe_page").format(page=sql(page)), *arguments, *keys, limit)
+    return await connection.fetch(
+        sql("describe_page").format(page=sql(page)), *arguments, *keys, limit, queues, user
+    )
 
 
 async def _newest_jobs(fetch: _Fetch, highest: int, limit: int) -> list[tuple[int, Record]]:
@@ -311,6 +335,8 @@ async def _in_detail(
 
     def completed(job: api.Job, row: Record) -> api.Job:
         job.spec.ParseFromString(specs[row["first_job"]])
+        if not caller.get().may(model.VERB_READ, job.queue, job.user):
+            withhold_spec(job)
         if priority_class := row["priority_class"]:
             job.spec.scheduling.priority_class = priority_class
         latest = [row] if row["node"] != NO_NODE else []

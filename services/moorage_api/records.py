@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moorage_core import columns
+from moorage_core import columns, directory
 from moorage_core.columns import I8, U1, U4, Column
 from moorage_core.lifecycle import (
     NO_EXIT_CODE,
@@ -17,6 +17,9 @@ from moorage_core.lifecycle import (
 from moorage_core.overview import EXECUTOR_STATE_NAMES
 from moorage_core.quantities import format_amounts, format_duration
 from moorage_core.references import format_range
+from moorage_core.verbs import describe_access, describe_rights
+from moorage_platform.auth import caller
+from moorage_wire import access_pb2 as access
 from moorage_wire import api_pb2 as api
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
@@ -91,9 +94,12 @@ def rows_of(event: log.Event, nodes: NodeNames) -> Rows | None:
         case "queue_saved":
             queue = event.queue_saved
             reason = f"{queue_state_name(queue)}, weight {queue.weight:g}"
+            reason += f"; {permissions}" if (permissions := describe_access(queue.access)) else ""
             return _single(api.EventRecord(type="queue-saved", queue=queue.name, reason=reason))
         case "queue_deleted":
             return _single(api.EventRecord(type="queue-deleted", queue=event.queue_deleted.name))
+        case str(fact) if fact in directory.FACTS:
+            return _single(_account_record(fact.replace("_", "-"), getattr(event, fact)))
         case "executor_changed":
             change = event.executor_changed
             kind = f"executor-{EXECUTOR_STATE_NAMES[change.state]}"
@@ -133,10 +139,14 @@ def blames(event: log.Cancelled) -> Callable[[int], str]:
     return detail
 
 
-def submitted_ranges(event: log.Submitted, selection: model.Selection) -> Iterator[tuple[int, int]]:
-    """Its jobs that are in the selection's job set."""
+def watched_ranges(submission: log.Event, selection: model.Selection) -> Iterator[tuple[int, int]]:
+    """Its jobs that the caller may watch, in the selection's job set and queue if it names them."""
+    event, asking = submission.submitted, caller.get()
     wanted = [
-        terms.job_set == selection.job_set and selection.queue in ("", terms.queue) for terms in event.terms
+        selection.job_set in ("", terms.job_set)
+        and selection.queue in ("", terms.queue)
+        and asking.may(model.VERB_WATCH, terms.queue, submission.actor)
+        for terms in event.terms
     ]
     if any(wanted):
         specs = columns.Submitted.of(event)
@@ -144,6 +154,16 @@ def submitted_ranges(event: log.Submitted, selection: model.Selection) -> Iterat
         first = event.first_job + specs.size.cumsum(dtype=I8) - specs.size
         first, count = columns.as_ranges(columns.expand_ranges(first[own], specs.size[own]))
         yield from zip(first.tolist(), count.tolist(), strict=True)
+
+
+def _account_record(kind: str, about: access.User | access.Group | access.Token) -> api.EventRecord:
+    if isinstance(about, access.Token):
+        holder = about.user or (f"executor {about.executor}" if about.executor else "a new executor")
+        return api.EventRecord(type=kind, executor=about.executor, reason=f"{about.id}, for {holder}")
+    facts = [about.name, describe_rights(about.rights) and f"rights: {describe_rights(about.rights)}"]
+    if isinstance(about, access.User):
+        facts += [f"groups: {', '.join(about.groups)}" * bool(about.groups), "disabled" * about.disabled]
+    return api.EventRecord(type=kind, reason="; ".join(filter(None, facts)))
 
 
 def _single(described: api.EventRecord) -> Rows:

@@ -17,7 +17,7 @@ from moorage_wire import commands_pb2 as commands
 from moorage_wire import model_pb2 as model
 
 # This api obeys such a change from the moment that it confirms it.
-_CHANGING_ACCESS = frozenset({"queue"})
+_CHANGING_ACCESS = frozenset({"queue", "user", "group", "token"})
 
 
 class Scheduler:
@@ -28,7 +28,7 @@ class Scheduler:
         """The scheduler holds the command to the caller's rights."""
         sender = caller.get()
         command.actor = sender.name
-        command.standing.CopyFrom(commands.Standing(groups=sender.groups, rights=sender.held))  # type: ignore[arg-type]
+        command.standing.CopyFrom(sender.standing())
         reply = await self._sender.send(command)
         if reply.WhichOneof("answer") in _CHANGING_ACCESS:
             await sender.catch_up(reply.position)

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import anyio
 from grpclib.server import Stream
-from starlette.applications import Starlette
 
 from moorage_api.access_copy import AccessCopy
+from moorage_api.accounts import AccountMethods
 from moorage_api.applications import Applications
 from moorage_api.armada.parts import Parts
 from moorage_api.armada.service import armada_services
@@ -21,6 +21,7 @@ from moorage_api.lookup import Lookup
 from moorage_api.output import read_output
 from moorage_api.profiling import profile
 from moorage_api.read_model import ReadModel
+from moorage_api.requests import sole_request as _request
 from moorage_api.scheduler import Scheduler
 from moorage_api.submitting import Submitter
 from moorage_api.tail import Tail
@@ -28,10 +29,12 @@ from moorage_api.uploads import Uploads
 from moorage_api.usage import report_usage
 from moorage_api.waiting import wait
 from moorage_armada.ids import Ids
-from moorage_core.errors import InvalidInput
-from moorage_platform.auth import caller, users_gate
+from moorage_platform.auth import caller
 from moorage_platform.bus import Bus
+from moorage_platform.database import secured_url
+from moorage_platform.gates import UsersGate
 from moorage_platform.http_server import serve_http
+from moorage_platform.listener import Listener
 from moorage_platform.presence import attend
 from moorage_platform.probes import probe_routes
 from moorage_platform.rpc_server import serve_grpc
@@ -54,24 +57,29 @@ T = TypeVar("T")
 
 
 async def serve(settings: Settings) -> None:
-    settings.require("nats_url", "database_url", "api_tokens")
+    settings.require(
+        "nats_url",
+        "database_url",
+        "admins" if settings.oidc_issuer and not settings.api_tokens else "api_tokens",
+    )
+    grpc, http = Listener.of(settings, "grpc_listen"), Listener.of(settings, "http_listen")
     async with (
         attend(settings, "api") as bus,
-        ReadModel.open(settings.database_url, bus.incarnation) as read_model,
+        ReadModel.open(secured_url(settings), bus.incarnation) as read_model,
         anyio.create_task_group() as tasks,
     ):
         access = await AccessCopy.load(bus)
-        tail, gate = Tail(bus, access), users_gate(settings, access)
+        tail, gate = Tail(bus, access), UsersGate(settings, access)
         tracing = Tracing("api", settings.traces_per_second)
         tasks.start_soon(tail.follow)
         await access.reach(await bus.log_end())
         native = Api(bus, tail, read_model, tracing)
-        async with serve_grpc([native, *armada_services(native.parts(access))], settings.grpc_listen, gate):
+        async with serve_grpc([native, *armada_services(native.parts(access))], grpc, gate):
             vitals().follow(bus, lambda: access.state.position)
-            await serve_http(Starlette(routes=probe_routes()), settings.http_listen)
+            await serve_http(probe_routes(), http, gate)
 
 
-class Api(MoorageBase):
+class Api(AccountMethods, MoorageBase):
     def __init__(self, bus: Bus, tail: Tail, read_model: ReadModel, tracing: Tracing) -> None:
         self._bus, self._tail, self._scheduler = bus, tail, Scheduler(bus)
         self._lookup = Lookup(self._scheduler, read_model)
@@ -217,19 +225,6 @@ class Api(MoorageBase):
 
     async def _edit_queue(self, stream: Stream[Any, model.Queue], command: Command, request_id: str) -> None:
         await stream.send_message((await self._scheduler.order(command, request_id)).queue)
-
-
-async def _request(stream: Stream[T, Any]) -> T:
-    request: Any = await stream.recv_message()
-    if request is None:
-        raise InvalidInput("The call holds no request. Send one message.")
-    size = request.ByteSize()
-    request.DiscardUnknownFields()
-    if request.ByteSize() != size:
-        raise InvalidInput(
-            "The request has a field that this installation does not know. Upgrade it, or use its SDK."
-        )
-    return request  # type: ignore[no-any-return]
 
 
 async def _send_all(stream: Stream[Any, T], messages: AsyncGenerator[T]) -> None:

@@ -5,7 +5,7 @@ from itertools import pairwise
 import anyio
 from asyncpg import Record
 
-from moorage_api.read_model import ReadModel, sql
+from moorage_api.read_model import ReadModel, sql, watched
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded, quoted
 from moorage_core.quantities import CPU, GPU, MEMORY, MILLI
@@ -37,6 +37,7 @@ async def report_usage(read_model: ReadModel, request: api.GetUsageRequest, now_
             text_key(request.queue),
             text_key(request.user),
             limits.USAGE_ROWS + 1,
+            *watched(),
             *cuts,
         )
     if timer.cancelled_caught:

@@ -66,7 +66,10 @@ def _print_obstacles(answer: Why) -> None:
         click.echo()
         print_table(
             ("HELD BY QUEUE", "USER", "JOBS", "HOLDS"),
-            ((one.queue, one.user, one.jobs, describe_amounts(one.allocated)) for one in answer.holders),
+            (
+                (one.queue or "(others)", one.user, one.jobs, describe_amounts(one.allocated))
+                for one in answer.holders
+            ),
         )
 
 

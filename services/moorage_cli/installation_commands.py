@@ -17,6 +17,7 @@ from moorage_platform.home import Home, split_address
 
 if TYPE_CHECKING:
     from moorage_cli.policy_source import PolicySource
+    from moorage_platform.settings import Settings
 
 SERVICES = ("api", "scheduler", "executor-api", "ingester", "metrics")
 
@@ -37,7 +38,7 @@ SERVICES = ("api", "scheduler", "executor-api", "ingester", "metrics")
 @click.option(
     "--executor-listen",
     metavar="HOST:PORT",
-    help="Let other hosts join here, as in 0.0.0.0:50052. Traffic is not encrypted.  [default: loopback]",
+    help="Let other hosts join here, as in 0.0.0.0:50052. It speaks TLS.  [default: loopback]",
 )
 @json_option
 def up(
@@ -60,7 +61,7 @@ def up(
         raise InvalidInput(
             f"--no-executor: there is no executor to take {' '.join(flags)}. Drop one or the other."
         )
-    _check_environment()
+    plaintext = _checked_environment().allow_plaintext and bool(executor_listen)
     chosen, policy_file = None, ""
     if policy is not None:
         from moorage_cli.policy_source import read_policy
@@ -70,7 +71,7 @@ def up(
         policy_file = chosen.file_to_watch()
     home, options = (
         Home.find(),
-        Options(not no_executor, flags, policy_file, _listen_address(executor_listen)),
+        Options(not no_executor, flags, policy_file, _listen_address(executor_listen), plaintext),
     )
 
     _treat_stop_signals_as_ctrl_c()
@@ -82,10 +83,9 @@ def up(
         )
     with _staying_with(supervisor) if supervisor and not detach else nullcontext():
         if executor_listen:
-            say(
-                f"Executors may join at {options.executor_listen}: see `moorage executor invite`.",
-                "Their token, jobs and output are not encrypted yet, so use a network that you trust.",
-            )
+            say(f"Executors may join at {options.executor_listen}: see `moorage executor invite`.")
+        if plaintext:
+            say("MOORAGE_ALLOW_PLAINTEXT is set, so their tokens, jobs and output are not encrypted.")
         if chosen:
             _put_in_force(home, chosen, already_up=supervisor is None)
         _report(home, already_up=supervisor is None, as_json=as_json)
@@ -152,15 +152,16 @@ def _listen_address(given: str | None) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def _check_environment() -> None:
+def _checked_environment() -> "Settings":
     from moorage_cli.local.plan import OWN_VARIABLES
     from moorage_platform.settings import Settings
 
-    Settings.from_environment()
+    settings = Settings.from_environment()
     if overridden := sorted(filter(os.environ.get, OWN_VARIABLES)):
         say(f"Not using {', '.join(overridden)}: `moorage up` has its own servers, ports and tokens.")
     if os.environ.get("MOORAGE_URL"):
         say("MOORAGE_URL is set, so other commands will go there and not to this installation.")
+    return settings
 
 
 def _put_in_force(home: Home, policy: "PolicySource", already_up: bool) -> None:

@@ -205,6 +205,7 @@ def _common_fields(job: Job | JobGroup) -> list[tuple[str, object]]:
         ("Set", job.job_set),
         ("User", job.user),
         *(_spec_fields(_as_it_runs(job, job.spec)) if job.spec else []),
+        ("Withheld", "its variables, set-up and files" if getattr(job, "spec_withheld", False) else ""),
     ]
 
 

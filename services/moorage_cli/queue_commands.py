@@ -9,7 +9,7 @@ from moorage import NotFound, Queue
 from moorage_cli.amounts import parse_amounts
 from moorage_cli.connecting import connect
 from moorage_cli.queue_tables import print_queue, print_queues
-from moorage_cli.terminal import json_option, print_json, print_outcome
+from moorage_cli.terminal import json_option, listed, print_json, print_outcome
 from moorage_core.errors import quoted
 
 Command = Callable[..., None]
@@ -52,7 +52,7 @@ def _settings_options(command: Command) -> Command:
 
 @click.group()
 def queue() -> None:
-    """Create, change, close, delete and list queues."""
+    """Create, change, close, delete and list queues, and say who may use them."""
 
 
 @queue.command()
@@ -137,6 +137,38 @@ def delete(name: str, as_json: bool) -> None:
     print_outcome(deleted, words, as_json)
 
 
+def _permission_options(command: Command) -> Command:
+    command = click.option("--group", "groups", metavar="NAME", multiple=True, help='Or "everyone".')(command)
+    command = click.option("--user", "users", metavar="NAME", multiple=True, help="Repeatable.")(command)
+    return click.argument("name")(click.argument("verbs", nargs=-1, required=True)(command))
+
+
+@queue.command()
+@_permission_options
+@json_option
+def grant(name: str, verbs: tuple[str, ...], as_json: bool, **subjects: Any) -> None:
+    """Let users or groups do more in a queue, and in those below it.
+
+    VERBS are submit, and for other people's jobs watch, read, cancel, preempt and reprioritize; or all.
+    """
+    with connect() as client:
+        _print_permissions(client.grant(name, listed(verbs), **subjects), as_json)
+
+
+@queue.command()
+@_permission_options
+@json_option
+def withdraw(name: str, verbs: tuple[str, ...], as_json: bool, **subjects: Any) -> None:
+    """Take back verbs that were granted in this queue."""
+    with connect() as client:
+        _print_permissions(client.withdraw(name, listed(verbs), **subjects), as_json)
+
+
+def _print_permissions(saved: Queue, as_json: bool) -> None:
+    granted = "; ".join(map(str, saved.permissions)) or "nothing is granted"
+    print_outcome(saved, f"In queue {saved.name}, {granted}.", as_json)
+
+
 @queue.command("list")
 @json_option
 def list_queues(as_json: bool) -> None:
@@ -155,13 +187,13 @@ def list_queues(as_json: bool) -> None:
 def show(name: str, as_json: bool) -> None:
     """Show one queue in full."""
     with connect() as client:
-        found = next((one for one in client.queues() if one.name == name), None)
-    if found is None:
+        known = {one.name: one for one in client.queues()}
+    if (found := known.get(name)) is None:
         raise NotFound(f"There is no queue {quoted(name)}. `moorage queue list` lists them.")
     if as_json:
         print_json(found)
     else:
-        print_queue(found)
+        print_queue(found, known)
 
 
 def _print_state(saved: Queue, as_json: bool) -> None:

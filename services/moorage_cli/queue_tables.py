@@ -51,7 +51,7 @@ def print_queues(queues: Sequence[QueueStatus]) -> None:
     )  # fmt: skip
 
 
-def print_queue(queue: QueueStatus) -> None:
+def print_queue(queue: QueueStatus, known: Mapping[str, QueueStatus]) -> None:
     burst = f", saving up to {queue.start_burst:,}" if queue.start_burst else ""
     print_fields(
         [
@@ -66,6 +66,10 @@ def print_queue(queue: QueueStatus) -> None:
             ("Start rate", queue.start_rate and f"{queue.start_rate:g} a second{burst}"),
             ("Jobs", f"{queue.queued:,} queued, {queue.leased:,} leased, {queue.running:,} running"),
             ("Share", _share(queue)),
+            *(
+                ("" if number else "Access", words)
+                for number, words in enumerate(_permissions(queue, known) or ["only admins"])
+            ),
         ]
     )
     quotas = queue.guarantee, queue.deserved, queue.cap
@@ -84,6 +88,11 @@ def print_queue(queue: QueueStatus) -> None:
                 for name in resources
             ),
         )
+
+
+def _permissions(queue: QueueStatus, known: Mapping[str, QueueStatus], source: str = "") -> list[str]:
+    above = _permissions(known[queue.parent], known, f" (from {queue.parent})") if queue.parent else []
+    return [f"{permission}{source}" for permission in queue.permissions] + above
 
 
 def _state(queue: QueueStatus) -> str:

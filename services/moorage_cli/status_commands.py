@@ -1,4 +1,4 @@
-"""moorage status and moorage token."""
+"""moorage status."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from moorage_cli.fleet_commands import print_executors
 from moorage_cli.local import processes
 from moorage_cli.queue_tables import print_queues
 from moorage_cli.terminal import json_option, print_fields, print_json
-from moorage_platform.home import Home, api_target
+from moorage_platform.home import Home
 
 _NODES_NAMED = 5
 
@@ -58,17 +58,6 @@ def status(as_json: bool) -> None:
         _print_status(home, endpoints, [f"{one['name']} {one['pid']}" for one in running], report, closed)
     if outage:
         raise outage
-
-
-@click.command()
-@json_option
-def token(as_json: bool) -> None:
-    """Print your token, for "authorization: Bearer TOKEN"."""
-    secret = api_target().token
-    if as_json:
-        print_json({"token": secret})
-    else:
-        click.echo(secret)
 
 
 def _print_status(

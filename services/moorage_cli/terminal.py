@@ -106,6 +106,11 @@ def coloured(state: str) -> str:
     return click.style(state, fg=COLOURS[state]) if state in COLOURS else state
 
 
+def listed(given: Iterable[str]) -> list[str]:
+    """Values of a repeatable option, each of which may hold several with commas between."""
+    return [item.strip() for text in given for item in text.split(",") if item.strip()]
+
+
 def local_time(moment: datetime | None) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}" if moment else ""
 

@@ -16,10 +16,12 @@ from moorage_core.errors import InvalidInput
 from moorage_core.liveness import heartbeat_seconds
 from moorage_executor_api.load_relay import LoadRelay
 from moorage_executor_api.session import LeaseStream, Session, actor
-from moorage_executor_api.uploads import keep_trimming_uploads
-from moorage_platform.auth import caller, executors_gate
+from moorage_executor_api.uploads import keep_trimming_uploads, require_upload
+from moorage_platform.auth import caller
 from moorage_platform.bus import Bus
 from moorage_platform.commands import HEARTBEATS, CommandSender
+from moorage_platform.gates import ExecutorsGate
+from moorage_platform.listener import Listener
 from moorage_platform.presence import attend
 from moorage_platform.replica import Replica
 from moorage_platform.rpc_server import serve_grpc
@@ -40,7 +42,8 @@ logger = logging.getLogger(__name__)
 
 
 async def serve(settings: Settings) -> None:
-    settings.require("nats_url", "executor_token")
+    settings.require("nats_url")
+    listener = Listener.of(settings, "executor_listen")
     async with attend(settings, "executor-api") as bus, anyio.create_task_group() as tasks:
         replica = Replica(bus, await load_state(bus))
         executors = Executors(bus, replica)
@@ -49,7 +52,8 @@ async def serve(settings: Settings) -> None:
         await replica.reach(await bus.log_end())
         tasks.start_soon(executors.load.run)
         tasks.start_soon(keep_trimming_uploads, bus, replica)
-        async with serve_grpc([executors], settings.executor_listen, executors_gate(settings, replica)):
+        gate = ExecutorsGate(settings, replica, CommandSender(bus))
+        async with serve_grpc([executors], listener, gate):
             vitals().follow(bus, lambda: replica.state.position)
             await executors.send_heartbeats(heartbeat_seconds(settings.executor_loss_seconds))
 
@@ -66,11 +70,11 @@ class Executors(ExecutorsBase):
         if first is None or not first.HasField("hello"):
             raise InvalidInput("hello: the stream's first message must hold it.")
         hello = first.hello
+        await caller.get().speak_for(hello.executor)
         welcome = protocol.ToExecutor(welcome=protocol.Welcome(incarnation=self._bus.incarnation))
         if hello.incarnation not in ("", self._bus.incarnation):
             await stream.send_message(welcome)
             return
-        await caller.get().speak_for(hello.executor)
         reply = await self._sender.send(commands.Command(actor=actor(hello.executor), register=hello))
         await self._replica.reach(reply.position)
 
@@ -94,6 +98,7 @@ class Executors(ExecutorsBase):
 
     async def ReadUpload(self, stream: Stream[UploadPart, UploadPart]) -> None:
         wanted = await stream.recv_message() or UploadPart()
+        await require_upload(self._bus, self._replica, self._specs, wanted.sha256)
         async for data in UploadStore(self._bus).read(wanted.sha256, wanted.index):
             await stream.send_message(UploadPart(data=data))
 

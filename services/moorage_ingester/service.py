@@ -15,6 +15,7 @@ from moorage_ingester.seed import seed
 from moorage_ingester.specs import HELD_SPEC_BYTES, SpecFeed
 from moorage_platform import database
 from moorage_platform.bus import Bus
+from moorage_platform.database import secured_url
 from moorage_platform.pacing import read_commits_lazily
 from moorage_platform.presence import attend
 from moorage_platform.service import now_us
@@ -45,7 +46,7 @@ async def serve(settings: Settings) -> None:
         vitals().wait_for("PostgreSQL")
         while True:
             try:
-                async with Projection.open(settings.database_url, bus.incarnation) as projection:
+                async with Projection.open(secured_url(settings), bus.incarnation) as projection:
                     if last_complaint:
                         logger.info("Going on from log position %d", projection.position)
                         last_complaint = ""

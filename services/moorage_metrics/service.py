@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from functools import partial
 from typing import TypeVar
 
@@ -11,13 +11,12 @@ from nats.aio.msg import Msg
 from prometheus_client import generate_latest
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
-from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import Response
 from starlette.routing import Route
 
 from moorage_core import limits
-from moorage_core.errors import LogGap, Unauthenticated, Unavailable
+from moorage_core.errors import LogGap, Unavailable
 from moorage_core.load import Load
 from moorage_core.load_reports import decode_samples
 from moorage_core.state import State
@@ -28,11 +27,11 @@ from moorage_metrics.leader import LeaderWatch
 from moorage_metrics.node_gauges import load_gauges
 from moorage_metrics.queue_gauges import group_queues, queue_gauges
 from moorage_metrics.services import ServiceWatch
-from moorage_platform.auth import Gate, Unfollowed, users_gate
 from moorage_platform.bus import Bus
 from moorage_platform.commands import LOAD, subscribe_pulses
+from moorage_platform.gates import UsersGate
 from moorage_platform.http_server import serve_http
-from moorage_platform.methods import USER
+from moorage_platform.listener import Listener
 from moorage_platform.pacing import read_commits_lazily
 from moorage_platform.presence import attend
 from moorage_platform.probes import probe_routes
@@ -54,9 +53,10 @@ T = TypeVar("T")
 async def serve(settings: Settings) -> None:
     settings.require("nats_url", "api_tokens" if settings.api_tokens else "metrics_token")
     exporter = _Exporter(settings)
-    app = Starlette(routes=[*probe_routes(), Route("/metrics", exporter.scrape)])
+    listener = Listener.of(settings, "metrics_listen")
+    gate = UsersGate(settings, exporter, settings.metrics_token)
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(serve_http, app, settings.metrics_listen)
+        tasks.start_soon(serve_http, [*probe_routes(), Route("/metrics", exporter.scrape)], listener, gate)
         async with attend(settings, "metrics") as bus:
             tasks.start_soon(exporter.services.run, bus)
             await exporter.follow(bus)
@@ -64,8 +64,6 @@ async def serve(settings: Settings) -> None:
 
 class _Exporter(Collector):
     def __init__(self, settings: Settings) -> None:
-        scrapers = {settings.metrics_token: "metrics"} if settings.metrics_token else {}
-        self._scrapers, self._users = Gate("user", scrapers, Unfollowed()), users_gate(settings, Unfollowed())
         self._leader = LeaderWatch()
         self.services = ServiceWatch()
         self._queues, self._pools = Labels(limits.LABELLED_QUEUES), Labels(limits.LABELLED_POOLS)
@@ -111,22 +109,20 @@ class _Exporter(Collector):
         yield from self._leader.collect()
 
     async def scrape(self, request: Request) -> Response:
-        try:
-            await self._authenticate(request.headers.get("authorization", ""))
-        except Unauthenticated as refusal:
-            return PlainTextResponse(f"{refusal}\n", 401, {"WWW-Authenticate": "Bearer"})
         # Gauges from the middle of a replay would pass for the present.
+        await self.catch_up()
+        return Response(generate_latest(self), media_type=_CONTENT_TYPE)
+
+    @property
+    def state(self) -> State:
+        return self._flow.state
+
+    async def catch_up(self, position: int = 0) -> None:
+        """It follows at its own pace, so a token that is newer than that works at the next scrape."""
         with anyio.move_on_after(START_PATIENCE_SECONDS):
             await self._caught_up.wait()
         if not self._caught_up.is_set():
-            return PlainTextResponse("The log is not read yet. If this lasts, check that NATS runs.\n", 503)
-        return Response(generate_latest(self), media_type=_CONTENT_TYPE)
-
-    async def _authenticate(self, authorization: str) -> None:
-        with suppress(Unauthenticated):
-            await self._scrapers.admit(USER, authorization)
-            return
-        await self._users.admit(USER, authorization)
+            raise Unavailable("The log is not read yet. If this lasts, check that NATS runs.")
 
 
 async def _through_outages(call: Callable[[], Awaitable[T]]) -> T:

@@ -20,8 +20,11 @@ from anyio.from_thread import BlockingPortal
 from moorage_core.errors import MoorageError, NotFound
 from moorage_executor.host.accounts import own_user_name
 from moorage_executor.keeper.journal import Journal
-from moorage_platform.auth import Gate, Unfollowed
+from moorage_platform.auth import Unfollowed
+from moorage_platform.gates import ExecutorsGate
+from moorage_platform.listener import Listener
 from moorage_platform.rpc_server import serve_grpc
+from moorage_platform.settings import Settings
 from moorage_wire.executor_grpc import ExecutorsBase
 from moorage_wire.executor_pb2 import Grant, Leases, OutputReply, OutputRequest, Stops, ToExecutor, Welcome
 from moorage_wire.model_pb2 import JobSpec
@@ -187,7 +190,9 @@ class ControlPlane(ExecutorsBase):
 
     async def _serve(self, task_status) -> None:
         self._sending = asyncio.Lock()
-        async with serve_grpc([self], self.address, Gate("executor", {self.token: ""}, Unfollowed())):
+        async with serve_grpc(
+            [self], Listener(self.address), ExecutorsGate(Settings(executor_token=self.token), Unfollowed())
+        ):
             task_status.started()
             await anyio.sleep_forever()
 

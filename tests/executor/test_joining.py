@@ -39,9 +39,9 @@ def joined():
         held.callback(lambda: [process.wait() for process in started])
         installation = held.enter_context(Installation())
         installation.up("--no-executor", "--executor-listen", f"127.0.0.1:{reserve_port(held)}")
-        line = installation.cli("executor", "invite").stdout.strip()
-        line = line.replace("| moorage", f"| {shlex.join(installation.command)}")
         for name in ("left", "right"):
+            line = installation.cli("executor", "invite", *[name] * (name == "right")).stdout.strip()
+            line = line.replace("| moorage", f"| {shlex.join(installation.command)}")
             options = f"--foreground --name {name} --cpu 1 --address 127.0.0.1"
             env = {**installation.env, "MOORAGE_HOME": str(installation.folder / name)}
             started.append(subprocess.Popen(f"{line} {options}", shell=True, env=env))
@@ -59,9 +59,13 @@ def test_two_ranks_meet_at_the_rendezvous_address_across_two_hosts(joined):
 def test_the_token_is_stored_privately_and_a_wrong_one_not_at_all(joined):
     invitation = joined.json("executor", "invite")
     stored = joined.folder / "left" / "executor.env"
-    assert (invitation["token"] in stored.read_text(), stored.stat().st_mode & 0o777) == (True, 0o600)
-    join = "executor", "join", invitation["address"], "--foreground"
-    for token, words in (("wrong", "does not know this token"), ("", "No token")):
+    assert ("TOKEN=moorage_" in stored.read_text(), stored.stat().st_mode & 0o777) == (True, 0o600)
+    join = "executor", "join", invitation["address"], "--foreground", "--name", "left"
+    for token, words in (
+        ("wrong", "does not know this token"),
+        ("", "No token"),
+        (invitation["token"], "There is an executor 'left' already"),
+    ):
         refused = joined.cli(*join, input=token, check=False)
         assert refused.returncode
         assert words in refused.stderr

@@ -4,7 +4,8 @@ import numpy as np
 
 from moorage_core import limits
 from moorage_core.columns import I8, Column, as_ranges, expand_ranges, pack
-from moorage_core.decide.selection import select
+from moorage_core.decide.permissions import seen
+from moorage_core.decide.selection import Selected, select
 from moorage_core.errors import LimitExceeded
 from moorage_core.jobs import is_final
 from moorage_core.progress import count_outcomes
@@ -18,7 +19,11 @@ _NODE_NAMES_PER_REPLY = 10_000
 
 def inspect(state: State, order: commands.Inspect, rights: Rights) -> commands.Inspection:
     jobs = state.jobs
-    selected = select(state, order.selection, rights, order.verb or VERB_WATCH, order.allow_empty)
+    if order.everything:
+        nothing = np.zeros(0, I8)
+        selected = Selected(seen(state, np.arange(jobs.size), rights).nonzero()[0], nothing, nothing, [])
+    else:
+        selected = select(state, order.selection, rights, order.verb or VERB_WATCH, order.allow_empty)
     rows = selected.rows
     numbers, states = jobs.number[rows], jobs.state[rows]
     inspection = commands.Inspection(

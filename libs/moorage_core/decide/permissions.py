@@ -15,7 +15,14 @@ from moorage_wire import api_pb2 as api
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
-from moorage_wire.model_pb2 import RIGHT_NODES, RIGHT_POLICY, RIGHT_QUEUES, RIGHT_WATCH, VERB_WATCH
+from moorage_wire.model_pb2 import (
+    RIGHT_NODES,
+    RIGHT_POLICY,
+    RIGHT_QUEUES,
+    RIGHT_USERS,
+    RIGHT_WATCH,
+    VERB_WATCH,
+)
 
 T = TypeVar("T")
 
@@ -46,6 +53,14 @@ COMMANDS: dict[str, tuple[int, ...]] = {
     "remove_data": (),
     "list_data": (),
     "list_chunks": (),
+    "token": (),
+    "create_user": (RIGHT_USERS,),
+    "update_user": (RIGHT_USERS,),
+    "delete_user": (RIGHT_USERS,),
+    "create_group": (RIGHT_USERS,),
+    "update_group": (RIGHT_USERS,),
+    "delete_group": (RIGHT_USERS,),
+    "grant": (RIGHT_QUEUES,),
     "create_queue": (RIGHT_QUEUES,),
     "update_queue": (RIGHT_QUEUES,),
     "delete_queue": (RIGHT_QUEUES,),
@@ -116,11 +131,14 @@ def require_for_submit(order: log.Submitted, rights: Rights) -> None:
 def require_for_jobs(state: State, rows: Column, rights: Rights, verb: int) -> None:
     if not rights.everywhere(verb) and (refused := rows[~permitted(state, rows, rights, verb)]).size:
         line = state.lines.described(state.jobs.line[refused[0]])
-        try:
-            rights.require(verb, line.terms.queue, line.user)
-        except PermissionDenied as refusal:
-            job = state.jobs.number[refused[0]]
-            raise PermissionDenied(f"Job {job} is {line.user}'s. {refusal}") from None
+        require_for_job(rights, verb, int(state.jobs.number[refused[0]]), line.terms.queue, line.user)
+
+
+def require_for_job(rights: Rights, verb: int, job: int, queue: str, owner: str) -> None:
+    try:
+        rights.require(verb, queue, owner)
+    except PermissionDenied as refusal:
+        raise PermissionDenied(f"Job {job} is {owner}'s. {refusal}") from None
 
 
 def owned(state: State, rows: Column, rights: Rights) -> Column:

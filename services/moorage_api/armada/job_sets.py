@@ -12,7 +12,7 @@ from armada_client.armada import event_pb2 as events
 from moorage_api.armada.narration import Narrator, Place, Subject, jobs_of
 from moorage_api.armada.parts import Parts
 from moorage_api.armada.queries import stored_jobs
-from moorage_api.records import submitted_ranges
+from moorage_api.records import watched_ranges
 from moorage_api.scheduler import range_list
 from moorage_core import columns
 from moorage_core.columns import I8, U4, Column, in_ranges, unpack
@@ -106,8 +106,7 @@ class _Reader:
                 yield messages
 
     def _admit(self, event: log.Event) -> None:
-        new = list(submitted_ranges(event.submitted, self._selection))
-        if new and caller.get().may(model.VERB_WATCH, self._selection.queue, event.actor):
+        if new := list(watched_ranges(event, self._selection)):
             self._ranges = np.concatenate((self._ranges, new))
 
     async def _specs(self, event: log.Event, rows: Column, jobs: Column) -> Iterable[model.JobSpec]:

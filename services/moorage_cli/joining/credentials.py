@@ -10,26 +10,28 @@ import anyio
 import click
 
 from moorage_cli.local.files import write_private
-from moorage_core.errors import Conflict, InvalidInput, Unauthenticated, Unavailable
+from moorage_core.errors import Conflict, InvalidInput, PermissionDenied, Unauthenticated, Unavailable
 from moorage_platform.home import Target, executor_target, split_address
 from moorage_platform.rpc_client import CALL_FAILURES, as_error, credentials, open_channel
 from moorage_wire.executor_grpc import ExecutorsStub
 from moorage_wire.executor_pb2 import FromExecutor, Hello
 
-_URL, _TOKEN = "MOORAGE_EXECUTOR_URL", "MOORAGE_EXECUTOR_TOKEN"
+_URL, _TOKEN, _CA = "MOORAGE_EXECUTOR_URL", "MOORAGE_EXECUTOR_TOKEN", "MOORAGE_TLS_CA"
 _PATIENCE_SECONDS = 10.0
 _REMEDY = "Run `moorage executor invite` where Moorage is up, and paste its line here."
 
 
-def establish(address: str, file: Path) -> dict[str, str]:
+def establish(address: str, name: str, file: Path) -> dict[str, str]:
     """Returns the executor's variables, once Moorage has accepted them and `file` holds them."""
     split_address(address, "ADDRESS")
     token = os.environ.get(_TOKEN) or _piped_token() or _stored_token(address, file) or _typed_token()
     if not token:
         raise InvalidInput(f"No token came on stdin or in {_TOKEN}. {_REMEDY}")
     target = executor_target(address, token)
-    anyio.run(_knock, target)
+    anyio.run(_knock, target, name)
     variables = {_URL: address, _TOKEN: target.token}
+    if authorities := os.environ.get(_CA):
+        variables[_CA] = str(Path(authorities).expanduser().absolute())
     try:
         file.parent.mkdir(0o700, parents=True, exist_ok=True)
         write_private(file, "".join(f"{name}={shlex.quote(value)}\n" for name, value in variables.items()))
@@ -55,15 +57,15 @@ def _stored_token(address: str, file: Path) -> str:
     return ""
 
 
-async def _knock(target: Target) -> None:
-    """A Hello that names an unknown incarnation is answered, and registers nothing."""
+async def _knock(target: Target, name: str) -> None:
+    """A Hello with an unknown incarnation is answered and registers nothing, but uses an invitation."""
     try:
         with anyio.fail_after(_PATIENCE_SECONDS), closing(open_channel(target)) as channel:
-            hello = FromExecutor(hello=Hello(incarnation="none"))
+            hello = FromExecutor(hello=Hello(executor=name, incarnation="none"))
             await ExecutorsStub(channel).Connect([hello], metadata=credentials(target))
     except CALL_FAILURES as failure:
         error = as_error(failure, target)
-        if isinstance(error, Unavailable):
+        if isinstance(error, Unavailable | PermissionDenied):
             raise error from None
         raise Unauthenticated(
             f"{target.host}:{target.port} is not an executor port, or does not know this token. {_REMEDY}"

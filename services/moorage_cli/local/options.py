@@ -17,6 +17,8 @@ class Options(msgspec.Struct, frozen=True):
     policy_file: str = ""
     # HOST:PORT for executors on other hosts. Empty: a port on loopback.
     executor_listen: str = ""
+    # They are to use no TLS.
+    plaintext: bool = False
 
     def save(self, home: Home) -> None:
         write_private(_file(home), msgspec.json.encode(self).decode())

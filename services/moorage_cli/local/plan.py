@@ -21,12 +21,13 @@ from moorage_platform.settings import Settings
 # What each service needs beside NATS.
 _NEEDS = {
     "scheduler": (),
-    "api": ("database_url", "api_tokens", "grpc_listen", "http_listen"),
-    "executor-api": ("executor_token", "executor_listen"),
+    "api": ("database_url", "api_tokens", "admins", "grpc_listen", "http_listen"),
+    "executor-api": ("executor_token", "executor_listen", "tls_cert"),
     "ingester": ("database_url",),
-    "metrics": ("metrics_token", "api_tokens", "metrics_listen"),
+    "metrics": ("metrics_token", "api_tokens", "admins", "metrics_listen"),
 }
 _NATS_SETTINGS = ("nats_url", "nats_token")
+_UNUSED = ("nats_replicas", "nats_tls_cert", "nats_tls_key", "tls_key", "probe_address")
 # They only follow the log, so they give way when cores are short.
 _FOLLOWERS = ("ingester", "metrics")
 _NATS_PORT = 4222
@@ -37,11 +38,11 @@ def _variable(setting: str) -> str:
 
 
 # `moorage up` chooses these itself, whatever the environment says.
-OWN_VARIABLES = frozenset(
-    map(_variable, sum(_NEEDS.values(), (*_NATS_SETTINGS, "nats_replicas", "probe_address")))
-)
+OWN_VARIABLES = frozenset(map(_variable, sum(_NEEDS.values(), (*_NATS_SETTINGS, *_UNUSED))))
 # They point at some other installation.
-REMOTE_VARIABLES = frozenset(map(_variable, ("url", "token", "executor_url")))
+REMOTE_VARIABLES = frozenset(
+    map(_variable, ("url", "token", "token_file", "executor_url", "executor_token_file"))
+)
 
 # Processes that stop together, by name. Each is given as what to call before each of its starts.
 Stage = dict[str, Callable[[], Launch]]
@@ -60,6 +61,8 @@ def plan(home: Home, options: Options, held: ExitStack) -> list[Stage]:
         "nats_token": nats.token,
         "database_url": postgres.url(),
         "api_tokens": f"{own_user_name()}:{_token(home, 'api')}",
+        "admins": own_user_name(),
+        "tls_cert": _certificate(home, options),
         "executor_token": _token(home, "executor"),
         "metrics_token": _token(home, "metrics"),
         **{name: f"{LOOPBACK}:{ports[name]}" for name in listening},
@@ -106,6 +109,19 @@ def _reserve_ports(home: Home, defaults: dict[str, int], held: ExitStack) -> dic
     ports = {name: reserve_port(held, last.get(name, port), port) for name, port in defaults.items()}
     write_private(file, json.dumps(ports))
     return ports
+
+
+def _certificate(home: Home, options: Options) -> str:
+    """For the executors' port. Invitations hold its fingerprint, so it needs no authority."""
+    if not options.executor_listen or options.plaintext:
+        home.fingerprint_file.unlink(missing_ok=True)
+        return ""
+    from moorage_cli.local import certificates
+
+    if not home.certificate_file.exists():
+        write_private(home.certificate_file, certificates.self_signed())
+    write_private(home.fingerprint_file, certificates.fingerprint_of(home.certificate_file.read_bytes()))
+    return str(home.certificate_file)
 
 
 def _token(home: Home, role: Role) -> str:

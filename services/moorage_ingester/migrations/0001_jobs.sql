@@ -77,6 +77,7 @@ CREATE TABLE jobs (
 );
 CREATE INDEX jobs_by_state ON jobs (state, id);
 CREATE INDEX jobs_by_queue ON jobs (queue_key, state, id);
+CREATE INDEX jobs_by_user ON jobs (user_key, state, id);
 CREATE INDEX jobs_by_set ON jobs (set_key, state, id) WHERE set_key <> 0;
 -- Rows are rewritten as their jobs end, so they lie roughly in that order. Unlike a B-tree, this costs a
 -- write next to nothing.
