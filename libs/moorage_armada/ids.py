@@ -4,6 +4,12 @@ import re
 
 _CROCKFORD = "0123456789abcdefghjkmnpqrstvwxyz"
 _JOB_DIGITS = 15
+_ANY_RUN = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-8[0-9a-f]{3}-8[0-9a-f]{3}-[0-9a-f]{12}")
+
+
+def is_run_id(text: str) -> bool:
+    """Of any installation. Armada's own have another version."""
+    return bool(_ANY_RUN.fullmatch(text))
 
 
 class Ids:

@@ -146,6 +146,9 @@ STUCK_SECONDS = 120.0
 RESPONSE_BYTES = 3 * MIB
 SAMPLES_PER_MESSAGE = 50_000
 OUTPUT_PIECE_BYTES = 512 * KIB
+# One message from Armada's executor, and the leases in one answer to it.
+ARMADA_EXECUTOR_BYTES = 32 * MIB
+ARMADA_LEASES = 5_000
 
 # Time
 DEFAULT_GRACE_SECONDS = 10.0

@@ -148,6 +148,10 @@ SERVICES: dict[str, dict[str, Rule]] = {
         "ReadUpload": EXECUTOR,
         "ReportLoad": EXECUTOR,
     },
+    "executorapi.ExecutorApi": {
+        "LeaseJobRuns": EXECUTOR,
+        "ReportEvents": EXECUTOR,
+    },
 }
 
 

@@ -107,6 +107,11 @@ def _is_local(peer: Peer) -> bool:
     return is_loopback(host := _host_of(peer)) or host == own[0]
 
 
+def allow_request_bytes(stream: Stream[Any, Any], most: int) -> None:
+    """For a method that takes larger messages than the others."""
+    stream._stream.most_bytes = most  # type: ignore[attr-defined]
+
+
 class _LargeFrameServer(Server):
     def _protocol_factory(self) -> H2Protocol:
         return LargeFrames.like(super()._protocol_factory())
@@ -119,7 +124,7 @@ class _BoundedFrames:
     """
 
     def __init__(self, inner: Any) -> None:
-        self._inner = inner
+        self._inner, self.most_bytes = inner, limits.REQUEST_BYTES
         self._body: bytes | None = None
 
     def __getattr__(self, name: str) -> Any:
@@ -132,27 +137,25 @@ class _BoundedFrames:
         if not (header := await self._inner.recv_data(size)):
             return b""
         compressed, length = _FRAME_HEADER.unpack(header)
-        _check_size(length)
+        _check_size(length, self.most_bytes)
         body = await self._inner.recv_data(length)
-        self._body = _inflate(body) if compressed else body
+        self._body = _inflate(body, self.most_bytes) if compressed else body
         return _FRAME_HEADER.pack(False, len(self._body))
 
 
-def _inflate(body: bytes) -> bytes:
+def _inflate(body: bytes, most: int = limits.REQUEST_BYTES) -> bytes:
     inflater = zlib.decompressobj(wbits=31)
     try:
-        inflated = inflater.decompress(body, limits.REQUEST_BYTES + 1)
+        inflated = inflater.decompress(body, most + 1)
     except zlib.error:
         raise InvalidInput("The request is compressed, but not with gzip. Use gzip or none.") from None
-    _check_size(len(inflated))
+    _check_size(len(inflated), most)
     # The start of a message can be a valid message that asks for something else.
     if not inflater.eof or inflater.unused_data:
         raise InvalidInput("The request is not one whole gzip stream. Send it again, or uncompressed.")
     return inflated
 
 
-def _check_size(length: int) -> None:
-    if length > limits.REQUEST_BYTES:
-        raise LimitExceeded(
-            f"request: larger than the limit of {limits.REQUEST_BYTES // limits.MIB} MiB. Send it in parts."
-        )
+def _check_size(length: int, most: int) -> None:
+    if length > most:
+        raise LimitExceeded(f"request: larger than the limit of {most // limits.MIB} MiB. Send it in parts.")

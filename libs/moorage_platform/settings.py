@@ -41,6 +41,10 @@ class Settings(msgspec.Struct, frozen=True, rename=lambda name: f"MOORAGE_{name.
     http_listen: str = "127.0.0.1:8080"
     metrics_listen: str = "127.0.0.1:9464"
     policy_file: str = ""
+    # For the pods that Armada's executor makes.
+    armada_node_label: str = "kubernetes.io/hostname"
+    armada_priority_class: str = ""
+    armada_namespace: str = "default"
     executor_loss_seconds: Seconds = limits.EXECUTOR_LOSS_SECONDS
     snapshot_seconds: Seconds = 300.0
     log_retention_seconds: Seconds = 7 * 86_400.0

@@ -29,6 +29,7 @@ from moorage_api.uploads import Uploads
 from moorage_api.usage import report_usage
 from moorage_api.waiting import wait
 from moorage_armada.ids import Ids
+from moorage_armada.pod_checks import check_pods
 from moorage_platform.auth import caller
 from moorage_platform.bus import Bus
 from moorage_platform.database import secured_url
@@ -97,9 +98,9 @@ class Api(AccountMethods, MoorageBase):
 
     async def Submit(self, stream: Stream[api.SubmitRequest, api.SubmitResponse]) -> None:
         parent = _TRACEPARENT.fullmatch(str(stream.metadata and stream.metadata.get("traceparent")))
-        await stream.send_message(
-            await self._submitter.submit(await _request(stream), parent[0] if parent else "")
-        )
+        request = await _request(stream)
+        check_pods(request.specs[:])
+        await stream.send_message(await self._submitter.submit(request, parent[0] if parent else ""))
 
     async def Cancel(self, stream: Stream[api.CancelRequest, api.CancelResponse]) -> None:
         request = await _request(stream)

@@ -14,6 +14,7 @@ from moorage_core import limits
 from moorage_core.columns import U4, Column, attempts_of, unpack
 from moorage_core.errors import InvalidInput
 from moorage_core.liveness import heartbeat_seconds
+from moorage_executor_api.armada.service import ArmadaExecutors
 from moorage_executor_api.load_relay import LoadRelay
 from moorage_executor_api.session import LeaseStream, Session, actor
 from moorage_executor_api.uploads import keep_trimming_uploads, require_upload
@@ -46,21 +47,22 @@ async def serve(settings: Settings) -> None:
     listener = Listener.of(settings, "executor_listen")
     async with attend(settings, "executor-api") as bus, anyio.create_task_group() as tasks:
         replica = Replica(bus, await load_state(bus))
-        executors = Executors(bus, replica)
+        armadas = ArmadaExecutors(bus, replica, settings)
+        executors = Executors(bus, replica, armadas)
         tasks.start_soon(replica.follow, executors.route, executors.drop_all)
         # Executors' silence counts from the first heartbeat, and none can register before this.
         await replica.reach(await bus.log_end())
         tasks.start_soon(executors.load.run)
         tasks.start_soon(keep_trimming_uploads, bus, replica)
         gate = ExecutorsGate(settings, replica, CommandSender(bus))
-        async with serve_grpc([executors], listener, gate):
+        async with serve_grpc([executors, armadas], listener, gate):
             vitals().follow(bus, lambda: replica.state.position)
             await executors.send_heartbeats(heartbeat_seconds(settings.executor_loss_seconds))
 
 
 class Executors(ExecutorsBase):
-    def __init__(self, bus: Bus, replica: Replica) -> None:
-        self._bus, self._replica = bus, replica
+    def __init__(self, bus: Bus, replica: Replica, armadas: ArmadaExecutors) -> None:
+        self._bus, self._replica, self._armadas = bus, replica, armadas
         self._sender, self._specs, self._tracing = CommandSender(bus), SpecStore(bus), Tracing("executor-api")
         self._sessions: dict[str, Session] = {}
         self.load = LoadRelay(bus, replica)
@@ -121,6 +123,8 @@ class Executors(ExecutorsBase):
                     present, rows = jobs.find(job)
                     for session, own in self._by_session(jobs.node[rows]):
                         session.stops.add(job[present[own]], attempt[present[own]])
+                case "noted":
+                    self._armadas.hear_of(event.noted)
                 case "executor_changed" if event.executor_changed.executor in self._sessions:
                     self._sessions[event.executor_changed.executor].wake.set()
 
@@ -133,7 +137,7 @@ class Executors(ExecutorsBase):
         while True:
             recently = time.monotonic() - 1.5 * limits.HEARTBEAT_SECONDS
             heard = [name for name, session in self._sessions.items() if session.heard_at > recently]
-            await self._publish(commands.Heartbeat(executors=heard))
+            await self._publish(commands.Heartbeat(executors=heard + self._armadas.heard_since(recently)))
             await anyio.sleep(period_seconds)
 
     def _by_session(self, nodes: Column) -> Iterator[tuple[Session, Column]]:

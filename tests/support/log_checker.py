@@ -133,7 +133,8 @@ class LogChecker:
 
     def _check_room(self, job: Job, node: Node) -> None:
         requests, capacity, name = job.terms.shape.requests, node.described.capacity, node.described.name
-        for resource in requests:
+        # A node that states no scratch space sets no limit on it.
+        for resource in requests.keys() - ({"ephemeral-storage"} - capacity.keys()):
             fits = node.used[resource] <= capacity.get(resource, 0)
             self._require(fits, f"node {name} is overfilled with {resource}")
         wanted = -(-requests.get("gpu", 0) // _WHOLE_GPU)

@@ -1,0 +1,1 @@
+"""Armada's executor protocol, for its unchanged executor."""
