@@ -142,6 +142,12 @@ PROFILE_SECONDS = 30.0
 READY_LAG_SECONDS = 3.0
 STUCK_SECONDS = 120.0
 
+# The Kubernetes executor
+KUBERNETES_CALLS_AT_ONCE = 32
+# Of pods that others create. A gang's uids must fit in one spec.
+GUESTS_PER_GANG = 5_000
+GUEST_UNITS_PER_REQUEST = 1_000
+
 # Messages to clients and executors
 RESPONSE_BYTES = 3 * MIB
 SAMPLES_PER_MESSAGE = 50_000

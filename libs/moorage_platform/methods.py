@@ -146,6 +146,7 @@ SERVICES: dict[str, dict[str, Rule]] = {
     "moorage.v1.Executors": {
         "Connect": EXECUTOR,
         "ReadUpload": EXECUTOR,
+        "Guests": EXECUTOR,
         "ReportLoad": EXECUTOR,
     },
     "executorapi.ExecutorApi": {

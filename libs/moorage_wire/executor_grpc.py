@@ -30,6 +30,10 @@ class ExecutorsBase(abc.ABC):
     async def ReportLoad(self, stream: 'grpclib.server.Stream[moorage_wire.load_pb2.ReportLoadRequest, moorage_wire.load_pb2.ReportLoadResponse]') -> None:
         pass
 
+    @abc.abstractmethod
+    async def Guests(self, stream: 'grpclib.server.Stream[moorage_wire.executor_pb2.GuestsRequest, moorage_wire.executor_pb2.GuestsResponse]') -> None:
+        pass
+
     def __mapping__(self) -> typing.Dict[str, grpclib.const.Handler]:
         return {
             '/moorage.v1.Executors/Connect': grpclib.const.Handler(
@@ -49,6 +53,12 @@ class ExecutorsBase(abc.ABC):
                 grpclib.const.Cardinality.UNARY_UNARY,
                 moorage_wire.load_pb2.ReportLoadRequest,
                 moorage_wire.load_pb2.ReportLoadResponse,
+            ),
+            '/moorage.v1.Executors/Guests': grpclib.const.Handler(
+                self.Guests,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.executor_pb2.GuestsRequest,
+                moorage_wire.executor_pb2.GuestsResponse,
             ),
         }
 
@@ -73,4 +83,10 @@ class ExecutorsStub:
             '/moorage.v1.Executors/ReportLoad',
             moorage_wire.load_pb2.ReportLoadRequest,
             moorage_wire.load_pb2.ReportLoadResponse,
+        )
+        self.Guests = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Executors/Guests',
+            moorage_wire.executor_pb2.GuestsRequest,
+            moorage_wire.executor_pb2.GuestsResponse,
         )

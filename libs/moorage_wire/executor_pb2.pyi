@@ -194,7 +194,7 @@ class Leases(_message.Message):
     def __init__(self, job: _Optional[_Iterable[int]] = ..., attempt: _Optional[_Iterable[int]] = ..., node: _Optional[_Iterable[int]] = ..., devices: _Optional[_Iterable[int]] = ..., member: _Optional[_Iterable[int]] = ..., spec: _Optional[_Iterable[int]] = ..., specs: _Optional[_Iterable[_Union[_model_pb2.JobSpec, _Mapping]]] = ..., rendezvous: _Optional[_Mapping[int, Rendezvous]] = ..., traceparent: _Optional[_Mapping[int, str]] = ..., grant: _Optional[_Iterable[int]] = ..., grants: _Optional[_Iterable[_Union[Grant, _Mapping]]] = ..., parameters: _Optional[_Mapping[int, Values]] = ..., node_names: _Optional[_Iterable[str]] = ..., inputs: _Optional[_Mapping[int, _data_pb2.Chunks]] = ...) -> None: ...
 
 class Grant(_message.Message):
-    __slots__ = ("user", "requests", "time_limit_us")
+    __slots__ = ("user", "requests", "time_limit_us", "queue")
     class RequestsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -205,10 +205,12 @@ class Grant(_message.Message):
     USER_FIELD_NUMBER: _ClassVar[int]
     REQUESTS_FIELD_NUMBER: _ClassVar[int]
     TIME_LIMIT_US_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
     user: str
     requests: _containers.ScalarMap[str, int]
     time_limit_us: int
-    def __init__(self, user: _Optional[str] = ..., requests: _Optional[_Mapping[str, int]] = ..., time_limit_us: _Optional[int] = ...) -> None: ...
+    queue: str
+    def __init__(self, user: _Optional[str] = ..., requests: _Optional[_Mapping[str, int]] = ..., time_limit_us: _Optional[int] = ..., queue: _Optional[str] = ...) -> None: ...
 
 class Values(_message.Message):
     __slots__ = ("values",)
@@ -282,3 +284,46 @@ class OutputReply(_message.Message):
     entries: _containers.RepeatedCompositeFieldContainer[_files_pb2.FileEntry]
     more_entries: bool
     def __init__(self, id: _Optional[int] = ..., data: _Optional[bytes] = ..., complete: _Optional[bool] = ..., unknown: _Optional[bool] = ..., error: _Optional[str] = ..., size: _Optional[int] = ..., found: _Optional[_Union[_files_pb2.FoundFile, _Mapping]] = ..., entries: _Optional[_Iterable[_Union[_files_pb2.FileEntry, _Mapping]]] = ..., more_entries: _Optional[bool] = ...) -> None: ...
+
+class GuestsRequest(_message.Message):
+    __slots__ = ("executor", "incarnation", "cancel", "submit", "survey")
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    INCARNATION_FIELD_NUMBER: _ClassVar[int]
+    CANCEL_FIELD_NUMBER: _ClassVar[int]
+    SUBMIT_FIELD_NUMBER: _ClassVar[int]
+    SURVEY_FIELD_NUMBER: _ClassVar[int]
+    executor: str
+    incarnation: str
+    cancel: _containers.RepeatedScalarFieldContainer[int]
+    submit: _containers.RepeatedCompositeFieldContainer[GuestUnit]
+    survey: bool
+    def __init__(self, executor: _Optional[str] = ..., incarnation: _Optional[str] = ..., cancel: _Optional[_Iterable[int]] = ..., submit: _Optional[_Iterable[_Union[GuestUnit, _Mapping]]] = ..., survey: _Optional[bool] = ...) -> None: ...
+
+class GuestUnit(_message.Message):
+    __slots__ = ("key", "specs")
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    SPECS_FIELD_NUMBER: _ClassVar[int]
+    key: str
+    specs: _containers.RepeatedCompositeFieldContainer[_model_pb2.JobSpec]
+    def __init__(self, key: _Optional[str] = ..., specs: _Optional[_Iterable[_Union[_model_pb2.JobSpec, _Mapping]]] = ...) -> None: ...
+
+class GuestsResponse(_message.Message):
+    __slots__ = ("first_job", "refusals", "unfinished", "reason", "reasons")
+    class RefusalsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: str
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[str] = ...) -> None: ...
+    FIRST_JOB_FIELD_NUMBER: _ClassVar[int]
+    REFUSALS_FIELD_NUMBER: _ClassVar[int]
+    UNFINISHED_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    REASONS_FIELD_NUMBER: _ClassVar[int]
+    first_job: _containers.RepeatedScalarFieldContainer[int]
+    refusals: _containers.ScalarMap[int, str]
+    unfinished: _containers.RepeatedScalarFieldContainer[int]
+    reason: _containers.RepeatedScalarFieldContainer[int]
+    reasons: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, first_job: _Optional[_Iterable[int]] = ..., refusals: _Optional[_Mapping[int, str]] = ..., unfinished: _Optional[_Iterable[int]] = ..., reason: _Optional[_Iterable[int]] = ..., reasons: _Optional[_Iterable[str]] = ...) -> None: ...

@@ -27,7 +27,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: moorage-jobs}
 rules:
-  - {apiGroups: [""], resources: [pods, services], verbs: [create, get, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [create, delete]}
+  - {apiGroups: [""], resources: [services], verbs: [create, get, delete]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [create, get, delete]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   # Only for input files and `moorage files`. A WebSocket needs both verbs.

@@ -8,12 +8,13 @@ import click
 from moorage_cli.fleet_commands import EXECUTOR_COMMANDS
 from moorage_cli.host_command import host, offer_options
 from moorage_cli.joining.commands import invite, join
+from moorage_cli.kubernetes_command import kubernetes
 from moorage_core import limits
 from moorage_core.errors import InvalidInput
 from moorage_core.names import check_identifier
 
 
-@click.group(commands=[*EXECUTOR_COMMANDS, host, invite, join])
+@click.group(commands=[*EXECUTOR_COMMANDS, host, kubernetes, invite, join])
 def executor() -> None:
     """Offer nodes to Moorage and run its jobs; or list executors, and take them out of service.
 

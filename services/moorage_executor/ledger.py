@@ -10,7 +10,7 @@ from moorage_core import limits
 from moorage_platform.service import now_us
 from moorage_wire.data_pb2 import Chunks
 from moorage_wire.executor_pb2 import Held, Reports
-from moorage_wire.model_pb2 import Cause
+from moorage_wire.model_pb2 import Cause, PodReport
 
 # Job and attempt.
 Key = tuple[int, int]
@@ -32,6 +32,7 @@ class Ledger:
         self._measured = measured
         self._usage: dict[Key, Usage] = {}
         self._chunks: dict[Key, Chunks] = {}
+        self._pods: dict[Key, PodReport] = {}
         # Set when reports should go out. The lease stream waits on it, and sets it for its own reasons too.
         self.send_now = asyncio.Event()
         # The latest report of each attempt whose end has not been acknowledged, if there is one yet.
@@ -64,6 +65,10 @@ class Ledger:
     def declare(self, key: Key, chunks: Chunks) -> None:
         """They go with the report of its end, so call this first."""
         self._chunks[key] = chunks
+
+    def describe_pod(self, key: Key, pod: PodReport) -> None:
+        """It goes with the attempt's later reports."""
+        self._pods[key] = pod
 
     def report_starts(self, starts: Sequence[Report]) -> None:
         """They wait a moment, so that a short job needs only its end report."""
@@ -118,7 +123,7 @@ class Ledger:
         if not self._unsent:
             return
         reports = list(islice(self._unsent.values(), limits.REPORTS_PER_BATCH))
-        del reports[_add_details(batch, reports, self._chunks) :]
+        del reports[_add_details(batch, reports, self._chunks, self._pods) :]
         keys, started, ended, causes, exit_codes, _ = zip(*reports, strict=True)
         jobs, attempts = zip(*keys, strict=True)
         self._last_batch += 1
@@ -147,12 +152,14 @@ class Ledger:
             self._held.pop(key, None)
             self._usage.pop(key, None)
             self._chunks.pop(key, None)
+            self._pods.pop(key, None)
         return settled
 
     def clear(self) -> None:
         self._held.clear()
         self._usage.clear()
         self._chunks.clear()
+        self._pods.clear()
         self._unsent.clear()
         self._in_flight.clear()
 
@@ -170,7 +177,9 @@ class Ledger:
         self.send_now.set()
 
 
-def _add_details(batch: Reports, reports: list[Report], chunks: Mapping[Key, Chunks]) -> int:
+def _add_details(
+    batch: Reports, reports: list[Report], chunks: Mapping[Key, Chunks], pods: Mapping[Key, PodReport]
+) -> int:
     """Returns how many of the reports fit in one message."""
     room = _DETAIL_BYTES_PER_BATCH
     for entry, report in enumerate(reports):
@@ -180,6 +189,9 @@ def _add_details(batch: Reports, reports: list[Report], chunks: Mapping[Key, Chu
         if report[2] and report[0] in chunks:
             batch.chunks[entry].CopyFrom(chunks[report[0]])
             room -= batch.chunks[entry].ByteSize()
+        if pods and report[0] in pods:
+            batch.pods[entry].CopyFrom(pods[report[0]])
+            room -= batch.pods[entry].ByteSize()
         if room < 0:
             return entry + 1
     return len(reports)

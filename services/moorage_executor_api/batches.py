@@ -48,6 +48,9 @@ def merge_reports(waiting: deque[protocol.Reports]) -> protocol.Reports:
             merged.detail[len(merged.job) + entry] = detail
         for entry, chunks in later.chunks.items():
             merged.chunks[len(merged.job) + entry].CopyFrom(chunks)
+        for entry, pod in later.pods.items():
+            merged.pods[len(merged.job) + entry].CopyFrom(pod)
+        later.ClearField("pods")
         later.ClearField("detail")
         later.ClearField("chunks")
         merged.MergeFrom(later)

@@ -169,7 +169,10 @@ def _grant(encoded_line: bytes) -> protocol.Grant:
     """From the line and not the spec, which knows nothing of amended or grown requests."""
     line = log.Line.FromString(encoded_line)
     return protocol.Grant(
-        user=line.user, requests=line.terms.shape.requests, time_limit_us=line.terms.time_limit_us
+        user=line.user,
+        queue=line.terms.queue,
+        requests=line.terms.shape.requests,
+        time_limit_us=line.terms.time_limit_us,
     )
 
 

@@ -15,6 +15,7 @@ from moorage_core.columns import U4, Column, attempts_of, unpack
 from moorage_core.errors import InvalidInput
 from moorage_core.liveness import heartbeat_seconds
 from moorage_executor_api.armada.service import ArmadaExecutors
+from moorage_executor_api.guests import GuestDesk
 from moorage_executor_api.load_relay import LoadRelay
 from moorage_executor_api.session import LeaseStream, Session, actor
 from moorage_executor_api.uploads import keep_trimming_uploads, require_upload
@@ -109,6 +110,12 @@ class Executors(ExecutorsBase):
         request.executor = request.executor or caller.get().name
         await caller.get().speak_for(request.executor)
         await stream.send_message(await self.load.report(request))
+
+    async def Guests(self, stream: Stream[protocol.GuestsRequest, protocol.GuestsResponse]) -> None:
+        request = await stream.recv_message() or protocol.GuestsRequest()
+        await caller.get().speak_for(request.executor)
+        desk = GuestDesk(self._bus, self._replica, self._sender, self._specs, request.executor)
+        await stream.send_message(await desk.answer(request))
 
     def route(self, commit: log.Commit) -> None:
         jobs = self._replica.state.jobs

@@ -5,12 +5,14 @@ It reads the URL, the ids and the environment as JSON from stdin, where `ps` doe
 
 import encodings.idna  # noqa: F401 (the account may not be able to read this Python's modules later)
 import http.client
+import ipaddress
 import json
 import os
 import shutil
 import sys
 import urllib.error
 import urllib.request
+from typing import Any
 
 from moorage_core import limits
 
@@ -37,12 +39,22 @@ def _download(url: str) -> None:
             sys.exit(f"the server hung up with {response.length:,} bytes to go")
 
 
+def _refuse_private_addresses(event: str, arguments: tuple[Any, ...]) -> None:
+    """At each connection, so that neither a redirect nor a name's second answer gets around it."""
+    if event == "socket.connect":
+        address = ipaddress.ip_address(arguments[1][0])
+        if not (getattr(address, "ipv4_mapped", None) or address).is_global:
+            raise OSError(f"{address} is a private address, and its queue is not allowed private-urls")
+
+
 def main() -> None:
     order = json.load(sys.stdin)
     if ids := order["ids"]:
         os.setgroups(ids["groups"])
         os.setresgid(*[ids["gid"]] * 3)
         os.setresuid(*[ids["uid"]] * 3)
+    if order["public_only"]:
+        sys.addaudithook(_refuse_private_addresses)
     os.environ.update(order["environment"])
     try:
         _download(order["url"])

@@ -58,6 +58,7 @@ async def fetch_url(url: str, launch: Launch, verified: bool, sink: Sink) -> Non
     environment |= launch.environment
     order = {
         "url": quote(url, safe="%/:=&?~#+!$,;'@()*[]"),
+        "public_only": launch.public_urls_only,
         "ids": account and {"uid": account.uid, "gid": account.gid, "groups": account.groups},
         "environment": {
             name: value

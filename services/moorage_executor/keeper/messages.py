@@ -78,6 +78,8 @@ class Launch(Struct, array_like=True, gc=False):
     # Why it must not start.
     refusal: str = ""
     needs_directory: bool = False
+    # Its input files may not come from addresses that only this network reaches.
+    public_urls_only: bool = False
 
 
 class Orders(Struct, omit_defaults=True):
