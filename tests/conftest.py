@@ -4,6 +4,7 @@ import asyncio
 import os
 import secrets
 import shutil
+import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -23,6 +24,8 @@ from tests.support.servers import NatsServer, PostgresServer
 
 # For tests that use the api's parts directly. Each call to a service sets its own.
 caller.set(Caller("tests", (), ALL_RIGHTS, Unfollowed()))
+# A shell starts a background job with SIGINT ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ import os
 import threading
 import weakref
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable
+from contextlib import suppress
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from moorage.async_client import AsyncClient
@@ -24,6 +25,8 @@ Result = TypeVar("Result")
 # By process, because a forked child inherits the loop but not its thread.
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
 _THREAD_NAME = "moorage-client"
+# The kernel may hand Ctrl-C to another thread, and Python then acts on it only once the main one wakes.
+SIGNAL_CHECK_SECONDS = 0.2
 
 
 def _background_loop() -> asyncio.AbstractEventLoop:
@@ -45,6 +48,9 @@ def _block_on(work: Callable[[], Awaitable[Result]]) -> Result:
 
     future = asyncio.run_coroutine_threadsafe(run(), _background_loop())
     try:
+        while not future.done():
+            with suppress(TimeoutError):
+                future.exception(SIGNAL_CHECK_SECONDS)
         return future.result()
     finally:
         future.cancel()  # After Ctrl-C.

@@ -3,8 +3,11 @@
 import asyncio
 import multiprocessing
 import re
+import signal
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -217,3 +220,15 @@ def test_the_manuals_examples_run(installation):
         for example in re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     ]
     assert outputs == ["succeeded b'hello\\n'\n20 of 20\n", "rank 1\n", "True\n"]
+
+
+def test_ctrl_c_ends_a_wait_whichever_thread_the_signal_reaches(client):
+    stuck = client.submit(JobSpec(["true"], hold=True))
+
+    def interrupt_this_thread(_):
+        time.sleep(0.05)  # Not needed to pass: it lets the main thread fall asleep first.
+        signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        client.wait(stuck, on_progress=interrupt_this_thread)
+    client.cancel(stuck)

@@ -14,6 +14,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from moorage import fields
 from moorage.async_client import AsyncClient
+from moorage.client import SIGNAL_CHECK_SECONDS
 from moorage.functions.calls import Call, CallSpecs, Pickled
 from moorage.functions.dispatch import Dispatcher, JobFuture
 
@@ -108,7 +109,8 @@ def _results(futures: deque[JobFuture[list[Result]]], deadline: float | None) ->
 
 def _await_end(dispatcher: Dispatcher) -> None:
     try:
-        dispatcher.ended.wait()
+        while not dispatcher.ended.wait(SIGNAL_CHECK_SECONDS):
+            pass
     except KeyboardInterrupt:
         dispatcher.abort()
         dispatcher.ended.wait()
