@@ -179,7 +179,7 @@ class AsyncClient(AccessClient, ClusterClient, DataClient, FileClient):
     async def reprioritize(
         self, *jobs: JobReference, priority: int, job_set: str = "", queue: str = ""
     ) -> Change:
-        """Gives queued jobs another priority."""
+        """Gives unfinished jobs another priority."""
         checked = fields.whole("priority", priority, -limits.PRIORITY, limits.PRIORITY)
         chosen = selection(jobs, job_set, queue)
         return await self._change(api.ChangeJobsRequest(selection=chosen, priority=checked))

@@ -9,7 +9,7 @@ from typing import Any
 
 from moorage import fields, input_files
 from moorage.failure_rules import fill_gang_rules, fill_retry
-from moorage.specs import Gang, JobSpec
+from moorage.specs import Gang, JobSpec, Prepared
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded, MoorageError, quoted
 from moorage_core.quantities import CPU, GPU, MEMORY
@@ -74,6 +74,9 @@ class Encoder:
             if isinstance(spec, Gang):
                 return self._add_gang(new_message, spec)
             raise fields.wrong_type("spec", spec, "a JobSpec, as in JobSpec(['echo', 'hello'])")
+        if type(spec) is Prepared:
+            new_message().CopyFrom(spec.message)
+            return spec.message.ByteSize() + _SPEC_OVERHEAD_BYTES, 1
         template, jobs, needs_tasks = self._template(spec)
         message = new_message()
         message.MergeFromString(template)

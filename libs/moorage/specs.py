@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import timedelta
 from os import PathLike
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 from moorage.input_files import InputFile
 from moorage.selection import JobReference
+from moorage_wire import model_pb2 as model
 
 # A number, or text such as "500m" or "1.5Gi".
 Quantity = float | str
@@ -128,6 +129,20 @@ class JobSpec:
     """Further attempts after a lost node or a start timeout. Unset: 5."""
     key: str = ""
     """A second spec with this key in the same queue makes no job, and answers with the first."""
+
+
+class Prepared(JobSpec):
+    """A spec that an adapter has put in the API's own form. Its fields are only for show."""
+
+    __slots__ = ("message",)
+    message: model.JobSpec
+
+    @classmethod
+    def of(cls, message: model.JobSpec) -> Self:
+        asked = message.scheduling
+        spec = cls(message.command[:], queue=asked.queue, job_set=asked.job_set, image=message.image)
+        spec.resources, spec.message = dict(asked.resources), message
+        return spec
 
 
 @dataclass(slots=True)

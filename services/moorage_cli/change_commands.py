@@ -69,11 +69,11 @@ def release(jobs: Sequence[str], job_set: str, queue: str, as_json: bool) -> Non
 @click.option("--priority", metavar="N", type=int, required=True, help="Within a queue, higher goes first.")
 @json_option
 def reprioritize(jobs: Sequence[str], job_set: str, queue: str, priority: int, as_json: bool) -> None:
-    """Give queued jobs another priority."""
+    """Give unfinished jobs another priority."""
     require_selection(jobs, job_set)
     with connect() as client:
         change = client.reprioritize(*jobs, priority=priority, job_set=job_set, queue=queue)
-    _report(change, f"given priority {priority}", "not queued, or at that priority already", as_json)
+    _report(change, f"given priority {priority}", "ended, or at that priority already", as_json)
 
 
 def _report(change: Change, done: str, why_not: str, as_json: bool) -> None:

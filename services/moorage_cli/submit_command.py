@@ -12,7 +12,7 @@ from moorage import Client, Gang, JobSpec, Progress, Submission
 from moorage.dependencies import Graph
 from moorage_cli.connecting import connect
 from moorage_cli.dry_run import members_of, print_pipeline, rehearse
-from moorage_cli.job_files.reading import JobFile
+from moorage_cli.job_files.reading import read_job_file
 from moorage_cli.progress_display import ProgressBar, name_unsuccessful, summary
 from moorage_cli.run_command import submission_document
 from moorage_cli.terminal import json_option, print_json, print_table, say
@@ -29,6 +29,7 @@ def submit(file: str, wait: bool, dry_run: bool, as_json: bool) -> None:
     """Submit a job or a whole pipeline from a YAML or JSON file, or from stdin with "-".
 
     The keys are the flags of `run` and `sweep`, and `command`. If anything is wrong, nothing is stored.
+    A job file of armadactl's is read as it is.
 
     \b
     defaults: {queue: research, cpu: 2}
@@ -38,7 +39,7 @@ def submit(file: str, wait: bool, dry_run: bool, as_json: bool) -> None:
     """
     gc.disable()  # A large file makes millions of objects, none of them garbage.
     path = Path("/dev/stdin" if file == "-" else file)
-    job_file = JobFile(read_text(path), "stdin" if file == "-" else path_text(path))
+    job_file = read_job_file(read_text(path), "stdin" if file == "-" else path_text(path))
     with connect() as client:
         with job_file.blamed():
             if dry_run:

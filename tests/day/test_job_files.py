@@ -10,7 +10,7 @@ import pytest
 from moorage import Gang, InvalidInput, JobSpec, Submission
 from moorage.batches import Batch
 from moorage_cli.job_files.command_lines import split_command
-from moorage_cli.job_files.reading import JobFile
+from moorage_cli.job_files.reading import read_job_file
 from moorage_cli.job_files.text_tree import read_tree
 from moorage_cli.job_files.values import value_of
 from moorage_cli.job_settings import SETTINGS
@@ -19,7 +19,7 @@ from moorage_core.admission import prepare
 
 
 def read(text):
-    file = JobFile(text, "f.yaml")
+    file = read_job_file(text, "f.yaml")
     with file.blamed():
         Batch(file.specs)
     return file.specs
@@ -93,7 +93,6 @@ def test_jobs_take_defaults_and_anchors_and_members_take_their_jobs_keys():
         ("jobs:\n  a: {command: a, after-ok: a}", "line 2: 'a' waits for itself"),
         ("jobs:\n  a: {command: a, after-ok: b}\n  b: {command: b, after-any: a}", "line 3: .*b -> a -> b"),
         ("command: a\n---\ncommand: b", "line 2: a second document"),
-        ("queue: q\njobSetId: s\njobs:\n- podSpec: {}", "line 2: this is an armadactl job file"),
         ("command: " + "[" * 100, "nests more than"),
         ("# nothing", "no job here"),
     ],

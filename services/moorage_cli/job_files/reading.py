@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from moorage import Gang, InvalidInput, JobSpec, MoorageError, NotFound
 from moorage.dependencies import CONDITIONS
@@ -12,7 +12,10 @@ from moorage_cli.job_files.values import FIELDS, value_of
 from moorage_core.errors import quoted
 from moorage_core.policy.document import nearest
 
-_ARMADA_KEYS = frozenset({"jobSetId", "podSpec", "podSpecs"})
+if TYPE_CHECKING:
+    from moorage_cli.job_files.armadactl import ArmadactlFile
+
+_ARMADA_KEYS = frozenset({"jobsetid", "podspec", "podspecs"})
 # A job adds to these, where it replaces every other default.
 _MERGED = ("env", "resources")
 _BLAME = re.compile(r"specs\[(\d+)\](?:\.specs\[(\d+)\])?\.?([\w.\[\]/-]*): (.*)", re.DOTALL)
@@ -28,10 +31,23 @@ _API_FIELDS = {
 }
 
 
+def read_job_file(source: str, origin: str) -> "JobFile | ArmadactlFile":
+    tree = read_tree(source, origin)
+    if isinstance(tree, Block):
+        jobs = tree.get("jobs")
+        keys = [*tree, *(jobs[0] if jobs and isinstance(jobs, list) else ())]
+        if any(str(key).lower().replace("_", "") in _ARMADA_KEYS for key in keys):
+            # Here, because Kubernetes' messages take long to load.
+            from moorage_cli.job_files.armadactl import ArmadactlFile
+
+            return ArmadactlFile(tree, origin)
+    return JobFile(tree, origin)
+
+
 class JobFile:
-    def __init__(self, source: str, origin: str) -> None:
+    def __init__(self, tree: Tree, origin: str) -> None:
         self._origin = origin
-        self._shared, self._jobs = self._parts(read_tree(source, origin))
+        self._shared, self._jobs = self._parts(tree)
         self._for_steps: dict[str, Any] = {}
         defaults = self._settings(self._shared, {}, extra=())
         self._for_steps = {field: value for field, value in defaults.items() if field != "prepare"}
@@ -69,7 +85,6 @@ class JobFile:
             raise refusal(
                 self._origin, 1, "there is no job here. The shortest file is 'command: echo hello'."
             )
-        self._refuse_armada(tree)
         for key in [key for key in tree if key.startswith("x-")]:  # A place for anchors, as in Compose.
             del tree[key]
         if "jobs" not in tree and "defaults" not in tree:
@@ -135,7 +150,6 @@ class JobFile:
             if (field := FIELDS.get(key)) is None:
                 if key in extra:
                     continue
-                self._refuse_armada(block)
                 raise self._unknown(block, key, [*FIELDS, *extra, "jobs", "defaults"])
             if field in keys:
                 raise self._refusal(block, key, f"{key} means the same as {keys[field]}. Keep one of them.")
@@ -154,15 +168,6 @@ class JobFile:
                     inherited[field] | value if field in _MERGED and field in inherited else value
                 )
         return settings
-
-    def _refuse_armada(self, block: Block) -> None:
-        if keys := _ARMADA_KEYS & block.keys():
-            raise self._refusal(
-                block,
-                min(keys),
-                f"this is an armadactl job file (it has {min(keys)}), which Moorage cannot read yet. "
-                "Write each job with 'command', 'image', 'cpu' and so on: see `moorage submit --help`.",
-            )
 
     def _unknown(self, block: Block, key: str, known: Collection[str]) -> InvalidInput:
         near = nearest(key, [other for other in known if other != key])

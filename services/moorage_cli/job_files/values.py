@@ -38,7 +38,7 @@ def value_of(field: str, tree: Tree, key: str) -> Any:
     if setting.form == "one":
         return setting.parse(_text(tree, key), key)
     if setting.form == "switch":
-        return _switch(tree, key)
+        return switch(tree, key)
     if setting.form == "pairs" and isinstance(tree, Block):
         return _pairs(field, tree, key)
     return setting.parse(_texts(tree, key), key)
@@ -69,13 +69,13 @@ def _file(block: Block, key: str) -> InputFile:
     if "source" not in block or block.keys() - {*_FILE_TEXTS, *_FILE_SWITCHES}:
         raise InvalidInput(f"{key}: each needs 'source', and may have path, sha256, unpack and executable.")
     options: dict[str, Any] = {
-        name: (_switch if name in _FILE_SWITCHES else _text)(tree, f"{key}.{name}")
+        name: (switch if name in _FILE_SWITCHES else _text)(tree, f"{key}.{name}")
         for name, tree in block.items()
     }
     return InputFile(**options)
 
 
-def _switch(tree: Tree, key: str) -> bool:
+def switch(tree: Tree, key: str) -> bool:
     if (word := _text(tree, key).lower()) not in _SWITCHES:
         raise InvalidInput(f"{key}: {quoted(word)} is neither true nor false. Write one of them.")
     return _SWITCHES[word]
