@@ -184,6 +184,7 @@ def _round(message: api.RoundReport) -> records.RoundReport:
         seconds=message.seconds,
         action_seconds=dict(sorted(message.action_seconds.items())),
         placed=message.placed,
+        optimised=message.optimised,
         preempted=message.preempted,
         claims=message.claims,
         reservations=tuple(

@@ -186,6 +186,8 @@ class RoundReport(Struct, frozen=True):
     seconds: float
     action_seconds: dict[str, float]
     placed: int
+    optimised: int
+    """Of those placed, the ones for which the optimise action found another node."""
     preempted: int
     claims: int
     """Jobs for which room is being freed."""

@@ -83,7 +83,7 @@ class Leader:
         loss_seconds: float = limits.EXECUTOR_LOSS_SECONDS,
         stopwatch: Callable[[], float] = lambda: 0.0,
     ) -> None:
-        """The stopwatch is only for reporting. No decision depends on it."""
+        """The stopwatch is for reporting, and ends optimising early. No other decision depends on it."""
         self.state, self._stopwatch = state, stopwatch
         self.liveness = Liveness(loss_seconds)
         self.policies = Policies(state)
@@ -137,11 +137,15 @@ class Leader:
         started, state, planner = self._stopwatch(), self.state, self.planner
         planner.rules = self.policies.rules
         action_seconds, placed, preempted = [0.0] * len(ACTIONS), 0, 0
+        optimised = 0
         for deltas in run_passes(planner, draft):
+            optimised += planner.gain.moved
             action_seconds = list(map(operator.add, action_seconds, planner.action_seconds))
             placed, preempted = placed + deltas.leased.job.size, preempted + deltas.victims.size
         seconds = self._stopwatch() - started
-        self.latest_round = Round(state.position, state.time_us, seconds, action_seconds, placed, preempted)
+        self.latest_round = Round(
+            state.position, state.time_us, seconds, action_seconds, placed, preempted, optimised
+        )
         return self.latest_round
 
     def _decide(self, draft: Draft, command: commands.Command) -> bytes:

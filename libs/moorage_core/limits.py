@@ -162,6 +162,8 @@ DEFAULT_GRACE_SECONDS = 10.0
 START_REPORT_DELAY_SECONDS = 0.02
 HEARTBEAT_SECONDS = 5.0
 EXECUTOR_LOSS_SECONDS = 60.0
+# The most that a policy may give the optimise action in a round. It must leave time to renew the lease.
+OPTIMISE_SECONDS = 1.0
 PULSE_SECONDS = 1.0
 LOAD_SAMPLE_SECONDS = 5.0
 IDLE_GPU_SECONDS = 300.0

@@ -761,7 +761,7 @@ class SchedulingReport(_message.Message):
     def __init__(self, round: _Optional[_Union[RoundReport, _Mapping]] = ..., queues: _Optional[_Iterable[_Union[QueueReport, _Mapping]]] = ...) -> None: ...
 
 class RoundReport(_message.Message):
-    __slots__ = ("position", "time_us", "policy_revision", "seconds", "action_seconds", "placed", "preempted", "claims", "reservations", "cut_short")
+    __slots__ = ("position", "time_us", "policy_revision", "seconds", "action_seconds", "placed", "preempted", "claims", "reservations", "cut_short", "optimised")
     class ActionSecondsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -779,6 +779,7 @@ class RoundReport(_message.Message):
     CLAIMS_FIELD_NUMBER: _ClassVar[int]
     RESERVATIONS_FIELD_NUMBER: _ClassVar[int]
     CUT_SHORT_FIELD_NUMBER: _ClassVar[int]
+    OPTIMISED_FIELD_NUMBER: _ClassVar[int]
     position: int
     time_us: int
     policy_revision: int
@@ -789,7 +790,8 @@ class RoundReport(_message.Message):
     claims: int
     reservations: _containers.RepeatedCompositeFieldContainer[Reservation]
     cut_short: bool
-    def __init__(self, position: _Optional[int] = ..., time_us: _Optional[int] = ..., policy_revision: _Optional[int] = ..., seconds: _Optional[float] = ..., action_seconds: _Optional[_Mapping[str, float]] = ..., placed: _Optional[int] = ..., preempted: _Optional[int] = ..., claims: _Optional[int] = ..., reservations: _Optional[_Iterable[_Union[Reservation, _Mapping]]] = ..., cut_short: _Optional[bool] = ...) -> None: ...
+    optimised: int
+    def __init__(self, position: _Optional[int] = ..., time_us: _Optional[int] = ..., policy_revision: _Optional[int] = ..., seconds: _Optional[float] = ..., action_seconds: _Optional[_Mapping[str, float]] = ..., placed: _Optional[int] = ..., preempted: _Optional[int] = ..., claims: _Optional[int] = ..., reservations: _Optional[_Iterable[_Union[Reservation, _Mapping]]] = ..., cut_short: _Optional[bool] = ..., optimised: _Optional[int] = ...) -> None: ...
 
 class Reservation(_message.Message):
     __slots__ = ("job", "queue", "nodes", "start_us")

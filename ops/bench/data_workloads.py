@@ -1,5 +1,7 @@
 """Fleets with racks, and skewed data on them, for the benchmarks of locality."""
 
+import time
+
 import numpy as np
 
 from moorage_core.admission import prepare, waits_of
@@ -22,7 +24,7 @@ def node_name(number: int) -> str:
 
 
 def fleet(nodes: int, cpus: int, per_rack: int, policy: str = "") -> Leader:
-    leader = Leader(State())
+    leader = Leader(State(), stopwatch=time.perf_counter)
     hello = Hello(executor="fleet", instance="only")
     for number in range(nodes):
         labels = {"rack": f"r{number // per_rack}"}
@@ -41,10 +43,15 @@ def skewed_chunks(random: np.random.Generator, nodes: int, count: int, skew: flo
     ) * GB // 1
 
 
+def chunks(holders: Column, sizes: Column) -> list[wire.Chunk]:
+    placed = enumerate(zip(holders.tolist(), sizes.tolist(), strict=True))
+    return [
+        wire.Chunk(name=str(index), node=node_name(node), size=int(size)) for index, (node, size) in placed
+    ]
+
+
 def registration(name: str, holders: Column, sizes: Column) -> Command:
-    request = wire.RegisterDataRequest(name=name)
-    for index, (node, size) in enumerate(zip(holders.tolist(), sizes.tolist(), strict=True)):
-        request.chunks.add(name=str(index), node=node_name(node), size=int(size))
+    request = wire.RegisterDataRequest(name=name, chunks=chunks(holders, sizes))
     return Command(actor="bench", register_data=request)
 
 

@@ -86,6 +86,7 @@ def _print_round(latest: RoundReport) -> None:
             ("Took", _milliseconds(latest.seconds) + (f" ({actions})" if actions else "")),
             ("Cut short", "at its budget, so another follows" if latest.cut_short else ""),
             ("Placed", f"{latest.placed:,}"),
+            ("Optimised", f"{latest.optimised:,}" if "optimise" in latest.action_seconds else None),
             ("Preempted", f"{latest.preempted:,}"),
             ("Claims", f"{latest.claims:,}"),
         ]

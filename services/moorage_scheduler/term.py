@@ -40,6 +40,7 @@ _SHARES_SECONDS = 5.0
 _WAITING_SAMPLE_BATCHES = 200
 # With a larger job DB or more kinds of new job a step may be long. In a thread, the lease is still renewed.
 _ROWS_FOR_THREAD, _TERMS_FOR_THREAD = 200_000, 1_000
+_OPTIMISED_ROWS_FOR_THREAD = 1_000
 
 logger = logging.getLogger(__name__)
 
@@ -118,7 +119,8 @@ class Term:
         batch = [waiting.command for waiting in islice(self._waiting, _COMMANDS_PER_COMMIT)]
         self.ahead_of_log = True
         terms = sum(len(command.submit.terms) for command in batch)
-        if self._state.jobs.size > _ROWS_FOR_THREAD or terms > _TERMS_FOR_THREAD:
+        rows = _OPTIMISED_ROWS_FOR_THREAD if self._leader.policies.rules.optimisation else _ROWS_FOR_THREAD
+        if self._state.jobs.size > rows or terms > _TERMS_FOR_THREAD:
             with vitals().busy():
                 data, replies, ran = await anyio.to_thread.run_sync(self._leader.step, batch, now_us())
         else:

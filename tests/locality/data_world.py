@@ -23,6 +23,11 @@ def reading(*sets, **fields):
 
 
 class DataWorld(World):
+    def send(self, actor="ada", **order):
+        if "submit" in order:  # The log's checker takes a spec block's second use for a repeat.
+            order["submit"].spec_block = len(self.log) + 1
+        return super().send(actor, **order)
+
     def register_data(self, name, *placed, **sender):
         request = wire.RegisterDataRequest(name=name, chunks=chunks(*placed))
         return self.send(register_data=request, **sender).data_set

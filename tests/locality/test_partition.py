@@ -22,7 +22,7 @@ def test_every_rank_gets_an_even_share_and_no_node_more_homes_than_slots():
         sizes = random.lognormal(8, random.choice([0, 1, 3]), count).astype(np.int64) + 1
         rank, home = share_out(nodes, holder, sizes, ranks, slots)
         assert set(rank) == set(range(min(ranks, count))), seed
-        assert np.bincount(rank, sizes).max() <= 1.2 * sizes.sum() / ranks + sizes.max(), seed
+        assert np.bincount(rank, sizes).max() <= 1.25 * sizes.sum() / ranks + sizes.max(), seed
         assert (np.bincount(home[home >= 0], minlength=nodes.size) <= slots).all(), seed
         assert all(node < 0 or node in holder[rank == one] for one, node in enumerate(home)), seed
 

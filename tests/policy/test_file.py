@@ -53,7 +53,7 @@ def test_under_volcanos_helm_default_packing_cancels_spreading():
 def test_the_shipped_policies_are_what_their_names_say():
     rules = {name: rules_of(shipped(name)) for name in SHIPPED}
     default = rules["default"]
-    assert (default.actions, default.half_life_us) == (set(ACTIONS), DEFAULT_HALF_LIFE_US)
+    assert (default.actions, default.half_life_us) == (set(ACTIONS) - {"optimise"}, DEFAULT_HALF_LIFE_US)
     assert (default.resource_weights, default.other_weight) == ({"cpu": 1, "memory": 1, "gpu": 4}, 1)
     assert rules["best-fit"].resource_weights == {"cpu": 1, "memory": 0, "gpu": 1}
     assert rules["fcfs"].strict and not rules["fcfs"].fair_share

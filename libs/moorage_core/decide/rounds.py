@@ -23,6 +23,8 @@ class Round(NamedTuple):
     action_seconds: list[float]
     placed: int
     preempted: int
+    # Of those placed, the ones for which the optimise action found another node.
+    optimised: int = 0
 
 
 def run_passes(planner: Planner, draft: Draft) -> Iterator[Deltas]:

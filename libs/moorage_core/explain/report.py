@@ -48,6 +48,7 @@ def _round_report(
         action_seconds={action: spent for action, spent in seconds if action in planner.rules.actions},
         placed=latest.placed,
         preempted=latest.preempted,
+        optimised=latest.optimised,
         claims=state.claims.job.size,
         cut_short=planner.cut_short,
     )

@@ -90,6 +90,8 @@ class Catalogue:
     def __init__(self) -> None:
         self.chunks, self.inputs = Chunks(), Inputs()
         self.registered: dict[str, wire.Registration] = {}
+        # Their names, by source.
+        self.set_names: dict[int, str] = {}
         self.next_chunk = 1
         # For derived indexes.
         self.wipes = 0
@@ -97,13 +99,15 @@ class Catalogue:
     def declare(self, event: wire.ChunksDeclared) -> None:
         if name := event.registration.name:
             self.remove(wire.ChunksRemoved(name=name))
-            self.registered[name] = wire.Registration.FromString(event.registration.SerializeToString())
+            self._register(event.registration)
         rows = self._add(unpack(event.source, I8), event.names.split("\n"))
         self.chunks.node[rows], self.chunks.bytes[rows] = unpack(event.node, U4), unpack(event.size, I8)
 
     def remove(self, event: wire.ChunksRemoved) -> None:
         if event.name in self.registered:
-            self._retire(self.chunks.source == self.registered.pop(event.name).source)
+            source = self.registered.pop(event.name).source
+            del self.set_names[source]
+            self._retire(self.chunks.source == source)
         elif event.count:
             rows = self.rows_from(np.array([event.first]), np.array([event.count]))
             jobs = np.unique(self.chunks.source[rows])
@@ -167,7 +171,7 @@ class Catalogue:
     def restore(self, message: wire.DataState) -> None:
         self.next_chunk = message.next_chunk
         for one in message.registrations:
-            self.registered[one.name] = wire.Registration.FromString(one.SerializeToString())
+            self._register(one)
         for table, stored in ((self.chunks, message.chunk_columns), (self.inputs, message.input_columns)):
             for name, kind in table.COLUMNS.items():
                 values = np.frombuffer(stored[name], kind)
@@ -175,6 +179,11 @@ class Catalogue:
                 getattr(table, name)[:] = values
         self.chunks.names = message.names.split("\n") if self.chunks.size else []
         self.inputs.index()
+
+    def _register(self, registration: wire.Registration) -> None:
+        # A copy, so that the commit that it came in can be freed.
+        self.registered[registration.name] = wire.Registration.FromString(registration.SerializeToString())
+        self.set_names[registration.source] = registration.name
 
     def _add(self, sources: Column, names: list[str]) -> slice:
         rows = self.chunks.extend(sources.size)

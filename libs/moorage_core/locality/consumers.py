@@ -47,16 +47,21 @@ class Consumers:
 
     def settle(self, draft: Draft, freed: Iterable[int]) -> None:
         self._ready.extend(freed)
-        state, work = self._state, 0
-        while self._ready and work < _WORK_PER_STEP:
-            work += _WORK_PER_CONSUMER + self._let_go(draft, self._ready.popleft())
-            work += (state.data.chunks.size + state.dependencies.size) // _SCANNED_PER_CHUNK
-        if state.data.inputs.size:
+        if self._ready:
+            self._let_some_go(draft)
+        if self._state.data.inputs.size:
             self._watch()
             self._fail_doomed(draft)
 
-    def _let_go(self, draft: Draft, consumer: int) -> int:
-        """Returns the number of its chunks."""
+    def _let_some_go(self, draft: Draft) -> None:
+        state, work, going = self._state, 0, [_NOTHING]
+        while self._ready and work < _WORK_PER_STEP:
+            work += _WORK_PER_CONSUMER + self._let_go(draft, self._ready.popleft(), going)
+            work += (state.data.chunks.size + state.dependencies.size) // _SCANNED_PER_CHUNK
+        gate(draft, np.unique(np.concatenate(going)), log.GATE_DEPENDENCIES, closed=False)
+
+    def _let_go(self, draft: Draft, consumer: int, going: list[Column]) -> int:
+        """Adds its rows to `going`, unless it fails. Returns the number of its chunks."""
         state, jobs, table = self._state, self._state.jobs, self._state.dependencies
         group = jobs.whole_groups(jobs.rows_of(np.array([consumer])))
         rows = group[(jobs.gates[group] & log.GATE_DEPENDENCIES > 0) & (jobs.state[group] == model.QUEUED)]
@@ -71,7 +76,7 @@ class Consumers:
             return 0
         if assigned.rank or consumer in state.data.inputs.spans:
             draft.emit(log.Event(inputs_assigned=assigned))
-        gate(draft, rows, log.GATE_DEPENDENCIES, closed=False)
+        going.append(rows)
         return len(assigned.chunk) // I8.itemsize
 
     def _version(self) -> tuple[int, int, int]:

@@ -13,7 +13,6 @@ _OVERHEAD_BYTES = 64
 
 def describe_chunks(state: State, rows: Column) -> list[wire.Chunk]:
     chunks, nodes = state.data.chunks, state.nodes
-    sets = {one.source: name for name, one in state.data.registered.items()} if rows.size else {}
     columns = (
         rows,
         chunks.bytes[rows],
@@ -28,7 +27,7 @@ def describe_chunks(state: State, rows: Column) -> list[wire.Chunk]:
             node=nodes.described[node].name,
             executor=nodes.executor_of(node).name,
             address=nodes.described[node].address,
-            source=str(source) if source > 0 else sets.get(source, ""),
+            source=str(source) if source > 0 else state.data.set_names.get(source, ""),
             lost=lost,
         )
         for row, size, node, source, lost in zip(*(column.tolist() for column in columns), strict=True)
@@ -63,7 +62,7 @@ def described_bytes(state: State, rows: Column) -> Column:
         + len(nodes.executor_of(node).name)
         for node in holders.tolist()
     ]
-    names = np.array([len(chunks.names[row].encode()) for row in rows.tolist()], np.int64)
-    longest_set = max(map(len, state.data.registered), default=0)
-    sizes: Column = names + np.array(places, np.int64)[index] + longest_set * (chunks.source[rows] < 0)
-    return sizes + _OVERHEAD_BYTES
+    sets, named = state.data.set_names, zip(rows.tolist(), chunks.source[rows].tolist(), strict=True)
+    texts = [len(chunks.names[row].encode()) + len(sets.get(source, "")) for row, source in named]
+    sizes: Column = np.array(texts, np.int64) + np.array(places, np.int64)[index] + _OVERHEAD_BYTES
+    return sizes

@@ -16,7 +16,7 @@ from moorage_core.locality.catalogue import NO_HOME
 from moorage_core.locality.distance import reading_costs
 
 # For the sake of locality a rank may get this much more than the mean.
-_SLACK = 1.2
+_SLACK = 1.25
 
 
 class Shares(NamedTuple):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from moorage_core import limits
 from moorage_core.policy.arguments import Foreign, argument, read_arguments
 from moorage_core.policy.document import Entry
-from moorage_core.policy.rules import ACTIONS, Rules
+from moorage_core.policy.rules import ACTIONS, Optimisation, Rules
 
 _UNSUPPORTED = ("shuffle", "gangpreempt", "gangreclaim")
 _FOREIGN: Foreign = {
@@ -36,6 +36,7 @@ def read_actions(section: Entry, rules: Rules) -> None:
     if "allocate" not in listed:
         raise section.refusal("actions: without 'allocate' no job would start. Add it.")
     rules.actions = frozenset({"enqueue", *listed})
+    rules.optimisation = Optimisation() if "optimise" in listed else None
 
 
 def read_configurations(section: Entry, rules: Rules) -> None:
@@ -51,6 +52,12 @@ def read_configurations(section: Entry, rules: Rules) -> None:
             if rules.strict and "backfill" in rules.actions:
                 raise arguments["strict"].refusal(
                     "strict lets no job pass another, which leaves backfill nothing to do. Remove one."
+                )
+        elif action == "optimise":
+            rules.optimisation = read_arguments(Optimisation, arguments, _FOREIGN)
+            if not 0 < rules.optimisation.budget_us <= limits.OPTIMISE_SECONDS * 1e6:
+                raise arguments["budget"].refusal(
+                    f"budget: commands wait meanwhile. Give above 0 and at most {limits.OPTIMISE_SECONDS:g}s."
                 )
         elif action == "backfill":
             backfill = read_arguments(_Backfill, arguments, _FOREIGN)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 DEFAULT_CLASS = "default"
 SECOND_US = 1_000_000
 # Volcano's names for them, in the order in which a waiting unit meets them.
-ACTIONS = ("enqueue", "allocate", "preempt", "reclaim", "backfill")
+ACTIONS = ("enqueue", "allocate", "preempt", "reclaim", "backfill", "optimise")
 
 
 class LineOrder(NamedTuple):
@@ -47,6 +47,15 @@ class Fragmentation:
     breadth: int = 64
 
 
+@dataclass
+class Optimisation:
+    """See optimise/action.py."""
+
+    budget_us: int = 500_000
+    # Of moving a gigabyte within a rack, in the unit of the resources' weights.
+    data_weight: float = 100.0
+
+
 def default_classes() -> dict[str, model.PriorityClass]:
     classes = (
         model.PriorityClass(name=DEFAULT_CLASS, requeue=True),
@@ -68,6 +77,8 @@ class Rules:
     # longest time limit that may use reserved room while the reservation's start is unknown.
     reservations: int = 4
     horizon_us: int = 3600 * SECOND_US
+
+    optimisation: Optimisation | None = None
 
     # Whose turn: by weighted dominant share; with past usage added to the share; and ahead of those,
     # queues that are below their stated guarantee or deserved amount.

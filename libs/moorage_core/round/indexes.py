@@ -13,6 +13,7 @@ from moorage_core.quantities import MILLI
 from moorage_core.resources import GPU_COLUMN
 from moorage_core.round import ordering, room, walk
 from moorage_core.round import trial as structs
+from moorage_core.round.batch_books import Batch
 from moorage_core.round.eligibility import Eligibility, domains_at
 from moorage_core.round.input_books import InputBooks, InputIndex
 from moorage_core.round.mix import MixLearner
@@ -83,6 +84,7 @@ class Indexes:
             search=structs.Search.zeros(width + state.nodes.device_used.shape[1], 0),
             settings=_settings(rules),
             inputs=InputBooks(),
+            batch=Batch(),
             walk=structs.Walk(number=1, search_pass=1),
             turns=_heaps(0),
             mix=structs.Mix(),

@@ -8,10 +8,11 @@ import numpy as np
 from moorage_core import columns, limits
 from moorage_core.columns import Column
 from moorage_core.load import Load
+from moorage_core.optimise.action import Budget, Gain, Optimiser
 from moorage_core.policy.rules import ACTIONS, Rules
 from moorage_core.round import walk
 from moorage_core.round.indexes import Indexes
-from moorage_core.round.trial import DROPPED, ENQUEUE, NEVER, NEW_CLAIM, NONE, PREEMPT, RECLAIM, Plan
+from moorage_core.round.trial import DROPPED, ENQUEUE, NEVER, NEW_CLAIM, NONE, PREEMPT, RECLAIM, Plan, Trial
 from moorage_core.round.validate import validate_evictions, validate_placements
 from moorage_core.state import State
 from moorage_wire.model_pb2 import QUEUED
@@ -19,6 +20,7 @@ from moorage_wire.model_pb2 import QUEUED
 _NOTHING = np.zeros(0, np.int64)
 _NO_LEASES = columns.Leased(_NOTHING, _NOTHING, _NOTHING, _NOTHING)
 _NO_CLAIMS = columns.Claimed(_NOTHING, _NOTHING, _NOTHING)
+_NO_GAIN = Gain()
 
 
 class Deltas(NamedTuple):
@@ -53,6 +55,8 @@ class Planner:
         # When time alone could next let something start.
         self.wake_us = NEVER
         self._settled_at = -1
+        # What optimising the latest pass came to; and the commit whose budget for that is being spent.
+        self.gain, self._optimising = _NO_GAIN, (-1, Budget(0, lambda: 0.0))
 
     def has_work(self, now_us: int) -> bool:
         """Whether a job could start that the last round left behind."""
@@ -80,12 +84,13 @@ class Planner:
                 t.nodes.by_cheapest[:], surveyed = t.nodes.cheapest.argsort(kind="stable"), True
             timed, action = action, walk.run(t, action)
             seconds[timed] -= started - (started := self._stopwatch())
+        self.gain = self._optimise(t) if self.rules.optimisation and t.plan.size > 1 else _NO_GAIN
         self.cut_short, self.wake_us = t.walk.cut_short, t.walk.wake_us
         deltas = Deltas(leased=self._leases(self.indexes)) if t.plan.size else Deltas()
         if t.plan.claims:
             deltas = self._with_claims(deltas, self.indexes, t.plan)
         decided = t.plan.size or deltas.claimed.job.size or deltas.unclaimed.size
-        self.unsettled = t.walk.contested and bool(decided or t.walk.learned)
+        self.unsettled = (t.walk.contested and bool(decided or t.walk.learned)) or self.gain.moved > 0
         return deltas
 
     def settle(self) -> None:
@@ -93,6 +98,15 @@ class Planner:
         self._settled_at = self._state.stirrings
         # The kernels made these changes themselves.
         self._state.changed_rows = []
+
+    def _optimise(self, trial: Trial) -> Gain:
+        state, settings, started = self._state, self.rules.optimisation, self._stopwatch()
+        assert settings
+        if self._optimising[0] != state.position:
+            self._optimising = state.position, Budget(settings.budget_us, self._stopwatch)
+        gain = Optimiser(state, trial, settings, self._optimising[1]).run()
+        self.action_seconds[ACTIONS.index("optimise")] = self._stopwatch() - started
+        return gain
 
     def _leases(self, indexes: Indexes) -> columns.Leased:
         jobs, plan = self._state.jobs, indexes.trial.plan

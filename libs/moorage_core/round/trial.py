@@ -4,6 +4,7 @@ A unit is what is placed as one: a lone job, a gang's minimum, or one surplus me
 its first row. A vector is a node's amount of each resource, followed by that of each GPU device.
 """
 
+from moorage_core.round.batch_books import Batch
 from moorage_core.round.input_books import InputBooks
 from moorage_core.round.structs import (
     Bytes,
@@ -447,6 +448,7 @@ class Trial(Struct):
     domains: Domains
     unit: Unit
     inputs: InputBooks
+    batch: Batch
     holders: Holders
     plan: Plan
     search: Search

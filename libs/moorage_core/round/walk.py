@@ -11,6 +11,7 @@ from moorage_core.round.near_data import AS_USUAL, LOCAL_WAIT, PLACED, place_by_
 from moorage_core.round.placing import keep_members, place, window
 from moorage_core.round.precedence import must_wait_its_turn, overrule
 from moorage_core.round.quotas import check_limits, check_rates, spend_tokens
+from moorage_core.round.rearranging import rearrange
 from moorage_core.round.reserving import may_reserve, reserve
 from moorage_core.round.room import key_of, restate
 from moorage_core.round.trial import (
@@ -35,6 +36,7 @@ from moorage_core.round.victims import survey
 # What else the kernel can be asked, after the actions. One entry point is compiled much faster than five.
 READ_NODES, SURVEY, ENTITLE, ESTIMATE = range(BACKFILL + 1, BACKFILL + 5)
 PRICE_NODES = -2
+REARRANGE = -90
 # Nodes priced for victims, after which a round begins no further search.
 _PRICING_BUDGET = 100_000
 
@@ -48,6 +50,9 @@ def run(t: Trial, action: int) -> int:
     if action == PRICE_NODES:
         for node in range(t.nodes.key.size):
             t.nodes.key[node] = key_of(t, node)
+        return NONE
+    if action == REARRANGE:
+        rearrange(t)
         return NONE
     if action <= BACKFILL:
         return walk_on(t, action)

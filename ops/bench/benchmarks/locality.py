@@ -27,13 +27,14 @@ def measure(options: Options) -> Iterator[Sample]:
     all_ours = all_theirs = 0.0
     for nodes, chunks, ranks in _CASES:
         seeds = range(options.size(20, quick=3))
-        ours, theirs, our_share, their_share = np.mean(
+        ours, theirs, our_share, their_share, least = np.mean(
             [_compare(seed, nodes, chunks, ranks) for seed in seeds], axis=0
         )
         all_ours, all_theirs = all_ours + ours, all_theirs + theirs
         case = f"{nodes} nodes, {chunks} chunks, {ranks} ranks"
         yield Sample(f"{case}: remote", 100 * ours, "%")
         yield Sample(f"{case}: remote by Vineyard's rule", 100 * theirs, "%")
+        yield Sample(f"{case}: remote under any rule, at least", 100 * least, "%")
         yield Sample(f"{case}: largest share over the mean", our_share)
         yield Sample(f"{case}: the same by Vineyard's rule", their_share)
     yield Sample(
@@ -68,6 +69,8 @@ def _compare(seed: int, nodes: int, chunks: int, ranks: int) -> tuple[float, ...
         data.traffic(state, targets, holders, sizes)[0] / total,
         np.bincount(rows, read).max() * ranks / total,
         np.bincount(rank, sizes).max() * ranks / total,
+        # With fewer ranks than holders, the smallest holders have none.
+        np.sort(np.bincount(holders, sizes))[:-ranks].sum() / total,
     )
 
 

@@ -180,6 +180,8 @@ class Narrator:
         def tell(job: Subject, _: int) -> Iterable[_Told]:
             if fact.cause == model.CAUSE_REJECTED:
                 return [_failure(job, 0, fact.cause, NO_EXIT_CODE, job.note("rejection")[1].rejection)]
+            if fact.detail:
+                return [_failure(job, 0, fact.cause, NO_EXIT_CODE, fact.detail)]
             asked = _request(
                 actor,
                 job.note("cancel")[1].cancel
