@@ -153,6 +153,10 @@ def fail_with_step(draft: Draft, rows: Column, step: int) -> None:
 
 
 def _loss(chunk: wire.Chunk) -> str:
-    remedy = f"rerun job {chunk.source}" if chunk.source.isdecimal() else "register the data afresh"
+    remedy = (
+        f"retry job {chunk.source} with --state succeeded"
+        if chunk.source.isdecimal()
+        else "register the data afresh"
+    )
     loss = f"Chunk {quoted(chunk.name)} was lost with node {chunk.node}."
     return f"{loss} Bring that back or {remedy}, then retry."
