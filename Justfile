@@ -32,7 +32,7 @@ lint:
 types:
     python -m mypy
 
-# Generate libs/moorage_wire from protos/
+# Generate libs/moorage_wire and docs/asyncapi.yaml from protos/
 protos:
     python ops/generate_wire.py
 

@@ -1,4 +1,4 @@
-"""Generate libs/moorage_wire from protos/. With --check, fail if it is out of date."""
+"""Generate libs/moorage_wire and docs/asyncapi.yaml from protos/. With --check, fail if they are stale."""
 
 import os
 import re
@@ -57,3 +57,5 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    # In a process of its own, since it imports what was just written.
+    sys.exit(subprocess.call([sys.executable, ROOT / "ops" / "generate_asyncapi.py", *sys.argv[1:]]))

@@ -8,6 +8,7 @@ import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -19,7 +20,7 @@ from moorage_platform.auth import Caller, Unfollowed, caller
 from moorage_platform.settings import Settings
 from tests.support.installation import Installation
 from tests.support.kubernetes import Cluster
-from tests.support.kubernetes_programs import kubernetes_programs
+from tests.support.kubernetes_programs import deployment_programs, kubernetes_programs, prometheus_programs
 from tests.support.servers import NatsServer, PostgresServer
 
 # For tests that use the api's parts directly. Each call to a service sets its own.
@@ -86,13 +87,28 @@ def new_installation() -> Iterator[Callable[..., Installation]]:
         yield lambda **options: made.enter_context(Installation(**options))
 
 
+def _found(programs: Callable[[], Path]) -> Path:
+    try:
+        return programs()
+    except MissingProgram as missing:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(missing))
+
+
+@pytest.fixture(scope="session")
+def deployment_tools() -> Path:
+    """The folder of helm and docker-compose."""
+    return _found(deployment_programs)
+
+
+@pytest.fixture(scope="session")
+def prometheus_tools() -> Path:
+    """The folder of prometheus and promtool."""
+    return _found(prometheus_programs)
+
+
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Cluster]:
     """Shared, so use namespaces and nodes of your own."""
-    try:
-        programs = kubernetes_programs()
-    except MissingProgram as missing:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(missing))
-    with Cluster(programs, tmp_path_factory.mktemp("kubernetes")) as started:
+    with Cluster(_found(kubernetes_programs), tmp_path_factory.mktemp("kubernetes")) as started:
         yield started
     shutil.rmtree(started.folder)

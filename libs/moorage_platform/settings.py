@@ -1,6 +1,7 @@
 """The services' settings. Each field is read from MOORAGE_ and its name in capitals."""
 
 import os
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import msgspec
@@ -9,6 +10,20 @@ from moorage_core import limits
 from moorage_core.errors import InvalidInput
 
 Seconds = Annotated[float, msgspec.Meta(gt=0)]
+
+_SECRETS = ("NATS_TOKEN", "DATABASE_URL", "API_TOKENS", "EXECUTOR_TOKEN", "EXECUTOR_TOKENS", "METRICS_TOKEN")
+
+
+def _with_secret_files(environment: dict[str, str]) -> dict[str, str]:
+    """NAME_FILE gives NAME, unless that is set. Its lines are joined by commas."""
+    for variable in (f"MOORAGE_{name}" for name in _SECRETS):
+        if (file := environment.get(f"{variable}_FILE")) and not environment.get(variable):
+            try:
+                lines = Path(file).expanduser().read_text("utf-8-sig", "replace").splitlines()
+            except OSError as error:
+                raise InvalidInput(f"{variable}_FILE: cannot read {file}: {error.strerror}.") from None
+            environment[variable] = ",".join(filter(None, map(str.strip, lines)))
+    return environment
 
 
 class Settings(msgspec.Struct, frozen=True, rename=lambda name: f"MOORAGE_{name.upper()}"):
@@ -56,7 +71,7 @@ class Settings(msgspec.Struct, frozen=True, rename=lambda name: f"MOORAGE_{name.
     @classmethod
     def from_environment(cls) -> Self:
         try:
-            return msgspec.convert(dict(os.environ), cls, strict=False)
+            return msgspec.convert(_with_secret_files(dict(os.environ)), cls, strict=False)
         except msgspec.ValidationError as error:
             raise InvalidInput(f"A setting is malformed: {error}. See docs/settings.md.") from None
 

@@ -55,7 +55,7 @@ class ServiceWatch:
         yield gauge(
             "moorage_service_copies",
             "Copies that run and follow the log.",
-            ["service"],
+            ["component"],
             (([name], sum(one.HasField("position") for one in found)) for name, found in copies.items()),
         )
         yield GaugeMetricFamily(
@@ -66,7 +66,7 @@ class ServiceWatch:
         yield gauge(
             "moorage_service_resident_bytes",
             "Memory of the largest copy.",
-            ["service"],
+            ["component"],
             (([name], max(one.resident_bytes for one in found)) for name, found in copies.items() if found),
         )
         for at, (unit, meaning) in enumerate(
@@ -75,7 +75,7 @@ class ServiceWatch:
             yield gauge(
                 f"moorage_service_lag_{unit}",
                 f"{meaning} not yet taken in by the slowest copy; for the ingester, by the read model.",
-                ["service"],
+                ["component"],
                 (([name], lag[at]) for name, lag in self._lags.items()),
             )
         yield gauge(

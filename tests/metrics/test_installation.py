@@ -1,11 +1,16 @@
 """One real job, as the telemetry of a whole installation shows it."""
 
 import json
+import subprocess
+import sys
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 from urllib.parse import urlsplit
 
+import msgspec
 import pytest
+import yaml
 
 from moorage import Client, InvalidInput, JobSpec
 from tests.metrics.collector import Collector, collecting
@@ -13,6 +18,7 @@ from tests.metrics.scraping import scrape
 from tests.support.installation import Installation
 from tests.support.waiting import wait_until
 
+ROOT = Path(__file__).parents[2]
 JOURNEY = {
     ("moorage-api", "submit"),
     ("moorage-scheduler", "admit"),
@@ -147,3 +153,22 @@ def test_every_line_of_every_log_is_json(after_one_job):
 
     leading = next(entry for entry in entries if entry["message"].startswith("Leading"))
     assert (leading["service"], leading["level"], leading["epoch"]) == ("scheduler", "info", 1)
+
+
+def test_the_example_consumer_goes_on_where_it_stopped(after_one_job, tmp_path):
+    def consume() -> list[tuple[int, int]]:
+        command = [sys.executable, ROOT / "ops" / "example_consumer.py", tmp_path / "cursor", "--until-idle"]
+        lines = subprocess.check_output(command, env=after_one_job.env, text=True).splitlines()
+        return [(entry["job"], entry["exit_code"]) for entry in map(json.loads, lines)]
+
+    with Client(home=after_one_job.home) as client:
+        for code in (3, 4):
+            job = client.submit(JobSpec(["sh", "-c", f"exit {code}"]))
+            assert consume() == [(job.first, code)]
+        seen = [msgspec.to_builtins(event) for event in client.events()]
+
+    schema = yaml.safe_load((ROOT / "docs" / "asyncapi.yaml").read_text())["components"]["schemas"]["Record"]
+    assert {record["type"] for record in seen} <= {
+        one["const"] for one in schema["properties"]["type"]["oneOf"]
+    }
+    assert all(set(schema["required"]) <= record.keys() <= schema["properties"].keys() for record in seen)

@@ -1,57 +1,51 @@
-"""Finds Kubernetes' control plane for tests, or installs it from conda-forge. It is a script too."""
+"""The programs of the tests on Kubernetes and of deployment. As a script, it installs them all."""
 
-import fcntl
 import os
-import shlex
 import shutil
-import subprocess
 import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from moorage_cli.local.programs import MissingProgram, unpack_folders
-
-VARIABLE = "MOORAGE_KUBERNETES_PROGRAMS"
-_PACKAGES = ("kubernetes-server=1.34", "etcd")
-_NEEDED = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+from moorage_cli.local.apt import Archive
+from moorage_cli.local.programs import MissingProgram
+from tests.support.conda import conda_programs, installed
 
 
 def kubernetes_programs() -> Path:
-    """The folder that holds them."""
-    if chosen := os.environ.get(VARIABLE):
-        if not _is_complete(Path(chosen)):
-            raise MissingProgram(f"{VARIABLE} must name a folder with {', '.join(_NEEDED)}.")
-        return Path(chosen).absolute()
-    prefix = unpack_folders()[0] / "kubernetes"
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with prefix.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not _is_complete(prefix / "bin"):
-            _install(prefix)
-    return prefix / "bin"
+    needed = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+    return conda_programs("kubernetes", ("kubernetes-server=1.34", "etcd"), needed)
 
 
-def _is_complete(folder: Path) -> bool:
-    return all(os.access(folder / name, os.X_OK) for name in _NEEDED)
+def deployment_programs() -> Path:
+    return conda_programs("deployment", ("kubernetes-helm=4", "docker-compose=5"), ("helm", "docker-compose"))
 
 
-def _install(prefix: Path) -> None:
-    manager = next(filter(shutil.which, ("micromamba", "mamba", "conda")), "")
-    channel = ("--override-channels", "--channel", "conda-forge")
-    command = [manager or "micromamba", "create", "--yes", "--quiet", "--prefix", str(prefix), *channel]
-    command += _PACKAGES
-    remedy = f"Name their folder in {VARIABLE}, or install them with:\n  {shlex.join(command)}"
-    if not manager:
-        raise MissingProgram(f"Some tests need kube-apiserver and etcd. {remedy}")
-    print(f"Installing Kubernetes' control plane in {prefix}", file=sys.stderr)
-    shutil.rmtree(prefix, ignore_errors=True)
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode or not _is_complete(prefix / "bin"):
-        raise MissingProgram(f"{manager} failed: {done.stderr[-2000:]}\n{remedy}")
+def prometheus_programs() -> Path:
+    """From Debian, because conda-forge's build has no promtool."""
+    return installed("prometheus", "usr/bin", ("prometheus", "promtool"), _unpack_prometheus)
+
+
+def _unpack_prometheus(prefix: Path) -> None:
+    if not shutil.which("apt-get"):
+        raise MissingProgram("Both are in Prometheus's releases.")
+    with tempfile.TemporaryDirectory(dir=prefix.parent) as scratch:
+        archive, draft = Archive(Path(scratch)), Path(scratch) / "draft"
+        # Since Debian 13, promtool is a package of its own.
+        archive.unpack(["prometheus", *["promtool"] * bool(archive.version("promtool"))], draft)
+        draft.rename(prefix)
 
 
 if __name__ == "__main__":
-    try:
-        kubernetes_programs()
-    except MissingProgram as missing:
-        print(missing, file=sys.stderr)
-        sys.exit(bool(os.environ.get("CI")))
+    with ThreadPoolExecutor() as threads:
+        # A package manager locks its cache, so only apt runs beside it.
+        jobs = [
+            threads.submit(lambda: (kubernetes_programs(), deployment_programs())),
+            threads.submit(prometheus_programs),
+        ]
+    for failure in (job.exception() for job in jobs):
+        if isinstance(failure, MissingProgram):
+            print(failure, file=sys.stderr)
+        elif failure:
+            raise failure
+    sys.exit(bool(os.environ.get("CI")) and any(job.exception() for job in jobs))
