@@ -71,7 +71,7 @@ class DataClient:
 def _read(path: Path) -> list[wire.Chunk]:
     from moorage_platform import chunk_files, data_files  # Here, so that other commands start sooner.
 
-    return chunk_files.parse_chunks(data_files.read_text(path), str(path))
+    return chunk_files.parse_chunks(data_files.read_text(path), str(path), limits.CHUNKS_PER_CONSUMER)
 
 
 def _encode(chunk: Chunk) -> wire.Chunk:

@@ -87,7 +87,8 @@ class Nodes(Table):
     whole_gpus: Column
     pool: Column
     gpu_model: Column
-    # Racks of one name in two clusters are two racks. The nodes without a cluster make one.
+    # Racks of one name in two clusters are two racks. Unlabelled hosts make one cluster, and
+    # the nodes of each Kubernetes executor another.
     rack: Column
     cluster: Column
     capacity: Column  # [node, resource]
@@ -181,7 +182,8 @@ class Nodes(Table):
         self.needs_image[number], self.whole_gpus[number] = node.needs_image, node.whole_gpus
         self.closed[number] = bool(node.closed)
         self.pool[number] = self.pools.intern(node.labels.get(POOL_LABEL) or DEFAULT_POOL)
-        cluster, rack = node.labels.get(CLUSTER_LABEL, ""), node.labels.get(RACK_LABEL)
+        own = self.executor_of(number).name if node.runs_pods else ""
+        cluster, rack = node.labels.get(CLUSTER_LABEL, own), node.labels.get(RACK_LABEL)
         self.cluster[number] = self.clusters.intern(cluster)
         self.rack[number] = self.racks.intern((cluster, rack)) if rack else NO_RACK
         self.gpu_model[number] = self.models.intern(node.labels.get(MODEL_LABEL, "").lower())

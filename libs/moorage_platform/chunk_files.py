@@ -2,9 +2,11 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable
+from itertools import islice
 
-from moorage_core.errors import InvalidInput, quoted
+from moorage_core.errors import InvalidInput, LimitExceeded, quoted
 from moorage_core.locality.checks import check_chunk
 from moorage_core.quantities import MEMORY, parse_amount
 from moorage_platform.data_files import Row, rows_in
@@ -15,20 +17,26 @@ CHUNKS_FILE, INPUTS_FILE = "moorage-chunks.csv", "moorage-inputs.csv"
 INPUTS_VARIABLE = "MOORAGE_INPUTS"
 DECLARED_COLUMNS = ("name", "size", "node", "executor")
 _LOST = "lost"
+_AMBIGUOUS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
-def parse_chunks(text: str, origin: str) -> list[wire.Chunk]:
+def parse_chunks(text: str, origin: str, most: int) -> list[wire.Chunk]:
     """The header may be left out, so that a shell can just append lines."""
     rows = rows_in(text, origin, DECLARED_COLUMNS[:2], DECLARED_COLUMNS[2:], needs_header=False)
-    return [_chunk(row) for row in rows]
+    chunks = [_chunk(row) for row in islice(rows, most + 1)]
+    if len(chunks) > most:
+        raise LimitExceeded(f"{origin} is too long. The most is {most:,} chunks, so make them larger.")
+    return chunks
 
 
 def _chunk(row: Row) -> wire.Chunk:
     name, text = row.text("name"), row.text("size")
     if not text:
         raise row.refusal(f"{quoted(name)} has no size. Write NAME,BYTES or NAME,BYTES,NODE.")
-    size = parse_amount(MEMORY, text, f"{row.place}: size") if text[-1].isalpha() else row.whole("size")
+    if _AMBIGUOUS.fullmatch(text):
+        raise row.refusal(f"size: the point in {quoted(text)} could mark thousands. Write whole bytes.")
     try:
+        size = parse_amount(MEMORY, text, "size")
         check_chunk(name, size)
     except InvalidInput as error:
         raise row.refusal(str(error)) from None

@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from moorage_core.errors import InvalidInput, quoted
 from moorage_core.names import check_identifier
 
 _DELIMITERS = ",;\t|"
+# Lines. Looking further for a header that may be absent would read a long file several times.
+_HEADER_WITHIN = 50
 _GZIP_MAGIC = b"\x1f\x8b"
 # Data frames write "8.0" and "1e+05". Three decimals are refused, because "8.000" may mean thousands.
 _NUMBER = re.compile(r"(?![1-9]\d{0,2}\.\d{3}$)\d{1,18}(\.\d{1,18})?([eE]\+?\d\d?)?", re.ASCII)
@@ -77,15 +80,15 @@ def rows_in(
     wanted = (*required, *optional)
     for delimiter in _DELIMITERS:
         lines = _lines(path, text, delimiter)
-        for place, cells in lines:
+        for place, cells in islice(lines, None if needs_header else _HEADER_WITHIN):
             header = _column_names(cells)
             if set(header).issuperset(required):
                 if repeated := [name for name in wanted if header.count(name) > 1]:
                     raise InvalidInput(f"{place}: the column {repeated[0]} appears twice. Keep one.")
                 return _rows(lines, cells)
     if not needs_header:
-        delimiter = max(_DELIMITERS, key=lambda one: len(next(_lines(path, text, one), ("", ()))[1]))
-        return _rows(_lines(path, text, delimiter), list(wanted))
+        dividing = (one for one in _DELIMITERS if len(next(_lines(path, text, one), ("", ()))[1]) > 1)
+        return _rows(_lines(path, text, next(dividing, ",")), list(wanted))
     raise InvalidInput(f"{path}: no line names all of the columns. Start the file with {','.join(wanted)}.")
 
 

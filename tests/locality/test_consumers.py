@@ -60,6 +60,18 @@ def test_without_waiting_it_takes_the_rack_then_the_cluster_then_anything():
     assert [world.inputs(job)[0].distance for job in jobs] == ["node", "rack", "cluster", "far"]
 
 
+def test_each_kubernetes_executor_is_a_cluster_of_its_own():
+    world = DataWorld()
+    for executor in ("far", "near"):
+        nodes = [a_node(f"{executor}{n}", cpu=1) for n in (1, 2)]
+        for node in nodes:
+            node.runs_pods = True
+        world.register(executor, *nodes)
+    world.register_data("set", ("near1", 1))
+    jobs = [world.submit(locality=reading("set", wait_seconds=0)) for _ in range(3)]
+    assert [world.inputs(job)[0].distance for job in jobs] == ["node", "cluster", "far"]
+
+
 @pytest.mark.parametrize("restart", [DataWorld.restart, DataWorld.restart_from_snapshot])
 def test_the_wait_for_a_local_slot_is_bounded_and_explained_also_across_a_restart(world, restart):
     world.register_data("set", ("n2", 2))

@@ -23,7 +23,8 @@ from moorage_wire import model_pb2 as model
 
 # Counted in chunks: the work after which the rest is left to the next commit, and what a consumer adds.
 _WORK_PER_STEP, _WORK_PER_CONSUMER = 20_000, 200
-_SCANNED_PER_CHUNK = 1_000
+# So many rows are scanned, or copied when an assignment is replaced, for the work of one chunk.
+_SCANNED_PER_CHUNK, _COPIED_PER_CHUNK = 1_000, 20
 _NOTHING = np.zeros(0, I8)
 
 
@@ -56,8 +57,10 @@ class Consumers:
     def _let_some_go(self, draft: Draft) -> None:
         state, work, going = self._state, 0, [_NOTHING]
         while self._ready and work < _WORK_PER_STEP:
+            removals = state.data.inputs.removals
             work += _WORK_PER_CONSUMER + self._let_go(draft, self._ready.popleft(), going)
             work += (state.data.chunks.size + state.dependencies.size) // _SCANNED_PER_CHUNK
+            work += (state.data.inputs.removals - removals) * state.data.inputs.size // _COPIED_PER_CHUNK
         gate(draft, np.unique(np.concatenate(going)), log.GATE_DEPENDENCIES, closed=False)
 
     def _let_go(self, draft: Draft, consumer: int, going: list[Column]) -> int:

@@ -25,11 +25,11 @@ def declared_in(sandbox: str) -> Chunks | None:
 
 def declared_by(content: bytes) -> Chunks:
     """For any kind of executor, once it has the file."""
-    if len(content) > limits.CHUNK_FILE_BYTES or content.count(b"\n") > 2 * limits.CHUNKS_PER_JOB + 1:
-        most = f"{limits.CHUNKS_PER_JOB:,} chunks in {limits.CHUNK_FILE_BYTES // limits.MIB} MiB"
-        return Chunks(error=f"{CHUNKS_FILE} is too long. The most is {most}, so make them larger.")
+    if len(content) > limits.CHUNK_FILE_BYTES:
+        most = limits.CHUNK_FILE_BYTES // limits.MIB
+        return Chunks(error=f"{CHUNKS_FILE} is too long. The most is {most} MiB, so declare larger chunks.")
     try:
-        return Chunks(chunks=parse_chunks(content.decode("utf-8-sig"), CHUNKS_FILE))
+        return Chunks(chunks=parse_chunks(content.decode("utf-8-sig"), CHUNKS_FILE, limits.CHUNKS_PER_JOB))
     except UnicodeDecodeError:
         return Chunks(error=f"{CHUNKS_FILE} is not UTF-8 text. Write it in UTF-8.")
     except MoorageError as error:

@@ -26,6 +26,8 @@ def run_lease(
     spec, number = leases.specs[leases.spec[entry]], leases.job[entry]
     if spec.files:
         raise InvalidInput("files: Armada's executor cannot put input files in place. Put them in the image.")
+    if entry in leases.inputs:
+        raise InvalidInput("needs: Armada's executor cannot tell a job its chunks. Select other nodes.")
     lease = wire.RunLease(
         queue=spec.scheduling.queue or DEFAULT_QUEUE,
         job_set=spec.scheduling.job_set or _NO_JOB_SET,
