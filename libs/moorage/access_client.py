@@ -42,7 +42,7 @@ class AccessClient:
         return [_user(one) for page in await self._pages(lambda stub: stub.ListUsers) for one in page.users]
 
     async def create_user(self, name: str, *, groups: Names = (), rights: Names = ()) -> User:
-        """Rights are queues, policy, nodes, users, jobs and watch, or "admin" for all of them."""
+        """Rights are queues, policy, nodes, users, jobs, watch and profile, or "admin" for all of them."""
         request = _change(name, rights, (), groups)
         return _user(await self._connection.call(lambda stub: stub.CreateUser, request))
 

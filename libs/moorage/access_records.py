@@ -9,7 +9,7 @@ class User(Struct, frozen=True):
     name: str
     groups: tuple[str, ...]
     rights: tuple[str, ...]
-    """Of queues, policy, nodes, users, jobs and watch. An admin has them all."""
+    """Of queues, policy, nodes, users, jobs, watch and profile. An admin has them all."""
     disabled: bool
 
 

@@ -58,7 +58,7 @@ class Queues(Table):
         self.edits += 1
 
     def delete(self, name: str) -> None:
-        self._note_withdrawals(model.Queue(name=name, parent=self.saved[name].parent))
+        self._note_withdrawals(model.Queue(name=name))
         self._unlink(self.saved.pop(name))
         self.past[self.number(name)] = 0
         self.edits += 1

@@ -27,15 +27,15 @@ class _Server(uvicorn.Server):
 
 class _Guarded:
     def __init__(self, route: Route, gate: Gate | None) -> None:
-        self._route, self._gate = route, gate
+        self._route, self._gate, self._rule = route, gate, rule_for(HTTP, route.path)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            if (rule := rule_for(HTTP, self._route.path)) != ANYONE:
+            if self._rule != ANYONE:
                 if self._gate is None:
                     raise PermissionDenied("This port takes no credentials.")
                 authorization = Request(scope).headers.get("authorization", "")
-                caller.set((await self._gate.admit(rule, authorization, lambda: False))[1])
+                caller.set((await self._gate.admit(self._rule, authorization, lambda: False))[1])
             await self._route.app(scope, receive, send)
         except (Unauthenticated, PermissionDenied, Unavailable) as refusal:
             answer = PlainTextResponse(
@@ -45,7 +45,7 @@ class _Guarded:
 
 
 async def serve_http(routes: Sequence[Route], listener: Listener, gate: Gate | None) -> None:
-    """Runs until cancelled."""
+    """Runs until cancelled. It does not start with a route that has no rule."""
     app = Starlette(routes=[Route(one.path, _Guarded(one, gate), methods=one.methods) for one in routes])
     config = uvicorn.Config(app, lifespan="off", ws="none", log_config=None, log_level="warning")
     config.load()

@@ -161,6 +161,8 @@ def _is_shown(event: log.Event) -> bool:
             return asking.sees_queue(getattr(event, fact).name)
         case "token_saved" | "token_revoked":
             return may_manage(asking, getattr(event, fact))
+        case "chunks_removed" if not event.chunks_removed.name:
+            return event.actor == asking.name or asking.everywhere(model.VERB_WATCH)
     return fact not in directory.FACTS or model.RIGHT_USERS in asking.held
 
 

@@ -1,5 +1,7 @@
 """Checks specs, stores them, and has the scheduler admit their jobs."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from moorage_api.applications import Applications
@@ -12,7 +14,6 @@ from moorage_core.columns import U4, unpack
 from moorage_core.decide.permissions import require_for_submit
 from moorage_core.decide.queues import unknown_queue
 from moorage_core.errors import Conflict, InvalidInput, LimitExceeded, NotFound, PermissionDenied
-from moorage_core.references import DEFAULT_QUEUE
 from moorage_platform.auth import caller
 from moorage_platform.specs import SpecStore
 from moorage_platform.tracing import Tracing
@@ -32,8 +33,6 @@ class Submitter:
     ) -> None:
         self._applications, self._uploads = applications, uploads
         self._scheduler, self._specs, self._tracing = scheduler, specs, tracing
-        # Lets a request for an unknown queue be refused before its specs are stored. The scheduler decides.
-        self._queues = {DEFAULT_QUEUE}
 
     async def submit(self, request: api.SubmitRequest, parent: str) -> api.SubmitResponse:
         # A repeat is known by what was sent, since its application may have a newer version by now.
@@ -41,7 +40,7 @@ class Submitter:
         waits = waits_of(request.specs)
         abridge_parents(request, waits)
         order = prepare(request.specs)
-        await self._check_queues(order, request.dry_run)
+        await _check_queues(order, request.dry_run)
         if request.dry_run:
             await check_parents(self._scheduler, waits, len(request.specs))
             return api.SubmitResponse()
@@ -57,26 +56,29 @@ class Submitter:
                 )
             # These are final. After Unavailable, the jobs may have been admitted.
             except (NotFound, InvalidInput, LimitExceeded, Conflict, PermissionDenied) as error:
-                self._queues = {DEFAULT_QUEUE}
                 await self._specs.discard(order.spec_block)
                 raise with_dependant(error, waits, len(request.specs)) from None
         return _response(order, reply.admitted)
 
-    async def _check_queues(self, order: log.Submitted, afresh: bool) -> None:
-        try:
-            require_for_submit(order, caller.get())
-        except PermissionDenied:
-            await caller.get().catch_up()  # It may have been granted a moment ago.
-            require_for_submit(order, caller.get())
-        wanted = {terms.queue for terms in order.terms}
-        if wanted <= ({DEFAULT_QUEUE} if afresh else self._queues):
+
+async def _check_queues(order: log.Submitted, afresh: bool) -> None:
+    """Refuses before any spec is stored. The scheduler decides."""
+    if not afresh:
+        with suppress(NotFound, PermissionDenied):
+            _check_with_copy(order)
             return
-        self._queues = {status.queue.name for status in (await self._scheduler.status()).queues}
-        terms_index = unpack(order.terms_index, U4)
-        for number, terms in enumerate(order.terms):
-            if terms.queue not in self._queues:
-                field = spec_field(int(np.argmax(terms_index == number)), terms_index.size)
-                raise NotFound(f"{field}{unknown_queue(terms.queue, self._queues)}")
+    await caller.get().catch_up()  # A queue or a permission may be new.
+    _check_with_copy(order)
+
+
+def _check_with_copy(order: log.Submitted) -> None:
+    require_for_submit(order, caller.get())
+    known = caller.get().follower.state.queues.saved
+    for number, terms in enumerate(order.terms[:]):
+        if terms.queue not in known:
+            terms_index = unpack(order.terms_index, U4)
+            field = spec_field(int(np.argmax(terms_index == number)), terms_index.size)
+            raise NotFound(f"{field}{unknown_queue(terms.queue, known)}")
 
 
 def _response(order: log.Submitted, admitted: commands.Admitted) -> api.SubmitResponse:

@@ -36,7 +36,9 @@ def save(draft: Draft, application: model.Application) -> commands.Applications:
 
 
 def switch(draft: Draft, request: model.Application) -> commands.Applications:
-    event = log.Event(application_saved=_own(draft, request.name))
+    is_admin = model.RIGHT_JOBS in draft.rights.held
+    latest = _versions(draft.state, request.name)[-1] if is_admin else _own(draft, request.name)
+    event = log.Event(application_saved=latest)
     if event.application_saved.disabled != request.disabled:
         event.application_saved.disabled = request.disabled
         draft.emit(event)

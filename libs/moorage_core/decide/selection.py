@@ -58,7 +58,8 @@ def select(
     first, size = _merged([*ranges, *named.values()])
     start = state.jobs.rows_of(first)
     rows = expand_ranges(start, state.jobs.rows_of(first + size) - start)
-    _refuse_unseen(state, rows, rights, verb)
+    if not is_filtered:
+        _refuse_unseen(state, rows, rights, verb)
     if selection.job_set:
         in_set = _rows_of_set(state, selection, rights)
         in_set = in_set[seen(state, in_set, rights, verb)]

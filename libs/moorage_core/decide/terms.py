@@ -83,7 +83,7 @@ def _class_of(terms: log.Terms, lineage: list[model.Queue], rules: Rules) -> mod
     allowed = rules.class_queues.get(name)
     if allowed and not any(queue.name in allowed for queue in lineage):
         raise InvalidInput(
-            f"priority_class: {name!r} is only for the queues {', '.join(sorted(allowed))}. Use another."
+            f"priority_class: the policy keeps {name!r} for other queues than {terms.queue!r}. Use another."
         )
     return rules.classes[name]
 
