@@ -15,6 +15,8 @@ x-moorage: &moorage
 x-service-settings: &service-settings
   MOORAGE_NATS_URL: nats://nats:4222
   MOORAGE_NATS_TOKEN: ${NATS_TOKEN:?see docs/deploy.md}
+  # The networks below stay within this host, and ports are published on loopback.
+  MOORAGE_ALLOW_PLAINTEXT: "true"
   OPENBLAS_NUM_THREADS: "1"
   OTEL_EXPORTER_OTLP_ENDPOINT:
 
@@ -63,7 +65,7 @@ services:
     command: [serve, executor-api]
     environment:
       <<: *service-settings
-      MOORAGE_EXECUTOR_TOKEN: ${EXECUTOR_TOKEN:?see docs/deploy.md}
+      MOORAGE_EXECUTOR_TOKENS: executor:${EXECUTOR_TOKEN:?see docs/deploy.md}
       MOORAGE_EXECUTOR_LISTEN: 0.0.0.0:50052
     ports: ["127.0.0.1:50052:50052"]
     networks: [inside, executors]
@@ -90,7 +92,7 @@ services:
     # The executor's name, which must outlast the container.
     hostname: executor
     environment:
-      MOORAGE_EXECUTOR_URL: executor-api:50052
+      MOORAGE_EXECUTOR_URL: grpc://executor-api:50052
       MOORAGE_EXECUTOR_TOKEN: ${EXECUTOR_TOKEN:?see docs/deploy.md}
       OTEL_EXPORTER_OTLP_ENDPOINT:
     volumes: ["executor:/var/lib/moorage"]

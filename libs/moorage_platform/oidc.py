@@ -67,6 +67,8 @@ class Issuer:
             raise InvalidInput(f"it has no claim {claim!r}, which names the user")
         if claim == "email" and claims.get("email_verified", True) not in (True, "true"):
             raise InvalidInput("its e-mail address is not verified")
+        if name == "root":
+            raise InvalidInput("its user is root, whose jobs would own the hosts")
         check_account_name(name, claim)
         return name
 

@@ -149,6 +149,7 @@ async def test_oidc_tokens_that_are_not_the_issuers_word_for_now_and_for_us(issu
             issuer.token("ada", iss=issuer.url[:-1]),
             issuer.token(None),
             issuer.token("scheduler"),
+            issuer.token("root"),
             issuer.token("ada", groups=[1]),
             stranger.token("ada", iss=issuer.url),
             jwt.encode(issuer.claims("ada"), None, "none", named),

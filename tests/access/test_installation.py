@@ -156,7 +156,7 @@ def test_lists_and_streams_hold_ones_own_jobs_and_those_of_watched_queues(site):
     visible = [job for job, turn in zip(jobs, turns, strict=True) if turn != (admin, "default")][::-1]
     assert [job.id for job in ada.jobs()] == visible == [job.id for job in ada.jobs(job_set="mixed")]
     assert [job.id for job in ada.jobs(limit=2)] == visible[:2]
-    assert [job.id for job in ada.jobs(queue="default", state="queued")] == [jobs[4], jobs[0]]
+    assert [job.id for job in ada.jobs(queue="default", states="queued")] == [jobs[4], jobs[0]]
     heard = []
     while visible[0] not in heard:
         heard += [event.job for event in next(following) if event.job]
