@@ -82,6 +82,11 @@ components:
           - {const: cordoned, description: 'A node or an executor is taken out of service, or put back'}
           - {const: draining, description: 'A node or an executor is taken out of service, or put back'}
           - {const: uncordoned, description: 'A node or an executor is taken out of service, or put back'}
+          - {const: node-suspect, description: 'A step in the [quarantine](quarantine.md) of a node that fails its jobs'}
+          - {const: node-on-trial, description: 'A step in the [quarantine](quarantine.md) of a node that fails its jobs'}
+          - {const: node-quarantined, description: 'A step in the [quarantine](quarantine.md) of a node that fails its jobs'}
+          - {const: node-probing, description: 'A step in the [quarantine](quarantine.md) of a node that fails its jobs'}
+          - {const: node-sound, description: 'A step in the [quarantine](quarantine.md) of a node that fails its jobs'}
           - {const: policy-applied, description: A new revision of the policy holds}
           - {const: application-saved, description: 'An application has a new version, or was switched on or off'}
           - {const: data-registered, description: 'Chunks of data were registered, or forgotten'}
@@ -164,6 +169,7 @@ components:
         chunks_declared: {$ref: '#/components/schemas/log.ChunksDeclared'}
         chunks_removed: {$ref: '#/components/schemas/log.ChunksRemoved'}
         inputs_assigned: {$ref: '#/components/schemas/log.InputsAssigned'}
+        health_changed: {$ref: '#/components/schemas/log.HealthChanged'}
         noted: {$ref: '#/components/schemas/log.Noted'}
         joined: {$ref: '#/components/schemas/log.Joined'}
         retry_policy_saved: {$ref: '#/components/schemas/log.RetryPolicy'}
@@ -581,7 +587,7 @@ components:
       description: A named environment that jobs refer to. A job's own settings win.
       properties:
         name: {type: string}
-        version: {type: integer, description: 'Set by Moorage: each save is a new version, from 1, and only the owner may save, disable or enable.'}
+        version: {type: integer, description: 'Set by Moorage: each save is a new version, from 1, and only the owner may save it.'}
         owner: {type: string}
         saved_us: {type: integer}
         disabled: {type: boolean, description: No new job may use any version of it.}
@@ -638,6 +644,35 @@ components:
         chunk: {type: string, format: binary, description: i8}
         home: {type: string, format: binary, description: 'i4: the node that the rank waits for, or -1'}
         drops_finished: {type: boolean, description: 'To make room, the consumers whose jobs have all ended lose theirs.'}
+    log.HealthChanged:
+      type: object
+      description: It replaces the case of each node.
+      properties:
+        nodes:
+          type: array
+          items: {type: integer}
+        case: {$ref: '#/components/schemas/log.Case'}
+        reason: {type: string, description: For people. Empty if a sound node stays so.}
+        cleared: {type: boolean, description: Its run of failures no longer counts.}
+        confirmed: {type: boolean, description: Its latest failure was that of a job whose like had since worked elsewhere.}
+    log.Case:
+      type: object
+      properties:
+        health:
+          enum: [HEALTH_SOUND, HEALTH_SUSPECT, HEALTH_ON_TRIAL, HEALTH_QUARANTINED, HEALTH_PROBING]
+        since_us: {type: integer}
+        until_us: {type: integer, description: 'Of a quarantine: when the next probe is due.'}
+        slots: {type: integer, description: The most jobs that it may hold; 0 for no limit.}
+        failed:
+          type: array
+          items: {type: integer}
+          description: 'Hashes of queue, user and shape: the kinds of job that failed there, and those that are kept off it.'
+        kept_off:
+          type: array
+          items: {type: integer}
+        probes: {type: integer, description: Probes that it has failed.}
+        needed: {type: boolean, description: It would be in quarantine if its pool could spare it.}
+        patience_us: {type: integer, description: 'In quarantine: a probe has worked once it has run this long.'}
     log.Noted:
       type: object
       description: Something to know about jobs, which changes none of them. As ranges of job numbers.

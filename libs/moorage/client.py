@@ -183,6 +183,7 @@ class Client:
     revoke_token = _blocking(AsyncClient.revoke_token)
     nodes = _blocking(AsyncClient.nodes)
     cordon_nodes = _blocking(AsyncClient.cordon_nodes)
+    release_nodes = _blocking(AsyncClient.release_nodes)
     uncordon_nodes = _blocking(AsyncClient.uncordon_nodes)
     drain_nodes = _blocking(AsyncClient.drain_nodes)
     executors = _blocking(AsyncClient.executors)

@@ -25,6 +25,7 @@ from moorage_core import limits
 from moorage_core.errors import InvalidInput
 from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
+from moorage_wire.health_pb2 import ReleaseNodesRequest
 from moorage_wire.telemetry_pb2 import ProfileRequest
 
 
@@ -138,6 +139,15 @@ class ClusterClient:
     async def drain_nodes(self, *nodes: str, executor: str = "", force: bool = False) -> CordonChange:
         """Cordons them, and stops and requeues their preemptible jobs; with `force`, all their jobs."""
         return await self._cordon(executor, _some(nodes), model.CORDON_DRAINING, force)
+
+    async def release_nodes(self, *nodes: str, executor: str = "") -> list[str]:
+        """Ends their quarantine, or any suspicion of them. Returns those that were not sound."""
+        request = ReleaseNodesRequest(
+            request_id=new_request_id(),
+            executor=fields.text("executor", executor),
+            nodes=fields.texts("nodes", _some(nodes)),
+        )
+        return list((await self._connection.call(lambda stub: stub.ReleaseNodes, request)).released)
 
     async def executors(self) -> list[ExecutorStatus]:
         return list((await self.status()).executors)

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from moorage import cluster_records as records
 from moorage.access_records import Permission
 from moorage.decoding import STATES, amounts, moment, scale_of
-from moorage_core.lifecycle import queue_state_name
+from moorage_core.lifecycle import HEALTH_NAMES, queue_state_name
 from moorage_core.quantities import parse_exact, unit_of
 from moorage_core.verbs import VERB_NAMES
 from moorage_wire import api_pb2 as api
@@ -72,6 +72,7 @@ def _queue_tree(messages: Sequence[api.QueueStatus]) -> list[records.QueueStatus
             running=sum(member.running for member in members),
             allocated=amounts(allocated),
             dominant_share=top.dominant_share,
+            success=round(top.success, 4),
         )
 
     return [summed(one) for top in children[""] for one in subtree(top)]
@@ -110,6 +111,9 @@ def node(message: api.NodeStatus) -> records.NodeStatus:
         address=message.node.address,
         load={name: round(fraction, 4) for name, fraction in sorted(message.load.items())},
         hot=message.hot,
+        health=HEALTH_NAMES[message.health],
+        success=round(message.success, 4),
+        probe_at=moment(message.probe_us),
     )
 
 

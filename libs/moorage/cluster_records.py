@@ -51,6 +51,8 @@ class QueueStatus(Queue, frozen=True, kw_only=True):
     running: int
     allocated: dict[str, float]
     dominant_share: float
+    success: float
+    """The estimated chance that one of its own jobs succeeds on a sound node."""
 
 
 class ExecutorStatus(Struct, frozen=True):
@@ -80,6 +82,12 @@ class NodeStatus(Struct, frozen=True):
     """The smoothed fraction in use of each resource that has a recent sample."""
     hot: bool
     """It is overloaded by use that nobody booked."""
+    health: str
+    """sound, suspect, on-trial, quarantined or probing."""
+    success: float
+    """The estimated chance that it does its part for a job."""
+    probe_at: datetime | None
+    """In quarantine: when it will be given a job again."""
 
 
 class CordonChange(Struct, frozen=True):

@@ -7,6 +7,7 @@ from moorage_core.columns import Column
 from moorage_core.jobs import holds_node, is_final
 from moorage_core.lifecycle import MOVES, NO_EXIT_CODE, state_without_start
 from moorage_core.queues import STATE_COUNT
+from moorage_core.reliability import is_blameable
 from moorage_core.state import State
 from moorage_core.table import add_rows
 from moorage_wire import log_pb2 as log
@@ -90,6 +91,10 @@ def apply_event(state: State, event: log.Event) -> None:
             _drop_claims(state, columns.unpack(event.unclaimed.job, columns.I8))
         case "cordoned":
             state.nodes.set_cordon(event.cordoned)
+        case "health_changed":
+            state.reliability.change(event.health_changed)
+            for node in event.health_changed.nodes:
+                state.nodes.set_health(node, event.health_changed.case, state.resources)
         case "policy_applied":
             _adopt(state, event.policy_applied)
         case "chunks_declared":
@@ -239,9 +244,28 @@ def _end(state: State, ended: columns.Ended) -> None:
     if ended.charged.size:
         jobs.setbacks[state.unit_of(rows[ended.charged == columns.LOST_RETRY])] += 1
         jobs.failures[state.unit_of(rows[ended.charged == columns.FAILURE_RETRY])] += 1
+    if state.reliability.has_failures or np.count_nonzero(ended.exit_code):
+        _learn_from(state, rows, ended)
     _note_ended(state, ended.job)
     state.book(rows, -1)
     _note(state, rows)
+
+
+def _learn_from(state: State, rows: Column, ended: columns.Ended) -> None:
+    jobs, lines, reliability = state.jobs, state.lines, state.reliability
+    if np.count_nonzero(ended.exit_code):
+        if (failed := rows[is_blameable(ended.cause, ended.exit_code)]).size:
+            # A gang's members bring each other down, so it counts once on a node.
+            keys = jobs.node[failed].astype(np.int64) << 32 | state.unit_of(failed)
+            failed = failed[np.unique(keys, return_index=True)[1]]
+            line, leased_us = jobs.line[failed], jobs.leased_us[failed]
+            reliability.fail(
+                jobs.node[failed], lines.submitter[line], lines.kin[line], leased_us, state.time_us
+            )
+        rows = rows[(ended.exit_code == 0) & (ended.cause == model.CAUSE_EXITED)]
+    else:
+        rows = rows[ended.cause == model.CAUSE_EXITED]
+    reliability.succeed(jobs.node[rows], lines.submitter.take(jobs.line[rows]), jobs.leased_us[rows])
 
 
 def _cancel(state: State, numbers: Column, cause: int) -> None:

@@ -87,6 +87,8 @@ class Lines(Table):
         "spread": "?",
         "allows_lost": "?",
         "local_wait_us": "i8",
+        "submitter": "i4",
+        "kin": "u8",
     }
     MATRICES: ClassVar = {"avoided": ("i4", limits.AVOIDED_NODES)}
     queue: Column
@@ -122,6 +124,9 @@ class Lines(Table):
     spread: Column
     allows_lost: Column
     local_wait_us: Column
+    # See moorage_core.reliability.
+    submitter: Column
+    kin: Column
     # Node numbers plus 1, so that 0 is none.
     avoided: Column
 

@@ -13,6 +13,7 @@ from moorage_core.resources import (
     CLUSTER_LABEL,
     DEFAULT_POOL,
     GPU_COLUMN,
+    JOBS_COLUMN,
     MODEL_LABEL,
     POOL_LABEL,
     RACK_LABEL,
@@ -21,6 +22,7 @@ from moorage_core.resources import (
 from moorage_core.table import Interned, Table, add_rows
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
+from moorage_wire.health_pb2 import HEALTH_QUARANTINED, Case
 
 NO_RACK = -1
 
@@ -56,6 +58,8 @@ class Nodes(Table):
         "usable": "?",
         "cordon": "u1",
         "closed": "?",
+        "quarantined": "?",
+        "slots": "i8",
         "open": "?",
         "runs_images": "?",
         "runs_pods": "?",
@@ -79,7 +83,10 @@ class Nodes(Table):
     cordon: Column
     # By its executor.
     closed: Column
-    # Usable, not closed, and under no cordon.
+    quarantined: Column
+    # While it is being tried, the most jobs that it may hold; otherwise 0.
+    slots: Column
+    # Usable, not closed, not in quarantine, and under no cordon.
     open: Column
     runs_images: Column
     runs_pods: Column
@@ -139,12 +146,19 @@ class Nodes(Table):
             executor.cordon = change.cordon
         self._reopen(executor)
 
+    def set_health(self, node: int, case: Case, resources: Resources) -> None:
+        after = case.health == HEALTH_QUARANTINED, case.slots
+        if (self.quarantined[node], self.slots[node]) != after:
+            self.quarantined[node], self.slots[node] = after
+            self._size_up(node, resources)
+            self._reopen(self.executor_of(node))
+
     def measure(self, resources: Resources) -> None:
         """After the columns have changed. Bookings keep their columns, if those are still there."""
         self.set_width("used", len(resources))
         self.set_width("capacity", len(resources))
-        for number, node in enumerate(self.described):
-            self.capacity[number] = resources.on_node(node.capacity)
+        for number in range(len(self.described)):
+            self._size_up(number, resources)
         self.layouts += 1
 
     def book(self, nodes: Column, amounts: Column, devices: Column) -> None:
@@ -158,12 +172,18 @@ class Nodes(Table):
     def gpus(self, nodes: Column | slice = slice(None)) -> Column:
         return self.capacity[nodes, GPU_COLUMN] // MILLI
 
+    def _size_up(self, node: int, resources: Resources) -> None:
+        self.capacity[node] = resources.on_node(self.described[node].capacity)
+        if slots := self.slots[node]:
+            self.capacity[node, JOBS_COLUMN] = min(self.capacity[node, JOBS_COLUMN], slots)
+
     def _reopen(self, executor: Executor) -> None:
         own = list(executor.nodes.values())
         self.usable[own] = self.offered[own] & (executor.state == log.EXECUTOR_READY)
         self.open[own] = (
             self.usable[own] & ~self.closed[own] & (self.cordon[own] == 0) & (not executor.cordon)
         )
+        self.open[own] &= ~self.quarantined[own]
         self.layouts += 1
 
     def _describe(self, number: int, node: model.Node, resources: Resources) -> None:
@@ -187,7 +207,7 @@ class Nodes(Table):
         self.cluster[number] = self.clusters.intern(cluster)
         self.rack[number] = self.racks.intern((cluster, rack)) if rack else NO_RACK
         self.gpu_model[number] = self.models.intern(node.labels.get(MODEL_LABEL, "").lower())
-        self.capacity[number] = resources.on_node(node.capacity)
+        self._size_up(number, resources)
         self.widen("device_used", node.capacity.get(GPU, 0) // MILLI)
 
 

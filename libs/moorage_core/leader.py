@@ -17,6 +17,7 @@ from moorage_core.decide import (
     executors,
     inspect,
     permissions,
+    quarantine,
     queues,
     reports,
     retention,
@@ -32,6 +33,7 @@ from moorage_core.decide.timeouts import late_gangs
 from moorage_core.draft import SCHEDULER, Draft
 from moorage_core.errors import Conflict, InvalidInput, MoorageError, Unavailable
 from moorage_core.explain import explain, explain_job, scheduling_report
+from moorage_core.health_reports import health_alerts
 from moorage_core.liveness import Liveness
 from moorage_core.locality import declaring, listing
 from moorage_core.overview import list_nodes, overview
@@ -90,6 +92,7 @@ class Leader:
         self.planner = Planner(state, self.policies.rules, stopwatch)
         self.load = self.planner.load
         self._resolver = Resolver(state)
+        self.reviews = quarantine.Reviews(state)
         self.latest_round: Round | None = None
         self._cleaned_period = state.time_us // (limits.QUEUE_CLEANUP_SECONDS * 1_000_000)
 
@@ -98,6 +101,8 @@ class Leader:
         return self._resolver.has_work() or self._needs_round(now_us)
 
     def _needs_round(self, now_us: int) -> bool:
+        if self.reviews.due_us() <= now_us:
+            return True
         return self.planner.rules is not self.policies.rules or self.planner.has_work(now_us)
 
     def timers(self, now_us: int) -> list[commands.Command]:
@@ -136,6 +141,8 @@ class Leader:
     def run_round(self, draft: Draft) -> Round:
         started, state, planner = self._stopwatch(), self.state, self.planner
         planner.rules = self.policies.rules
+        if self.reviews.due_us() <= state.time_us:
+            self.reviews.review(draft, planner.rules.quarantine)
         action_seconds, placed, preempted = [0.0] * len(ACTIONS), 0, 0
         optimised = 0
         for deltas in run_passes(planner, draft):
@@ -218,6 +225,8 @@ class Leader:
                 self.policies.follow_file(draft, command.policy_file)
             case "cordon":
                 return Reply(cordoned=cordons.cordon(draft, command.cordon))
+            case "release_nodes":
+                return Reply(released=quarantine.release(draft, command.release_nodes))
             case "register":
                 registered = executors.register(draft, command.register, self.liveness.is_connected)
                 self.liveness.hear_from(command.register.executor)
@@ -289,6 +298,7 @@ class Leader:
     def _status(self) -> api.Status:
         status = overview(self.state)
         status.policy_error = self.policies.error
+        status.alerts.extend(health_alerts(self.state))
         silent = {executor.name for executor in self.liveness.silent(self.state)}
         for executor in status.executors:
             if executor.name in silent:

@@ -2,6 +2,7 @@
 
 import signal
 
+from moorage_wire import health_pb2 as health
 from moorage_wire import model_pb2 as model
 from moorage_wire.model_pb2 import CANCELLED, FAILED, LEASED, PREEMPTED, QUEUED, RUNNING, SUCCEEDED
 
@@ -28,6 +29,9 @@ MOVES: dict[model.JobState, tuple[model.JobState, ...]] = {
 }
 
 STATE_NAMES: dict[int, str] = {number: name.lower() for name, number in model.JobState.items() if number}
+HEALTH_NAMES: dict[int, str] = {
+    number: name.removeprefix("HEALTH_").lower().replace("_", "-") for name, number in health.Health.items()
+}
 
 _CAUSE_WORDS: dict[int, str] = {
     model.CAUSE_START_FAILED: "could not start",

@@ -75,6 +75,9 @@ HOST_PORTS = 64
 TOPOLOGIES = 256
 PRIORITY_CLASSES = 32
 RESERVATIONS = 32
+# In a row, before a node can be quarantined; and the kinds of job that are kept off one suspect.
+FAILURES_FOR_QUARANTINE = 8
+KINDS_KEPT_OFF = 32
 # The latest jobs from which the mix of requests is learned, and the most of one sweep or gang among them.
 MIX_JOBS = 8_192
 MIX_JOBS_PER_SPEC = 256

@@ -11,6 +11,7 @@ from moorage_core.quantities import GPU, MILLI
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
+QUARANTINED = "in quarantine"
 _WHOLE_NUMBER = re.compile(r"[-+]?\d{1,18}", re.ASCII)
 
 
@@ -23,6 +24,7 @@ def in_pool(nodes: Nodes, shape: log.Shape) -> Column:
 def filters(nodes: Nodes, shape: log.Shape) -> Iterator[tuple[str, Column]]:
     """For each filter, what is wrong with the nodes that it rules out, and the nodes that it lets through."""
     yield from lasting_filters(nodes, shape)
+    yield QUARANTINED, ~nodes.quarantined
     yield "cordoned", nodes.open
 
 

@@ -10,6 +10,7 @@ from moorage_core.table import add_rows
 from moorage_wire import api_pb2 as api
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
+from moorage_wire.health_pb2 import Case
 
 EXECUTOR_STATE_NAMES: dict[int, str] = {
     log.EXECUTOR_READY: "ready",
@@ -82,6 +83,7 @@ def overview(state: State) -> api.Status:
             leased=jobs[model.LEASED],
             running=jobs[model.RUNNING],
             allocated=named(state, queues.used[number]),
+            success=state.reliability.queue_success(name),
             dominant_share=(queues.used[family].sum(axis=0) * scales.get(queues.pool_of(name), 0.0)).max(),
         )
 
@@ -105,6 +107,7 @@ def overview(state: State) -> api.Status:
 
 def list_nodes(state: State, request: api.ListNodesRequest) -> api.ListNodesResponse:
     nodes, response, size = state.nodes, api.ListNodesResponse(), 0
+    cases, success, sound = state.reliability.cases, state.reliability.node_success().tolist(), Case()
     for number in (np.flatnonzero(nodes.offered[request.start :]) + request.start).tolist():
         executor = nodes.executor_of(number)
         if request.executor not in ("", executor.name):
@@ -119,5 +122,8 @@ def list_nodes(state: State, request: api.ListNodesRequest) -> api.ListNodesResp
             cordon=max(executor.cordon, nodes.cordon[number].item(), int(nodes.closed[number])),
             jobs=nodes.used[number, JOBS_COLUMN],
             allocated=named(state, nodes.used[number]),
+            health=cases.get(number, sound).health,
+            success=success[number],
+            probe_us=cases.get(number, sound).until_us,
         ).ByteSize()
     return response

@@ -34,6 +34,7 @@ def capture(state: State) -> list[bytes]:
         gatherings=state.gatherings.messages(),
         retry_policies=state.retry_policies.values(),
         data=state.data.message(),
+        reliability=state.reliability.message(),
         job_count=state.jobs.size,
         columns=(log.Column(name=name, type=kind) for name, kind in Jobs.COLUMNS.items()),
     )
@@ -94,6 +95,9 @@ def restore(data: bytes) -> State:
         state.change_executor(change)
     for cordon in head.cordons:
         state.nodes.set_cordon(cordon)
+    state.reliability.restore(head.reliability)
+    for node, case in state.reliability.cases.items():
+        state.nodes.set_health(node, case, state.resources)
     state.policy.CopyFrom(head.policy)
     state.claims = Claimed.of(head.claims)
     state.dependencies.add(head.dependencies)

@@ -14,6 +14,7 @@ from moorage_core.jobs import Jobs, holds_node
 from moorage_core.locality.catalogue import Catalogue
 from moorage_core.queues import STATE_COUNT, Queues
 from moorage_core.references import DEFAULT_QUEUE, EVERYONE
+from moorage_core.reliability import Reliability, kin_of
 from moorage_core.resources import GPU_COLUMN, JOBS_COLUMN, Resources, is_implied
 from moorage_core.table import Interned, add_rows
 from moorage_wire import log_pb2 as log
@@ -38,6 +39,7 @@ class State:
 
         self.resources = Resources({})
         self.nodes = Nodes()
+        self.reliability = Reliability()
         self.queues = Queues()
         anyone_submits = model.Permission(subjects=[model.Subject(group=EVERYONE)], verbs=[model.VERB_SUBMIT])
         self.queues.save(
@@ -75,6 +77,8 @@ class State:
             self._add_resources(filter(is_implied, terms.shape.requests))
             shape = self.shapes.number(terms.shape, self.resources)
             self.lines.add(line, self.queues.number(terms.queue), self.users.intern(user), shape)
+            self.lines.submitter[number] = self.reliability.submitters.number(terms.queue, user)
+            self.lines.kin[number] = kin_of(terms.queue, user, self.shapes.encoded.keys[shape])
         return number
 
     def rebuild(self, lines: list[log.Line], job_sets: list[str]) -> None:
@@ -105,6 +109,7 @@ class State:
         busy = np.flatnonzero(nodes.used[:, JOBS_COLUMN])
         models = nodes.gpu_model[busy]
         nodes.change_executor(change, self.resources)
+        self.reliability.records.extend(nodes.size - self.reliability.records.size)
         self.queues.widen("gpus", len(nodes.models))
         if (nodes.gpu_model[busy] != models).any():
             self._rebook()

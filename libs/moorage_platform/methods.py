@@ -100,6 +100,7 @@ SERVICES: dict[str, dict[str, Rule]] = {
         "GetPolicy": Rule("user", (model.RIGHT_POLICY, model.RIGHT_QUEUES, model.RIGHT_WATCH)),
         "ApplyPolicy": POLICY,
         "CordonNodes": NODES,
+        "ReleaseNodes": NODES,
         "ForgetExecutor": NODES,
         "Profile": Rule("user", (model.RIGHT_PROFILE,)),
     },

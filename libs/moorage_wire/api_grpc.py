@@ -12,6 +12,7 @@ if typing.TYPE_CHECKING:
 import moorage_wire.access_pb2
 import moorage_wire.data_pb2
 import moorage_wire.files_pb2
+import moorage_wire.health_pb2
 import moorage_wire.load_pb2
 import moorage_wire.model_pb2
 import moorage_wire.telemetry_pb2
@@ -178,6 +179,10 @@ class MoorageBase(abc.ABC):
 
     @abc.abstractmethod
     async def CordonNodes(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.CordonRequest, moorage_wire.api_pb2.CordonResponse]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def ReleaseNodes(self, stream: 'grpclib.server.Stream[moorage_wire.health_pb2.ReleaseNodesRequest, moorage_wire.health_pb2.ReleaseNodesResponse]') -> None:
         pass
 
     @abc.abstractmethod
@@ -437,6 +442,12 @@ class MoorageBase(abc.ABC):
                 grpclib.const.Cardinality.UNARY_UNARY,
                 moorage_wire.api_pb2.CordonRequest,
                 moorage_wire.api_pb2.CordonResponse,
+            ),
+            '/moorage.v1.Moorage/ReleaseNodes': grpclib.const.Handler(
+                self.ReleaseNodes,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.health_pb2.ReleaseNodesRequest,
+                moorage_wire.health_pb2.ReleaseNodesResponse,
             ),
             '/moorage.v1.Moorage/ForgetExecutor': grpclib.const.Handler(
                 self.ForgetExecutor,
@@ -707,6 +718,12 @@ class MoorageStub:
             '/moorage.v1.Moorage/CordonNodes',
             moorage_wire.api_pb2.CordonRequest,
             moorage_wire.api_pb2.CordonResponse,
+        )
+        self.ReleaseNodes = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/ReleaseNodes',
+            moorage_wire.health_pb2.ReleaseNodesRequest,
+            moorage_wire.health_pb2.ReleaseNodesResponse,
         )
         self.ForgetExecutor = grpclib.client.UnaryUnaryMethod(
             channel,

@@ -1,6 +1,7 @@
 from moorage_wire import access_pb2 as _access_pb2
 from moorage_wire import data_pb2 as _data_pb2
 from moorage_wire import files_pb2 as _files_pb2
+from moorage_wire import health_pb2 as _health_pb2
 from moorage_wire import load_pb2 as _load_pb2
 from moorage_wire import model_pb2 as _model_pb2
 from moorage_wire import telemetry_pb2 as _telemetry_pb2
@@ -489,7 +490,7 @@ class Status(_message.Message):
     def __init__(self, incarnation: _Optional[str] = ..., leader: _Optional[str] = ..., epoch: _Optional[int] = ..., position: _Optional[int] = ..., queues: _Optional[_Iterable[_Union[QueueStatus, _Mapping]]] = ..., executors: _Optional[_Iterable[_Union[ExecutorStatus, _Mapping]]] = ..., capacity: _Optional[_Mapping[str, int]] = ..., allocated: _Optional[_Mapping[str, int]] = ..., alerts: _Optional[_Iterable[str]] = ..., user: _Optional[str] = ..., policy_revision: _Optional[int] = ..., policy_error: _Optional[str] = ...) -> None: ...
 
 class QueueStatus(_message.Message):
-    __slots__ = ("queue", "queued", "leased", "running", "allocated", "dominant_share")
+    __slots__ = ("queue", "queued", "leased", "running", "allocated", "dominant_share", "success")
     class AllocatedEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -503,13 +504,15 @@ class QueueStatus(_message.Message):
     RUNNING_FIELD_NUMBER: _ClassVar[int]
     ALLOCATED_FIELD_NUMBER: _ClassVar[int]
     DOMINANT_SHARE_FIELD_NUMBER: _ClassVar[int]
+    SUCCESS_FIELD_NUMBER: _ClassVar[int]
     queue: _model_pb2.Queue
     queued: int
     leased: int
     running: int
     allocated: _containers.ScalarMap[str, int]
     dominant_share: float
-    def __init__(self, queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., queued: _Optional[int] = ..., leased: _Optional[int] = ..., running: _Optional[int] = ..., allocated: _Optional[_Mapping[str, int]] = ..., dominant_share: _Optional[float] = ...) -> None: ...
+    success: float
+    def __init__(self, queue: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., queued: _Optional[int] = ..., leased: _Optional[int] = ..., running: _Optional[int] = ..., allocated: _Optional[_Mapping[str, int]] = ..., dominant_share: _Optional[float] = ..., success: _Optional[float] = ...) -> None: ...
 
 class ExecutorStatus(_message.Message):
     __slots__ = ("name", "state", "nodes", "jobs", "capacity", "allocated", "cordon")
@@ -620,7 +623,7 @@ class ListNodesResponse(_message.Message):
     def __init__(self, nodes: _Optional[_Iterable[_Union[NodeStatus, _Mapping]]] = ..., next: _Optional[int] = ...) -> None: ...
 
 class NodeStatus(_message.Message):
-    __slots__ = ("node", "executor", "state", "cordon", "jobs", "allocated", "load", "hot")
+    __slots__ = ("node", "executor", "state", "cordon", "jobs", "allocated", "load", "hot", "health", "success", "probe_us")
     class AllocatedEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -643,6 +646,9 @@ class NodeStatus(_message.Message):
     ALLOCATED_FIELD_NUMBER: _ClassVar[int]
     LOAD_FIELD_NUMBER: _ClassVar[int]
     HOT_FIELD_NUMBER: _ClassVar[int]
+    HEALTH_FIELD_NUMBER: _ClassVar[int]
+    SUCCESS_FIELD_NUMBER: _ClassVar[int]
+    PROBE_US_FIELD_NUMBER: _ClassVar[int]
     node: _model_pb2.Node
     executor: str
     state: str
@@ -651,7 +657,10 @@ class NodeStatus(_message.Message):
     allocated: _containers.ScalarMap[str, int]
     load: _containers.ScalarMap[str, float]
     hot: bool
-    def __init__(self, node: _Optional[_Union[_model_pb2.Node, _Mapping]] = ..., executor: _Optional[str] = ..., state: _Optional[str] = ..., cordon: _Optional[_Union[_model_pb2.Cordon, str]] = ..., jobs: _Optional[int] = ..., allocated: _Optional[_Mapping[str, int]] = ..., load: _Optional[_Mapping[str, float]] = ..., hot: _Optional[bool] = ...) -> None: ...
+    health: _health_pb2.Health
+    success: float
+    probe_us: int
+    def __init__(self, node: _Optional[_Union[_model_pb2.Node, _Mapping]] = ..., executor: _Optional[str] = ..., state: _Optional[str] = ..., cordon: _Optional[_Union[_model_pb2.Cordon, str]] = ..., jobs: _Optional[int] = ..., allocated: _Optional[_Mapping[str, int]] = ..., load: _Optional[_Mapping[str, float]] = ..., hot: _Optional[bool] = ..., health: _Optional[_Union[_health_pb2.Health, str]] = ..., success: _Optional[float] = ..., probe_us: _Optional[int] = ...) -> None: ...
 
 class CordonRequest(_message.Message):
     __slots__ = ("request_id", "executor", "nodes", "cordon", "force")

@@ -26,12 +26,13 @@ from moorage_wire import access_pb2 as moorage__wire_dot_access__pb2
 from moorage_wire import api_pb2 as moorage__wire_dot_api__pb2
 from moorage_wire import data_pb2 as moorage__wire_dot_data__pb2
 from moorage_wire import executor_pb2 as moorage__wire_dot_executor__pb2
+from moorage_wire import health_pb2 as moorage__wire_dot_health__pb2
 from moorage_wire import load_pb2 as moorage__wire_dot_load__pb2
 from moorage_wire import log_pb2 as moorage__wire_dot_log__pb2
 from moorage_wire import model_pb2 as moorage__wire_dot_model__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bmoorage_wire/commands.proto\x12\nmoorage.v1\x1a\x19moorage_wire/access.proto\x1a\x16moorage_wire/api.proto\x1a\x17moorage_wire/data.proto\x1a\x1bmoorage_wire/executor.proto\x1a\x17moorage_wire/load.proto\x1a\x16moorage_wire/log.proto\x1a\x18moorage_wire/model.proto\"\xc9\x12\n\x07\x43ommand\x12\n\n\x02id\x18\x01 \x01(\x0c\x12\r\n\x05\x61\x63tor\x18\x02 \x01(\t\x12\x13\n\x0btraceparent\x18\x03 \x01(\t\x12\'\n\x06submit\x18\x04 \x01(\x0b\x32\x15.moorage.v1.SubmittedH\x00\x12\x34\n\x0b\x63hange_jobs\x18\x1a \x01(\x0b\x32\x1d.moorage.v1.ChangeJobsRequestH\x00\x12\x33\n\x10save_application\x18\x1b \x01(\x0b\x32\x17.moorage.v1.ApplicationH\x00\x12\x35\n\x12switch_application\x18\x1c \x01(\x0b\x32\x17.moorage.v1.ApplicationH\x00\x12\x33\n\x10get_applications\x18\x1d \x01(\x0b\x32\x17.moorage.v1.ApplicationH\x00\x12\x38\n\rregister_data\x18Z \x01(\x0b\x32\x1f.moorage.v1.RegisterDataRequestH\x00\x12\x34\n\x0bremove_data\x18[ \x01(\x0b\x32\x1d.moorage.v1.RemoveDataRequestH\x00\x12\x30\n\tlist_data\x18\\ \x01(\x0b\x32\x1b.moorage.v1.ListDataRequestH\x00\x12\x34\n\x0blist_chunks\x18] \x01(\x0b\x32\x1d.moorage.v1.ListChunksRequestH\x00\x12\'\n\x06\x63\x61ncel\x18\x05 \x01(\x0b\x32\x15.moorage.v1.SelectionH\x00\x12(\n\x07preempt\x18( \x01(\x0b\x32\x15.moorage.v1.SelectionH\x00\x12\x36\n\x13\x63reate_retry_policy\x18) \x01(\x0b\x32\x17.moorage.v1.RetryPolicyH\x00\x12\x36\n\x13update_retry_policy\x18* \x01(\x0b\x32\x17.moorage.v1.RetryPolicyH\x00\x12\x1d\n\x13\x64\x65lete_retry_policy\x18+ \x01(\tH\x00\x12\x1c\n\x12get_retry_policies\x18, \x01(\tH\x00\x12)\n\x0c\x63reate_queue\x18\x06 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12)\n\x0cupdate_queue\x18\x07 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12)\n\x0c\x64\x65lete_queue\x18\x08 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12%\n\x08register\x18\t \x01(\x0b\x32\x11.moorage.v1.HelloH\x00\x12$\n\x06report\x18\n \x01(\x0b\x32\x12.moorage.v1.ReportH\x00\x12/\n\x0c\x63hange_nodes\x18\x32 \x01(\x0b\x32\x17.moorage.v1.ChangeNodesH\x00\x12&\n\x07inspect\x18\x0b \x01(\x0b\x32\x13.moorage.v1.InspectH\x00\x12&\n\x07\x65xplain\x18\x0c \x01(\x0b\x32\x13.moorage.v1.ExplainH\x00\x12\x32\n\nget_status\x18\r \x01(\x0b\x32\x1c.moorage.v1.GetStatusRequestH\x00\x12\x32\n\nlist_nodes\x18\x0e \x01(\x0b\x32\x1c.moorage.v1.ListNodesRequestH\x00\x12\x32\n\nget_policy\x18\x11 \x01(\x0b\x32\x1c.moorage.v1.GetPolicyRequestH\x00\x12\x36\n\x0c\x61pply_policy\x18\x12 \x01(\x0b\x32\x1e.moorage.v1.ApplyPolicyRequestH\x00\x12+\n\x06\x63ordon\x18\x13 \x01(\x0b\x32\x19.moorage.v1.CordonRequestH\x00\x12<\n\x0f\x66orget_executor\x18\x14 \x01(\x0b\x32!.moorage.v1.ForgetExecutorRequestH\x00\x12\x34\n\x0b\x65xplain_job\x18\x15 \x01(\x0b\x32\x1d.moorage.v1.ExplainJobRequestH\x00\x12\x32\n\nget_report\x18\x16 \x01(\x0b\x32\x1c.moorage.v1.GetReportRequestH\x00\x12+\n\nname_nodes\x18\x19 \x01(\x0b\x32\x15.moorage.v1.NameNodesH\x00\x12,\n\rget_job_loads\x18P \x01(\x0b\x32\x13.moorage.v1.ExplainH\x00\x12\x32\n\x0e\x66ind_idle_gpus\x18Q \x01(\x0b\x32\x18.moorage.v1.FindIdleGpusH\x00\x12\x30\n\x0b\x63reate_user\x18o \x01(\x0b\x32\x19.moorage.v1.AccountChangeH\x00\x12\x30\n\x0bupdate_user\x18p \x01(\x0b\x32\x19.moorage.v1.AccountChangeH\x00\x12\x15\n\x0b\x64\x65lete_user\x18q \x01(\tH\x00\x12\x31\n\x0c\x63reate_group\x18r \x01(\x0b\x32\x19.moorage.v1.AccountChangeH\x00\x12\x31\n\x0cupdate_group\x18s \x01(\x0b\x32\x19.moorage.v1.AccountChangeH\x00\x12\x16\n\x0c\x64\x65lete_group\x18t \x01(\tH\x00\x12\'\n\x05token\x18u \x01(\x0b\x32\x16.moorage.v1.TokenOrderH\x00\x12)\n\x05grant\x18v \x01(\x0b\x32\x18.moorage.v1.GrantRequestH\x00\x12(\n\x0b\x63laim_token\x18w \x01(\x0b\x32\x11.moorage.v1.TokenH\x00\x12\x31\n\rlose_executor\x18\x0f \x01(\x0b\x32\x18.moorage.v1.LoseExecutorH\x00\x12 \n\x04tidy\x18\x10 \x01(\x0b\x32\x10.moorage.v1.TidyH\x00\x12$\n\x06\x65xpire\x18\x17 \x01(\x0b\x32\x12.moorage.v1.ExpireH\x00\x12\x35\n\x0bpolicy_file\x18\x18 \x01(\x0b\x32\x1e.moorage.v1.ApplyPolicyRequestH\x00\x12 \n\x05waits\x18\x1e \x03(\x0b\x32\x11.moorage.v1.Waits\x12\x13\n\x0bresume_from\x18\x1f \x01(\x03\x12\x13\n\x06reason\x18- \x01(\tH\x01\x88\x01\x01\x12&\n\x08standing\x18n \x01(\x0b\x32\x14.moorage.v1.StandingB\x07\n\x05orderB\t\n\x07_reason\"Q\n\x08Standing\x12\x0e\n\x06groups\x18\x01 \x03(\t\x12!\n\x06rights\x18\x02 \x03(\x0e\x32\x11.moorage.v1.Right\x12\x12\n\nexpires_us\x18\x03 \x01(\x03\"Y\n\nTokenOrder\x12\x30\n\x06\x63reate\x18\x01 \x01(\x0b\x32\x1e.moorage.v1.CreateTokenRequestH\x00\x12\x10\n\x06revoke\x18\x02 \x01(\tH\x00\x42\x07\n\x05order\"Y\n\x05Waits\x12\r\n\x05\x65ntry\x18\x01 \x01(\r\x12\x0c\n\x04held\x18\x02 \x01(\x08\x12%\n\x05\x61\x66ter\x18\x03 \x03(\x0b\x32\x16.moorage.v1.Dependency\x12\x0c\n\x04\x64\x61ta\x18Z \x03(\t\"=\n\x0c\x41pplications\x12-\n\x0c\x61pplications\x18\x01 \x03(\x0b\x32\x17.moorage.v1.Application\":\n\rRetryPolicies\x12)\n\x08policies\x18\x01 \x03(\x0b\x32\x17.moorage.v1.RetryPolicy\"O\n\nChangeStep\x12.\n\x06\x63ounts\x18\x01 \x01(\x0b\x32\x1e.moorage.v1.ChangeJobsResponse\x12\x11\n\tmore_from\x18\x02 \x01(\x03\"b\n\x06Report\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\x04\x12$\n\x07reports\x18\x03 \x01(\x0b\x32\x13.moorage.v1.Reports\x12\x0f\n\x07\x63leared\x18\x04 \x01(\x08\"Z\n\x0b\x43hangeNodes\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\x04\x12(\n\x07\x63hanges\x18\x03 \x01(\x0b\x32\x17.moorage.v1.NodeChanges\"|\n\x07Inspect\x12(\n\tselection\x18\x01 \x01(\x0b\x32\x15.moorage.v1.Selection\x12\x13\n\x0b\x61llow_empty\x18\x02 \x01(\x08\x12\x1e\n\x04verb\x18n \x01(\x0e\x32\x10.moorage.v1.Verb\x12\x12\n\neverything\x18o \x01(\x08\"\x17\n\x07\x45xplain\x12\x0c\n\x04jobs\x18\x01 \x03(\x03\" \n\x0c\x46indIdleGpus\x12\x10\n\x08least_us\x18\x01 \x01(\x03\"\x1a\n\tNameNodes\x12\r\n\x05\x66irst\x18\x01 \x01(\r\"1\n\x0cLoseExecutor\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\x04\"\x08\n\x06\x45xpire\"\x1a\n\x04Tidy\x12\x12\n\nspec_floor\x18\x01 \x01(\x04\"\xbc\t\n\x05Reply\x12\x10\n\x08position\x18\x01 \x01(\x04\x12&\n\x07refusal\x18\x02 \x01(\x0b\x32\x13.moorage.v1.RefusalH\x00\x12(\n\x08\x61\x64mitted\x18\x03 \x01(\x0b\x32\x14.moorage.v1.AdmittedH\x00\x12(\n\x06\x63\x61ncel\x18\x04 \x01(\x0b\x32\x16.moorage.v1.CancelStepH\x00\x12\"\n\x05queue\x18\x05 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12,\n\nregistered\x18\x06 \x01(\x0b\x32\x16.moorage.v1.RegisteredH\x00\x12,\n\ninspection\x18\x07 \x01(\x0b\x32\x16.moorage.v1.InspectionH\x00\x12.\n\x0b\x65xplanation\x18\x08 \x01(\x0b\x32\x17.moorage.v1.ExplanationH\x00\x12$\n\x06status\x18\t \x01(\x0b\x32\x12.moorage.v1.StatusH\x00\x12+\n\nnode_names\x18\n \x01(\x0b\x32\x15.moorage.v1.NodeNamesH\x00\x12$\n\x06policy\x18\x0b \x01(\x0b\x32\x12.moorage.v1.PolicyH\x00\x12\x39\n\x0epolicy_applied\x18\x0c \x01(\x0b\x32\x1f.moorage.v1.ApplyPolicyResponseH\x00\x12.\n\x05nodes\x18\r \x01(\x0b\x32\x1d.moorage.v1.ListNodesResponseH\x00\x12.\n\x08\x63ordoned\x18\x0e \x01(\x0b\x32\x1a.moorage.v1.CordonResponseH\x00\x12.\n\x08\x65xecutor\x18\x0f \x01(\x0b\x32\x1a.moorage.v1.ExecutorStatusH\x00\x12\x1e\n\x03why\x18\x10 \x01(\x0b\x32\x0f.moorage.v1.WhyH\x00\x12.\n\x06report\x18\x11 \x01(\x0b\x32\x1c.moorage.v1.SchedulingReportH\x00\x12)\n\x07\x63hanged\x18\x12 \x01(\x0b\x32\x16.moorage.v1.ChangeStepH\x00\x12\x30\n\x0c\x61pplications\x18\x13 \x01(\x0b\x32\x18.moorage.v1.ApplicationsH\x00\x12)\n\tjob_loads\x18P \x01(\x0b\x32\x14.moorage.v1.JobLoadsH\x00\x12\"\n\x04jobs\x18Q \x01(\x0b\x32\x12.moorage.v1.RangesH\x00\x12\x33\n\x0eretry_policies\x18( \x01(\x0b\x32\x19.moorage.v1.RetryPoliciesH\x00\x12\'\n\x08\x64\x61ta_set\x18Z \x01(\x0b\x32\x13.moorage.v1.DataSetH\x00\x12\x31\n\tdata_sets\x18[ \x01(\x0b\x32\x1c.moorage.v1.ListDataResponseH\x00\x12\x30\n\x06\x63hunks\x18\\ \x01(\x0b\x32\x1e.moorage.v1.ListChunksResponseH\x00\x12 \n\x04user\x18n \x01(\x0b\x32\x10.moorage.v1.UserH\x00\x12\"\n\x05group\x18o \x01(\x0b\x32\x11.moorage.v1.GroupH\x00\x12\"\n\x05token\x18p \x01(\x0b\x32\x11.moorage.v1.TokenH\x00\x42\x08\n\x06\x61nswer\"(\n\x07Refusal\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x92\x01\n\x08\x41\x64mitted\x12\x11\n\tfirst_job\x18\x01 \x01(\x03\x12\x17\n\x0f\x64uplicate_entry\x18\x02 \x03(\r\x12\x17\n\x0f\x64uplicate_first\x18\x03 \x03(\x03\x12\x17\n\x0f\x64uplicate_count\x18\x04 \x03(\r\x12\x14\n\x0cmember_entry\x18( \x03(\r\x12\x12\n\nmember_job\x18) \x03(\x03\"F\n\nCancelStep\x12*\n\x06\x63ounts\x18\x01 \x01(\x0b\x32\x1a.moorage.v1.CancelResponse\x12\x0c\n\x04more\x18\x02 \x01(\x08\"?\n\nRegistered\x12\x0f\n\x07session\x18\x01 \x01(\x04\x12 \n\x05stale\x18\x02 \x01(\x0b\x32\x11.moorage.v1.Stops\"&\n\x06Ranges\x12\r\n\x05\x66irst\x18\x01 \x01(\x0c\x12\r\n\x05\x63ount\x18\x02 \x01(\x0c\"\xfc\x01\n\nInspection\x12 \n\x04jobs\x18\x01 \x01(\x0b\x32\x12.moorage.v1.Ranges\x12&\n\nunfinished\x18\x02 \x01(\x0b\x32\x12.moorage.v1.Ranges\x12&\n\x08progress\x18\x03 \x01(\x0b\x32\x14.moorage.v1.Progress\x12%\n\tforgotten\x18\x04 \x01(\x0b\x32\x12.moorage.v1.Ranges\x12\x15\n\runknown_names\x18\x05 \x03(\t\x12\x16\n\x0e\x66irst_position\x18\x06 \x01(\x04\x12&\n\x05\x66irst\x18\x07 \x01(\x0b\x32\x17.moorage.v1.Whereabouts\"\x9c\x01\n\x0bWhereabouts\x12\x0b\n\x03job\x18\x01 \x01(\x03\x12#\n\x05state\x18\x02 \x01(\x0e\x32\x14.moorage.v1.JobState\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\r\x12\x10\n\x08\x65xecutor\x18\x04 \x01(\t\x12\x13\n\x0bgroup_first\x18\x05 \x01(\x03\x12\x12\n\ngroup_size\x18\x06 \x01(\r\x12\x0f\n\x07in_gang\x18\x07 \x01(\x08\".\n\x0b\x45xplanation\x12\x0f\n\x07reasons\x18\x01 \x03(\t\x12\x0e\n\x06reason\x18\x02 \x03(\r\"+\n\tNodeNames\x12\x10\n\x08\x65xecutor\x18\x01 \x03(\t\x12\x0c\n\x04node\x18\x02 \x03(\t\"0\n\tHeartbeat\x12\x11\n\texecutors\x18\x01 \x03(\t\x12\x10\n\x08\x64\x65parted\x18\x02 \x03(\t\"\xe4\x02\n\x05Pulse\x12\r\n\x05\x65poch\x18\x01 \x01(\x04\x12\x0e\n\x06leader\x18\x02 \x01(\t\x12\x10\n\x08position\x18\x03 \x01(\x04\x12\x15\n\rround_seconds\x18\x04 \x03(\x01\x12\x16\n\x0e\x63ommit_seconds\x18\x05 \x03(\x01\x12\x15\n\rexpiry_paused\x18\x06 \x01(\x08\x12\x18\n\x10silent_executors\x18\x07 \x01(\r\x12<\n\x0e\x61\x63tion_seconds\x18\x08 \x03(\x0b\x32$.moorage.v1.Pulse.ActionSecondsEntry\x12\x17\n\x0fpolicy_revision\x18\t \x01(\x04\x12\x16\n\x0epolicy_refused\x18\n \x01(\x08\x12%\n\x08\x64\x65served\x18\x82\x01 \x01(\x0b\x32\x12.moorage.v1.Shares\x1a\x34\n\x12\x41\x63tionSecondsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"k\n\x06Shares\x12\x31\n\x08\x62y_queue\x18\x01 \x03(\x0b\x32\x1f.moorage.v1.Shares.ByQueueEntry\x1a.\n\x0c\x42yQueueEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bmoorage_wire/commands.proto\x12\nmoorage.v1\x1a\x19moorage_wire/access.proto\x1a\x16moorage_wire/api.proto\x1a\x17moorage_wire/data.proto\x1a\x1bmoorage_wire/executor.proto\x1a\x19moorage_wire/health.proto\x1a\x17moorage_wire/load.proto\x1a\x16moorage_wire/log.proto\x1a\x18moorage_wire/model.proto\"\x83\x13\n\x07\x43ommand\x12\n\n\x02id\x18\x01 \x01(\x0c\x12\r\n\x05\x61\x63tor\x18\x02 \x01(\t\x12\x13\n\x0btraceparent\x18\x03 \x01(\t\x12\'\n\x06submit\x18\x04 \x01(\x0b\x32\x15.moorage.v1.SubmittedH\x00\x12\x34\n\x0b\x63hange_jobs\x18\x1a \x01(\x0b\x32\x1d.moorage.v1.ChangeJobsRequestH\x00\x12\x33\n\x10save_application\x18\x1b \x01(\x0b\x32\x17.moorage.v1.ApplicationH\x00\x12\x35\n\x12switch_application\x18\x1c \x01(\x0b\x32\x17.moorage.v1.ApplicationH\x00\x12\x33\n\x10get_applications\x18\x1d \x01(\x0b\x32\x17.moorage.v1.ApplicationH\x00\x12\x38\n\rregister_data\x18Z \x01(\x0b\x32\x1f.moorage.v1.RegisterDataRequestH\x00\x12\x34\n\x0bremove_data\x18[ \x01(\x0b\x32\x1d.moorage.v1.RemoveDataRequestH\x00\x12\x30\n\tlist_data\x18\\ \x01(\x0b\x32\x1b.moorage.v1.ListDataRequestH\x00\x12\x34\n\x0blist_chunks\x18] \x01(\x0b\x32\x1d.moorage.v1.ListChunksRequestH\x00\x12\'\n\x06\x63\x61ncel\x18\x05 \x01(\x0b\x32\x15.moorage.v1.SelectionH\x00\x12(\n\x07preempt\x18( \x01(\x0b\x32\x15.moorage.v1.SelectionH\x00\x12\x36\n\x13\x63reate_retry_policy\x18) \x01(\x0b\x32\x17.moorage.v1.RetryPolicyH\x00\x12\x36\n\x13update_retry_policy\x18* \x01(\x0b\x32\x17.moorage.v1.RetryPolicyH\x00\x12\x1d\n\x13\x64\x65lete_retry_policy\x18+ \x01(\tH\x00\x12\x1c\n\x12get_retry_policies\x18, \x01(\tH\x00\x12)\n\x0c\x63reate_queue\x18\x06 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12)\n\x0cupdate_queue\x18\x07 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12)\n\x0c\x64\x65lete_queue\x18\x08 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12%\n\x08register\x18\t \x01(\x0b\x32\x11.moorage.v1.HelloH\x00\x12$\n\x06report\x18\n \x01(\x0b\x32\x12.moorage.v1.ReportH\x00\x12/\n\x0c\x63hange_nodes\x18\x32 \x01(\x0b\x32\x17.moorage.v1.ChangeNodesH\x00\x12&\n\x07inspect\x18\x0b \x01(\x0b\x32\x13.moorage.v1.InspectH\x00\x12&\n\x07\x65xplain\x18\x0c \x01(\x0b\x32\x13.moorage.v1.ExplainH\x00\x12\x32\n\nget_status\x18\r \x01(\x0b\x32\x1c.moorage.v1.GetStatusRequestH\x00\x12\x32\n\nlist_nodes\x18\x0e \x01(\x0b\x32\x1c.moorage.v1.ListNodesRequestH\x00\x12\x32\n\nget_policy\x18\x11 \x01(\x0b\x32\x1c.moorage.v1.GetPolicyRequestH\x00\x12\x36\n\x0c\x61pply_policy\x18\x12 \x01(\x0b\x32\x1e.moorage.v1.ApplyPolicyRequestH\x00\x12+\n\x06\x63ordon\x18\x13 \x01(\x0b\x32\x19.moorage.v1.CordonRequestH\x00\x12<\n\x0f\x66orget_executor\x18\x14 \x01(\x0b\x32!.moorage.v1.ForgetExecutorRequestH\x00\x12\x34\n\x0b\x65xplain_job\x18\x15 \x01(\x0b\x32\x1d.moorage.v1.ExplainJobRequestH\x00\x12\x32\n\nget_report\x18\x16 \x01(\x0b\x32\x1c.moorage.v1.GetReportRequestH\x00\x12+\n\nname_nodes\x18\x19 \x01(\x0b\x32\x15.moorage.v1.NameNodesH\x00\x12,\n\rget_job_loads\x18P \x01(\x0b\x32\x13.moorage.v1.ExplainH\x00\x12\x32\n\x0e\x66ind_idle_gpus\x18Q \x01(\x0b\x32\x18.moorage.v1.FindIdleGpusH\x00\x12\x30\n\x0b\x63reate_user\x18o \x01(\x0b\x32\x19.moorage.v1.AccountChangeH\x00\x12\x30\n\x0bupdate_user\x18p \x01(\x0b\x32\x19.moorage.v1.AccountChangeH\x00\x12\x15\n\x0b\x64\x65lete_user\x18q \x01(\tH\x00\x12\x31\n\x0c\x63reate_group\x18r \x01(\x0b\x32\x19.moorage.v1.AccountChangeH\x00\x12\x31\n\x0cupdate_group\x18s \x01(\x0b\x32\x19.moorage.v1.AccountChangeH\x00\x12\x16\n\x0c\x64\x65lete_group\x18t \x01(\tH\x00\x12\'\n\x05token\x18u \x01(\x0b\x32\x16.moorage.v1.TokenOrderH\x00\x12)\n\x05grant\x18v \x01(\x0b\x32\x18.moorage.v1.GrantRequestH\x00\x12(\n\x0b\x63laim_token\x18w \x01(\x0b\x32\x11.moorage.v1.TokenH\x00\x12\x38\n\rrelease_nodes\x18R \x01(\x0b\x32\x1f.moorage.v1.ReleaseNodesRequestH\x00\x12\x31\n\rlose_executor\x18\x0f \x01(\x0b\x32\x18.moorage.v1.LoseExecutorH\x00\x12 \n\x04tidy\x18\x10 \x01(\x0b\x32\x10.moorage.v1.TidyH\x00\x12$\n\x06\x65xpire\x18\x17 \x01(\x0b\x32\x12.moorage.v1.ExpireH\x00\x12\x35\n\x0bpolicy_file\x18\x18 \x01(\x0b\x32\x1e.moorage.v1.ApplyPolicyRequestH\x00\x12 \n\x05waits\x18\x1e \x03(\x0b\x32\x11.moorage.v1.Waits\x12\x13\n\x0bresume_from\x18\x1f \x01(\x03\x12\x13\n\x06reason\x18- \x01(\tH\x01\x88\x01\x01\x12&\n\x08standing\x18n \x01(\x0b\x32\x14.moorage.v1.StandingB\x07\n\x05orderB\t\n\x07_reason\"Q\n\x08Standing\x12\x0e\n\x06groups\x18\x01 \x03(\t\x12!\n\x06rights\x18\x02 \x03(\x0e\x32\x11.moorage.v1.Right\x12\x12\n\nexpires_us\x18\x03 \x01(\x03\"Y\n\nTokenOrder\x12\x30\n\x06\x63reate\x18\x01 \x01(\x0b\x32\x1e.moorage.v1.CreateTokenRequestH\x00\x12\x10\n\x06revoke\x18\x02 \x01(\tH\x00\x42\x07\n\x05order\"Y\n\x05Waits\x12\r\n\x05\x65ntry\x18\x01 \x01(\r\x12\x0c\n\x04held\x18\x02 \x01(\x08\x12%\n\x05\x61\x66ter\x18\x03 \x03(\x0b\x32\x16.moorage.v1.Dependency\x12\x0c\n\x04\x64\x61ta\x18Z \x03(\t\"=\n\x0c\x41pplications\x12-\n\x0c\x61pplications\x18\x01 \x03(\x0b\x32\x17.moorage.v1.Application\":\n\rRetryPolicies\x12)\n\x08policies\x18\x01 \x03(\x0b\x32\x17.moorage.v1.RetryPolicy\"O\n\nChangeStep\x12.\n\x06\x63ounts\x18\x01 \x01(\x0b\x32\x1e.moorage.v1.ChangeJobsResponse\x12\x11\n\tmore_from\x18\x02 \x01(\x03\"b\n\x06Report\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\x04\x12$\n\x07reports\x18\x03 \x01(\x0b\x32\x13.moorage.v1.Reports\x12\x0f\n\x07\x63leared\x18\x04 \x01(\x08\"Z\n\x0b\x43hangeNodes\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\x04\x12(\n\x07\x63hanges\x18\x03 \x01(\x0b\x32\x17.moorage.v1.NodeChanges\"|\n\x07Inspect\x12(\n\tselection\x18\x01 \x01(\x0b\x32\x15.moorage.v1.Selection\x12\x13\n\x0b\x61llow_empty\x18\x02 \x01(\x08\x12\x1e\n\x04verb\x18n \x01(\x0e\x32\x10.moorage.v1.Verb\x12\x12\n\neverything\x18o \x01(\x08\"\x17\n\x07\x45xplain\x12\x0c\n\x04jobs\x18\x01 \x03(\x03\" \n\x0c\x46indIdleGpus\x12\x10\n\x08least_us\x18\x01 \x01(\x03\"\x1a\n\tNameNodes\x12\r\n\x05\x66irst\x18\x01 \x01(\r\"1\n\x0cLoseExecutor\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\x04\"\x08\n\x06\x45xpire\"\x1a\n\x04Tidy\x12\x12\n\nspec_floor\x18\x01 \x01(\x04\"\xf2\t\n\x05Reply\x12\x10\n\x08position\x18\x01 \x01(\x04\x12&\n\x07refusal\x18\x02 \x01(\x0b\x32\x13.moorage.v1.RefusalH\x00\x12(\n\x08\x61\x64mitted\x18\x03 \x01(\x0b\x32\x14.moorage.v1.AdmittedH\x00\x12(\n\x06\x63\x61ncel\x18\x04 \x01(\x0b\x32\x16.moorage.v1.CancelStepH\x00\x12\"\n\x05queue\x18\x05 \x01(\x0b\x32\x11.moorage.v1.QueueH\x00\x12,\n\nregistered\x18\x06 \x01(\x0b\x32\x16.moorage.v1.RegisteredH\x00\x12,\n\ninspection\x18\x07 \x01(\x0b\x32\x16.moorage.v1.InspectionH\x00\x12.\n\x0b\x65xplanation\x18\x08 \x01(\x0b\x32\x17.moorage.v1.ExplanationH\x00\x12$\n\x06status\x18\t \x01(\x0b\x32\x12.moorage.v1.StatusH\x00\x12+\n\nnode_names\x18\n \x01(\x0b\x32\x15.moorage.v1.NodeNamesH\x00\x12$\n\x06policy\x18\x0b \x01(\x0b\x32\x12.moorage.v1.PolicyH\x00\x12\x39\n\x0epolicy_applied\x18\x0c \x01(\x0b\x32\x1f.moorage.v1.ApplyPolicyResponseH\x00\x12.\n\x05nodes\x18\r \x01(\x0b\x32\x1d.moorage.v1.ListNodesResponseH\x00\x12.\n\x08\x63ordoned\x18\x0e \x01(\x0b\x32\x1a.moorage.v1.CordonResponseH\x00\x12.\n\x08\x65xecutor\x18\x0f \x01(\x0b\x32\x1a.moorage.v1.ExecutorStatusH\x00\x12\x1e\n\x03why\x18\x10 \x01(\x0b\x32\x0f.moorage.v1.WhyH\x00\x12.\n\x06report\x18\x11 \x01(\x0b\x32\x1c.moorage.v1.SchedulingReportH\x00\x12)\n\x07\x63hanged\x18\x12 \x01(\x0b\x32\x16.moorage.v1.ChangeStepH\x00\x12\x30\n\x0c\x61pplications\x18\x13 \x01(\x0b\x32\x18.moorage.v1.ApplicationsH\x00\x12)\n\tjob_loads\x18P \x01(\x0b\x32\x14.moorage.v1.JobLoadsH\x00\x12\"\n\x04jobs\x18Q \x01(\x0b\x32\x12.moorage.v1.RangesH\x00\x12\x34\n\x08released\x18R \x01(\x0b\x32 .moorage.v1.ReleaseNodesResponseH\x00\x12\x33\n\x0eretry_policies\x18( \x01(\x0b\x32\x19.moorage.v1.RetryPoliciesH\x00\x12\'\n\x08\x64\x61ta_set\x18Z \x01(\x0b\x32\x13.moorage.v1.DataSetH\x00\x12\x31\n\tdata_sets\x18[ \x01(\x0b\x32\x1c.moorage.v1.ListDataResponseH\x00\x12\x30\n\x06\x63hunks\x18\\ \x01(\x0b\x32\x1e.moorage.v1.ListChunksResponseH\x00\x12 \n\x04user\x18n \x01(\x0b\x32\x10.moorage.v1.UserH\x00\x12\"\n\x05group\x18o \x01(\x0b\x32\x11.moorage.v1.GroupH\x00\x12\"\n\x05token\x18p \x01(\x0b\x32\x11.moorage.v1.TokenH\x00\x42\x08\n\x06\x61nswer\"(\n\x07Refusal\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x92\x01\n\x08\x41\x64mitted\x12\x11\n\tfirst_job\x18\x01 \x01(\x03\x12\x17\n\x0f\x64uplicate_entry\x18\x02 \x03(\r\x12\x17\n\x0f\x64uplicate_first\x18\x03 \x03(\x03\x12\x17\n\x0f\x64uplicate_count\x18\x04 \x03(\r\x12\x14\n\x0cmember_entry\x18( \x03(\r\x12\x12\n\nmember_job\x18) \x03(\x03\"F\n\nCancelStep\x12*\n\x06\x63ounts\x18\x01 \x01(\x0b\x32\x1a.moorage.v1.CancelResponse\x12\x0c\n\x04more\x18\x02 \x01(\x08\"?\n\nRegistered\x12\x0f\n\x07session\x18\x01 \x01(\x04\x12 \n\x05stale\x18\x02 \x01(\x0b\x32\x11.moorage.v1.Stops\"&\n\x06Ranges\x12\r\n\x05\x66irst\x18\x01 \x01(\x0c\x12\r\n\x05\x63ount\x18\x02 \x01(\x0c\"\xfc\x01\n\nInspection\x12 \n\x04jobs\x18\x01 \x01(\x0b\x32\x12.moorage.v1.Ranges\x12&\n\nunfinished\x18\x02 \x01(\x0b\x32\x12.moorage.v1.Ranges\x12&\n\x08progress\x18\x03 \x01(\x0b\x32\x14.moorage.v1.Progress\x12%\n\tforgotten\x18\x04 \x01(\x0b\x32\x12.moorage.v1.Ranges\x12\x15\n\runknown_names\x18\x05 \x03(\t\x12\x16\n\x0e\x66irst_position\x18\x06 \x01(\x04\x12&\n\x05\x66irst\x18\x07 \x01(\x0b\x32\x17.moorage.v1.Whereabouts\"\x9c\x01\n\x0bWhereabouts\x12\x0b\n\x03job\x18\x01 \x01(\x03\x12#\n\x05state\x18\x02 \x01(\x0e\x32\x14.moorage.v1.JobState\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\r\x12\x10\n\x08\x65xecutor\x18\x04 \x01(\t\x12\x13\n\x0bgroup_first\x18\x05 \x01(\x03\x12\x12\n\ngroup_size\x18\x06 \x01(\r\x12\x0f\n\x07in_gang\x18\x07 \x01(\x08\".\n\x0b\x45xplanation\x12\x0f\n\x07reasons\x18\x01 \x03(\t\x12\x0e\n\x06reason\x18\x02 \x03(\r\"+\n\tNodeNames\x12\x10\n\x08\x65xecutor\x18\x01 \x03(\t\x12\x0c\n\x04node\x18\x02 \x03(\t\"0\n\tHeartbeat\x12\x11\n\texecutors\x18\x01 \x03(\t\x12\x10\n\x08\x64\x65parted\x18\x02 \x03(\t\"\xe4\x02\n\x05Pulse\x12\r\n\x05\x65poch\x18\x01 \x01(\x04\x12\x0e\n\x06leader\x18\x02 \x01(\t\x12\x10\n\x08position\x18\x03 \x01(\x04\x12\x15\n\rround_seconds\x18\x04 \x03(\x01\x12\x16\n\x0e\x63ommit_seconds\x18\x05 \x03(\x01\x12\x15\n\rexpiry_paused\x18\x06 \x01(\x08\x12\x18\n\x10silent_executors\x18\x07 \x01(\r\x12<\n\x0e\x61\x63tion_seconds\x18\x08 \x03(\x0b\x32$.moorage.v1.Pulse.ActionSecondsEntry\x12\x17\n\x0fpolicy_revision\x18\t \x01(\x04\x12\x16\n\x0epolicy_refused\x18\n \x01(\x08\x12%\n\x08\x64\x65served\x18\x82\x01 \x01(\x0b\x32\x12.moorage.v1.Shares\x1a\x34\n\x12\x41\x63tionSecondsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"k\n\x06Shares\x12\x31\n\x08\x62y_queue\x18\x01 \x03(\x0b\x32\x1f.moorage.v1.Shares.ByQueueEntry\x1a.\n\x0c\x42yQueueEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,66 +43,66 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PULSE_ACTIONSECONDSENTRY']._serialized_options = b'8\001'
   _globals['_SHARES_BYQUEUEENTRY']._loaded_options = None
   _globals['_SHARES_BYQUEUEENTRY']._serialized_options = b'8\001'
-  _globals['_COMMAND']._serialized_start=224
-  _globals['_COMMAND']._serialized_end=2601
-  _globals['_STANDING']._serialized_start=2603
-  _globals['_STANDING']._serialized_end=2684
-  _globals['_TOKENORDER']._serialized_start=2686
-  _globals['_TOKENORDER']._serialized_end=2775
-  _globals['_WAITS']._serialized_start=2777
-  _globals['_WAITS']._serialized_end=2866
-  _globals['_APPLICATIONS']._serialized_start=2868
-  _globals['_APPLICATIONS']._serialized_end=2929
-  _globals['_RETRYPOLICIES']._serialized_start=2931
-  _globals['_RETRYPOLICIES']._serialized_end=2989
-  _globals['_CHANGESTEP']._serialized_start=2991
-  _globals['_CHANGESTEP']._serialized_end=3070
-  _globals['_REPORT']._serialized_start=3072
-  _globals['_REPORT']._serialized_end=3170
-  _globals['_CHANGENODES']._serialized_start=3172
-  _globals['_CHANGENODES']._serialized_end=3262
-  _globals['_INSPECT']._serialized_start=3264
-  _globals['_INSPECT']._serialized_end=3388
-  _globals['_EXPLAIN']._serialized_start=3390
-  _globals['_EXPLAIN']._serialized_end=3413
-  _globals['_FINDIDLEGPUS']._serialized_start=3415
-  _globals['_FINDIDLEGPUS']._serialized_end=3447
-  _globals['_NAMENODES']._serialized_start=3449
-  _globals['_NAMENODES']._serialized_end=3475
-  _globals['_LOSEEXECUTOR']._serialized_start=3477
-  _globals['_LOSEEXECUTOR']._serialized_end=3526
-  _globals['_EXPIRE']._serialized_start=3528
-  _globals['_EXPIRE']._serialized_end=3536
-  _globals['_TIDY']._serialized_start=3538
-  _globals['_TIDY']._serialized_end=3564
-  _globals['_REPLY']._serialized_start=3567
-  _globals['_REPLY']._serialized_end=4779
-  _globals['_REFUSAL']._serialized_start=4781
-  _globals['_REFUSAL']._serialized_end=4821
-  _globals['_ADMITTED']._serialized_start=4824
-  _globals['_ADMITTED']._serialized_end=4970
-  _globals['_CANCELSTEP']._serialized_start=4972
-  _globals['_CANCELSTEP']._serialized_end=5042
-  _globals['_REGISTERED']._serialized_start=5044
-  _globals['_REGISTERED']._serialized_end=5107
-  _globals['_RANGES']._serialized_start=5109
-  _globals['_RANGES']._serialized_end=5147
-  _globals['_INSPECTION']._serialized_start=5150
-  _globals['_INSPECTION']._serialized_end=5402
-  _globals['_WHEREABOUTS']._serialized_start=5405
-  _globals['_WHEREABOUTS']._serialized_end=5561
-  _globals['_EXPLANATION']._serialized_start=5563
-  _globals['_EXPLANATION']._serialized_end=5609
-  _globals['_NODENAMES']._serialized_start=5611
-  _globals['_NODENAMES']._serialized_end=5654
-  _globals['_HEARTBEAT']._serialized_start=5656
-  _globals['_HEARTBEAT']._serialized_end=5704
-  _globals['_PULSE']._serialized_start=5707
-  _globals['_PULSE']._serialized_end=6063
-  _globals['_PULSE_ACTIONSECONDSENTRY']._serialized_start=6011
-  _globals['_PULSE_ACTIONSECONDSENTRY']._serialized_end=6063
-  _globals['_SHARES']._serialized_start=6065
-  _globals['_SHARES']._serialized_end=6172
-  _globals['_SHARES_BYQUEUEENTRY']._serialized_start=6126
-  _globals['_SHARES_BYQUEUEENTRY']._serialized_end=6172
+  _globals['_COMMAND']._serialized_start=251
+  _globals['_COMMAND']._serialized_end=2686
+  _globals['_STANDING']._serialized_start=2688
+  _globals['_STANDING']._serialized_end=2769
+  _globals['_TOKENORDER']._serialized_start=2771
+  _globals['_TOKENORDER']._serialized_end=2860
+  _globals['_WAITS']._serialized_start=2862
+  _globals['_WAITS']._serialized_end=2951
+  _globals['_APPLICATIONS']._serialized_start=2953
+  _globals['_APPLICATIONS']._serialized_end=3014
+  _globals['_RETRYPOLICIES']._serialized_start=3016
+  _globals['_RETRYPOLICIES']._serialized_end=3074
+  _globals['_CHANGESTEP']._serialized_start=3076
+  _globals['_CHANGESTEP']._serialized_end=3155
+  _globals['_REPORT']._serialized_start=3157
+  _globals['_REPORT']._serialized_end=3255
+  _globals['_CHANGENODES']._serialized_start=3257
+  _globals['_CHANGENODES']._serialized_end=3347
+  _globals['_INSPECT']._serialized_start=3349
+  _globals['_INSPECT']._serialized_end=3473
+  _globals['_EXPLAIN']._serialized_start=3475
+  _globals['_EXPLAIN']._serialized_end=3498
+  _globals['_FINDIDLEGPUS']._serialized_start=3500
+  _globals['_FINDIDLEGPUS']._serialized_end=3532
+  _globals['_NAMENODES']._serialized_start=3534
+  _globals['_NAMENODES']._serialized_end=3560
+  _globals['_LOSEEXECUTOR']._serialized_start=3562
+  _globals['_LOSEEXECUTOR']._serialized_end=3611
+  _globals['_EXPIRE']._serialized_start=3613
+  _globals['_EXPIRE']._serialized_end=3621
+  _globals['_TIDY']._serialized_start=3623
+  _globals['_TIDY']._serialized_end=3649
+  _globals['_REPLY']._serialized_start=3652
+  _globals['_REPLY']._serialized_end=4918
+  _globals['_REFUSAL']._serialized_start=4920
+  _globals['_REFUSAL']._serialized_end=4960
+  _globals['_ADMITTED']._serialized_start=4963
+  _globals['_ADMITTED']._serialized_end=5109
+  _globals['_CANCELSTEP']._serialized_start=5111
+  _globals['_CANCELSTEP']._serialized_end=5181
+  _globals['_REGISTERED']._serialized_start=5183
+  _globals['_REGISTERED']._serialized_end=5246
+  _globals['_RANGES']._serialized_start=5248
+  _globals['_RANGES']._serialized_end=5286
+  _globals['_INSPECTION']._serialized_start=5289
+  _globals['_INSPECTION']._serialized_end=5541
+  _globals['_WHEREABOUTS']._serialized_start=5544
+  _globals['_WHEREABOUTS']._serialized_end=5700
+  _globals['_EXPLANATION']._serialized_start=5702
+  _globals['_EXPLANATION']._serialized_end=5748
+  _globals['_NODENAMES']._serialized_start=5750
+  _globals['_NODENAMES']._serialized_end=5793
+  _globals['_HEARTBEAT']._serialized_start=5795
+  _globals['_HEARTBEAT']._serialized_end=5843
+  _globals['_PULSE']._serialized_start=5846
+  _globals['_PULSE']._serialized_end=6202
+  _globals['_PULSE_ACTIONSECONDSENTRY']._serialized_start=6150
+  _globals['_PULSE_ACTIONSECONDSENTRY']._serialized_end=6202
+  _globals['_SHARES']._serialized_start=6204
+  _globals['_SHARES']._serialized_end=6311
+  _globals['_SHARES_BYQUEUEENTRY']._serialized_start=6265
+  _globals['_SHARES_BYQUEUEENTRY']._serialized_end=6311
 # @@protoc_insertion_point(module_scope)

@@ -1,5 +1,6 @@
 from moorage_wire import access_pb2 as _access_pb2
 from moorage_wire import data_pb2 as _data_pb2
+from moorage_wire import health_pb2 as _health_pb2
 from moorage_wire import model_pb2 as _model_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -47,7 +48,7 @@ class Commit(_message.Message):
     def __init__(self, format: _Optional[int] = ..., epoch: _Optional[int] = ..., time_us: _Optional[int] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ...) -> None: ...
 
 class Event(_message.Message):
-    __slots__ = ("actor", "traceparent", "leader_elected", "queue_saved", "queue_deleted", "executor_changed", "submitted", "leased", "started", "stopping", "ended", "cancelled", "forgotten", "spec_floor_raised", "policy_applied", "claimed", "unclaimed", "cordoned", "gated", "reopened", "amended", "application_saved", "chunks_declared", "chunks_removed", "inputs_assigned", "noted", "joined", "retry_policy_saved", "retry_policy_deleted", "user_saved", "user_deleted", "group_saved", "group_deleted", "token_saved", "token_revoked")
+    __slots__ = ("actor", "traceparent", "leader_elected", "queue_saved", "queue_deleted", "executor_changed", "submitted", "leased", "started", "stopping", "ended", "cancelled", "forgotten", "spec_floor_raised", "policy_applied", "claimed", "unclaimed", "cordoned", "gated", "reopened", "amended", "application_saved", "chunks_declared", "chunks_removed", "inputs_assigned", "health_changed", "noted", "joined", "retry_policy_saved", "retry_policy_deleted", "user_saved", "user_deleted", "group_saved", "group_deleted", "token_saved", "token_revoked")
     ACTOR_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
     LEADER_ELECTED_FIELD_NUMBER: _ClassVar[int]
@@ -73,6 +74,7 @@ class Event(_message.Message):
     CHUNKS_DECLARED_FIELD_NUMBER: _ClassVar[int]
     CHUNKS_REMOVED_FIELD_NUMBER: _ClassVar[int]
     INPUTS_ASSIGNED_FIELD_NUMBER: _ClassVar[int]
+    HEALTH_CHANGED_FIELD_NUMBER: _ClassVar[int]
     NOTED_FIELD_NUMBER: _ClassVar[int]
     JOINED_FIELD_NUMBER: _ClassVar[int]
     RETRY_POLICY_SAVED_FIELD_NUMBER: _ClassVar[int]
@@ -108,6 +110,7 @@ class Event(_message.Message):
     chunks_declared: _data_pb2.ChunksDeclared
     chunks_removed: _data_pb2.ChunksRemoved
     inputs_assigned: _data_pb2.InputsAssigned
+    health_changed: _health_pb2.HealthChanged
     noted: Noted
     joined: Joined
     retry_policy_saved: _model_pb2.RetryPolicy
@@ -118,7 +121,7 @@ class Event(_message.Message):
     group_deleted: _access_pb2.Group
     token_saved: _access_pb2.Token
     token_revoked: _access_pb2.Token
-    def __init__(self, actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., leader_elected: _Optional[_Union[LeaderElected, _Mapping]] = ..., queue_saved: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., queue_deleted: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., executor_changed: _Optional[_Union[ExecutorChanged, _Mapping]] = ..., submitted: _Optional[_Union[Submitted, _Mapping]] = ..., leased: _Optional[_Union[Leased, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., stopping: _Optional[_Union[Stopping, _Mapping]] = ..., ended: _Optional[_Union[Ended, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ..., forgotten: _Optional[_Union[Forgotten, _Mapping]] = ..., spec_floor_raised: _Optional[_Union[SpecFloorRaised, _Mapping]] = ..., policy_applied: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claimed: _Optional[_Union[Claimed, _Mapping]] = ..., unclaimed: _Optional[_Union[Unclaimed, _Mapping]] = ..., cordoned: _Optional[_Union[Cordoned, _Mapping]] = ..., gated: _Optional[_Union[Gated, _Mapping]] = ..., reopened: _Optional[_Union[Reopened, _Mapping]] = ..., amended: _Optional[_Union[Amended, _Mapping]] = ..., application_saved: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., chunks_declared: _Optional[_Union[_data_pb2.ChunksDeclared, _Mapping]] = ..., chunks_removed: _Optional[_Union[_data_pb2.ChunksRemoved, _Mapping]] = ..., inputs_assigned: _Optional[_Union[_data_pb2.InputsAssigned, _Mapping]] = ..., noted: _Optional[_Union[Noted, _Mapping]] = ..., joined: _Optional[_Union[Joined, _Mapping]] = ..., retry_policy_saved: _Optional[_Union[_model_pb2.RetryPolicy, _Mapping]] = ..., retry_policy_deleted: _Optional[str] = ..., user_saved: _Optional[_Union[_access_pb2.User, _Mapping]] = ..., user_deleted: _Optional[_Union[_access_pb2.User, _Mapping]] = ..., group_saved: _Optional[_Union[_access_pb2.Group, _Mapping]] = ..., group_deleted: _Optional[_Union[_access_pb2.Group, _Mapping]] = ..., token_saved: _Optional[_Union[_access_pb2.Token, _Mapping]] = ..., token_revoked: _Optional[_Union[_access_pb2.Token, _Mapping]] = ...) -> None: ...
+    def __init__(self, actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., leader_elected: _Optional[_Union[LeaderElected, _Mapping]] = ..., queue_saved: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., queue_deleted: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., executor_changed: _Optional[_Union[ExecutorChanged, _Mapping]] = ..., submitted: _Optional[_Union[Submitted, _Mapping]] = ..., leased: _Optional[_Union[Leased, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., stopping: _Optional[_Union[Stopping, _Mapping]] = ..., ended: _Optional[_Union[Ended, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ..., forgotten: _Optional[_Union[Forgotten, _Mapping]] = ..., spec_floor_raised: _Optional[_Union[SpecFloorRaised, _Mapping]] = ..., policy_applied: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claimed: _Optional[_Union[Claimed, _Mapping]] = ..., unclaimed: _Optional[_Union[Unclaimed, _Mapping]] = ..., cordoned: _Optional[_Union[Cordoned, _Mapping]] = ..., gated: _Optional[_Union[Gated, _Mapping]] = ..., reopened: _Optional[_Union[Reopened, _Mapping]] = ..., amended: _Optional[_Union[Amended, _Mapping]] = ..., application_saved: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., chunks_declared: _Optional[_Union[_data_pb2.ChunksDeclared, _Mapping]] = ..., chunks_removed: _Optional[_Union[_data_pb2.ChunksRemoved, _Mapping]] = ..., inputs_assigned: _Optional[_Union[_data_pb2.InputsAssigned, _Mapping]] = ..., health_changed: _Optional[_Union[_health_pb2.HealthChanged, _Mapping]] = ..., noted: _Optional[_Union[Noted, _Mapping]] = ..., joined: _Optional[_Union[Joined, _Mapping]] = ..., retry_policy_saved: _Optional[_Union[_model_pb2.RetryPolicy, _Mapping]] = ..., retry_policy_deleted: _Optional[str] = ..., user_saved: _Optional[_Union[_access_pb2.User, _Mapping]] = ..., user_deleted: _Optional[_Union[_access_pb2.User, _Mapping]] = ..., group_saved: _Optional[_Union[_access_pb2.Group, _Mapping]] = ..., group_deleted: _Optional[_Union[_access_pb2.Group, _Mapping]] = ..., token_saved: _Optional[_Union[_access_pb2.Token, _Mapping]] = ..., token_revoked: _Optional[_Union[_access_pb2.Token, _Mapping]] = ...) -> None: ...
 
 class Receipt(_message.Message):
     __slots__ = ("command_id", "reply", "time_us")
@@ -548,7 +551,7 @@ class SnapshotChunk(_message.Message):
     def __init__(self, format: _Optional[int] = ..., position: _Optional[int] = ..., index: _Optional[int] = ..., count: _Optional[int] = ..., first_sequence: _Optional[int] = ..., data: _Optional[bytes] = ..., time_us: _Optional[int] = ...) -> None: ...
 
 class SnapshotHead(_message.Message):
-    __slots__ = ("position", "epoch", "leader", "time_us", "next_job", "spec_floor", "queues", "executors", "lines", "job_sets", "receipts", "job_count", "columns", "policy", "claims", "cordons", "past_usage", "dependencies", "applications", "gatherings", "retry_policies", "data", "users", "groups", "tokens")
+    __slots__ = ("position", "epoch", "leader", "time_us", "next_job", "spec_floor", "queues", "executors", "lines", "job_sets", "receipts", "job_count", "columns", "policy", "claims", "cordons", "past_usage", "dependencies", "applications", "reliability", "gatherings", "retry_policies", "data", "users", "groups", "tokens")
     POSITION_FIELD_NUMBER: _ClassVar[int]
     EPOCH_FIELD_NUMBER: _ClassVar[int]
     LEADER_FIELD_NUMBER: _ClassVar[int]
@@ -568,6 +571,7 @@ class SnapshotHead(_message.Message):
     PAST_USAGE_FIELD_NUMBER: _ClassVar[int]
     DEPENDENCIES_FIELD_NUMBER: _ClassVar[int]
     APPLICATIONS_FIELD_NUMBER: _ClassVar[int]
+    RELIABILITY_FIELD_NUMBER: _ClassVar[int]
     GATHERINGS_FIELD_NUMBER: _ClassVar[int]
     RETRY_POLICIES_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
@@ -593,13 +597,14 @@ class SnapshotHead(_message.Message):
     past_usage: _containers.RepeatedCompositeFieldContainer[PastUsage]
     dependencies: Dependencies
     applications: _containers.RepeatedCompositeFieldContainer[_model_pb2.Application]
+    reliability: _health_pb2.Reliability
     gatherings: _containers.RepeatedCompositeFieldContainer[Gathering]
     retry_policies: _containers.RepeatedCompositeFieldContainer[_model_pb2.RetryPolicy]
     data: _data_pb2.DataState
     users: _containers.RepeatedCompositeFieldContainer[_access_pb2.User]
     groups: _containers.RepeatedCompositeFieldContainer[_access_pb2.Group]
     tokens: _containers.RepeatedCompositeFieldContainer[_access_pb2.Token]
-    def __init__(self, position: _Optional[int] = ..., epoch: _Optional[int] = ..., leader: _Optional[str] = ..., time_us: _Optional[int] = ..., next_job: _Optional[int] = ..., spec_floor: _Optional[int] = ..., queues: _Optional[_Iterable[_Union[_model_pb2.Queue, _Mapping]]] = ..., executors: _Optional[_Iterable[_Union[ExecutorChanged, _Mapping]]] = ..., lines: _Optional[_Iterable[_Union[Line, _Mapping]]] = ..., job_sets: _Optional[_Iterable[str]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ..., job_count: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., policy: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claims: _Optional[_Union[Claimed, _Mapping]] = ..., cordons: _Optional[_Iterable[_Union[Cordoned, _Mapping]]] = ..., past_usage: _Optional[_Iterable[_Union[PastUsage, _Mapping]]] = ..., dependencies: _Optional[_Union[Dependencies, _Mapping]] = ..., applications: _Optional[_Iterable[_Union[_model_pb2.Application, _Mapping]]] = ..., gatherings: _Optional[_Iterable[_Union[Gathering, _Mapping]]] = ..., retry_policies: _Optional[_Iterable[_Union[_model_pb2.RetryPolicy, _Mapping]]] = ..., data: _Optional[_Union[_data_pb2.DataState, _Mapping]] = ..., users: _Optional[_Iterable[_Union[_access_pb2.User, _Mapping]]] = ..., groups: _Optional[_Iterable[_Union[_access_pb2.Group, _Mapping]]] = ..., tokens: _Optional[_Iterable[_Union[_access_pb2.Token, _Mapping]]] = ...) -> None: ...
+    def __init__(self, position: _Optional[int] = ..., epoch: _Optional[int] = ..., leader: _Optional[str] = ..., time_us: _Optional[int] = ..., next_job: _Optional[int] = ..., spec_floor: _Optional[int] = ..., queues: _Optional[_Iterable[_Union[_model_pb2.Queue, _Mapping]]] = ..., executors: _Optional[_Iterable[_Union[ExecutorChanged, _Mapping]]] = ..., lines: _Optional[_Iterable[_Union[Line, _Mapping]]] = ..., job_sets: _Optional[_Iterable[str]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ..., job_count: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., policy: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claims: _Optional[_Union[Claimed, _Mapping]] = ..., cordons: _Optional[_Iterable[_Union[Cordoned, _Mapping]]] = ..., past_usage: _Optional[_Iterable[_Union[PastUsage, _Mapping]]] = ..., dependencies: _Optional[_Union[Dependencies, _Mapping]] = ..., applications: _Optional[_Iterable[_Union[_model_pb2.Application, _Mapping]]] = ..., reliability: _Optional[_Union[_health_pb2.Reliability, _Mapping]] = ..., gatherings: _Optional[_Iterable[_Union[Gathering, _Mapping]]] = ..., retry_policies: _Optional[_Iterable[_Union[_model_pb2.RetryPolicy, _Mapping]]] = ..., data: _Optional[_Union[_data_pb2.DataState, _Mapping]] = ..., users: _Optional[_Iterable[_Union[_access_pb2.User, _Mapping]]] = ..., groups: _Optional[_Iterable[_Union[_access_pb2.Group, _Mapping]]] = ..., tokens: _Optional[_Iterable[_Union[_access_pb2.Token, _Mapping]]] = ...) -> None: ...
 
 class PastUsage(_message.Message):
     __slots__ = ("queue", "amounts")

@@ -8,6 +8,7 @@ import numpy as np
 from moorage_core import columns, directory
 from moorage_core.columns import I8, U1, U4, Column
 from moorage_core.lifecycle import (
+    HEALTH_NAMES,
     NO_EXIT_CODE,
     STATE_NAMES,
     describe_end,
@@ -23,6 +24,7 @@ from moorage_wire import access_pb2 as access
 from moorage_wire import api_pb2 as api
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
+from moorage_wire.health_pb2 import HealthChanged
 
 # Node number to the names of its executor and itself.
 NodeNames = list[tuple[str, str]]
@@ -85,6 +87,8 @@ def rows_of(event: log.Event, nodes: NodeNames) -> Rows | None:
             return _alike(jobs, np.zeros(jobs.size, I8), "unclaimed", "room is no longer held for it")
         case "cordoned":
             return _cordoned(event.cordoned, nodes)
+        case "health_changed" if event.health_changed.reason:
+            return _health_changed(event.health_changed, nodes)
         case "policy_applied":
             policy = event.policy_applied
             reason = f"revision {policy.revision}, from {policy.origin}"
@@ -112,7 +116,7 @@ def highest_node(event: log.Event) -> int:
     """Of those that its records name; -1 if they name none."""
     if (fact := event.WhichOneof("fact")) in ("leased", "claimed"):
         return int(columns.unpack(getattr(event, fact).node, U4).max(initial=0))
-    return max(event.cordoned.nodes, default=-1) if fact == "cordoned" else -1
+    return max(getattr(event, fact).nodes, default=-1) if fact in ("cordoned", "health_changed") else -1
 
 
 def for_claimant(job: int) -> str:
@@ -269,6 +273,14 @@ def _cordoned(event: log.Cordoned, nodes: NodeNames) -> Rows:
             record.node = nodes[event.nodes[index]][1]
 
     return Rows(np.zeros(len(event.nodes) or 1, I8), describe)
+
+
+def _health_changed(event: HealthChanged, nodes: NodeNames) -> Rows:
+    def describe(record: api.EventRecord, index: int) -> None:
+        record.type, record.reason = f"node-{HEALTH_NAMES[event.case.health]}", event.reason
+        record.executor, record.node = nodes[event.nodes[index]]
+
+    return Rows(np.zeros(len(event.nodes), I8), describe)
 
 
 def _ended(ended: columns.Ended) -> Rows:

@@ -47,6 +47,7 @@ from moorage_platform.vitals import vitals
 from moorage_wire import api_pb2 as api
 from moorage_wire import data_pb2 as data
 from moorage_wire import files_pb2 as files
+from moorage_wire import health_pb2 as health
 from moorage_wire import model_pb2 as model
 from moorage_wire import telemetry_pb2 as telemetry
 from moorage_wire.api_grpc import MoorageBase
@@ -206,6 +207,13 @@ class Api(AccountMethods, MoorageBase):
         request = await _request(stream)
         reply = await self._scheduler.order(Command(cordon=request), request.request_id)
         await stream.send_message(reply.cordoned)
+
+    async def ReleaseNodes(
+        self, stream: Stream[health.ReleaseNodesRequest, health.ReleaseNodesResponse]
+    ) -> None:
+        request = await _request(stream)
+        reply = await self._scheduler.order(Command(release_nodes=request), request.request_id)
+        await stream.send_message(reply.released)
 
     async def ForgetExecutor(self, stream: Stream[api.ForgetExecutorRequest, api.ExecutorStatus]) -> None:
         request = await _request(stream)

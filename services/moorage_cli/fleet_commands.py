@@ -7,7 +7,9 @@ import click
 from moorage import CordonChange, ExecutorStatus, NodeStatus
 from moorage_cli.amounts import describe_use
 from moorage_cli.connecting import connect
-from moorage_cli.terminal import counted, json_option, print_json, print_outcome, print_table, say
+from moorage_cli.terminal import counted, json_option, local_time, print_json, print_outcome, print_table, say
+
+_TRUSTED = 0.9
 
 _nodes_argument = click.argument("nodes", metavar="NODE...", nargs=-1, required=True)
 _owner_option = click.option("--executor", metavar="NAME", default="", help="If several have such a node.")
@@ -30,7 +32,7 @@ def list_nodes(executor: str, as_json: bool) -> None:
         print_json(nodes)
     elif nodes:
         print_table(
-            ("NODE", "EXECUTOR", "STATE", "JOBS", "IN USE", "LOAD", "TAINTS", "LABELS"),
+            ("NODE", "EXECUTOR", "STATE", "JOBS", "IN USE", "LOAD", "HEALTH", "TAINTS", "LABELS"),
             (
                 (
                     one.name,
@@ -39,6 +41,7 @@ def list_nodes(executor: str, as_json: bool) -> None:
                     one.jobs,
                     describe_use(one.allocated, one.capacity),
                     _load(one),
+                    _health(one),
                     _pairs(one.taints),
                     _pairs(one.labels),
                 )
@@ -81,6 +84,18 @@ def drain_nodes(nodes: Sequence[str], executor: str, force: bool, as_json: bool)
     """
     with connect() as client:
         _print_change("Draining", client.drain_nodes(*nodes, executor=executor, force=force), as_json)
+
+
+@node.command("release")
+@_nodes_argument
+@_owner_option
+@json_option
+def release_nodes(nodes: Sequence[str], executor: str, as_json: bool) -> None:
+    """End their quarantine without waiting for a probe."""
+    with connect() as client:
+        released = client.release_nodes(*nodes, executor=executor)
+    words = f"Released {', '.join(released)}." if released else "None of them was in quarantine or suspect."
+    print_outcome({"released": released}, words, as_json)
 
 
 @click.command("list")
@@ -149,9 +164,17 @@ def print_executors(executors: Iterable[ExecutorStatus]) -> None:
 
 
 def describe_state(one: ExecutorStatus | NodeStatus) -> str:
-    if one.state == "ready":
-        return one.cordon or one.state
-    return f"{one.state}, {one.cordon}" if one.cordon else one.state
+    is_out = isinstance(one, NodeStatus) and one.health in ("quarantined", "probing")
+    words = "" if one.state == "ready" else one.state, one.cordon, "quarantined" * is_out
+    return ", ".join(filter(None, words)) or one.state
+
+
+def _health(one: NodeStatus) -> str:
+    """Nothing, while there is nothing to tell."""
+    if one.health == "sound" and one.success > _TRUSTED:
+        return ""
+    stage = f"probe at {local_time(one.probe_at)}" if one.probe_at else one.health
+    return f"{one.success:.0%} success, {stage}"
 
 
 def _load(one: NodeStatus) -> str:

@@ -66,6 +66,7 @@ def print_queue(queue: QueueStatus, known: Mapping[str, QueueStatus]) -> None:
             ("Start rate", queue.start_rate and f"{queue.start_rate:g} a second{burst}"),
             ("Jobs", f"{queue.queued:,} queued, {queue.leased:,} leased, {queue.running:,} running"),
             ("Share", _share(queue)),
+            ("Success", "" if queue.children else f"{queue.success:.0%} of its jobs, by estimate"),
             *(
                 ("" if number else "Access", words)
                 for number, words in enumerate(_permissions(queue, known) or ["only admins"])

@@ -1,11 +1,13 @@
-"""Measured load, as the leader sees it."""
+"""Measured load, and the health of nodes and queues."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from moorage_core import limits
+from moorage_core.lifecycle import HEALTH_NAMES
 from moorage_core.load import SAMPLED, WIDTH, Load
 from moorage_core.quantities import MILLI
 from moorage_core.resources import GPU_COLUMN
@@ -13,6 +15,7 @@ from moorage_core.state import State
 from moorage_core.table import add_rows
 from moorage_metrics.families import gauge
 from moorage_metrics.labels import Grouping
+from moorage_wire.health_pb2 import HEALTH_SOUND
 
 _UNITS = np.array([MILLI, 1, MILLI])
 
@@ -59,4 +62,27 @@ def load_gauges(state: State, load: Load, groups: Grouping, now_us: int) -> Iter
         "GPUs that the queue's jobs hold and have left idle for five minutes.",
         ["queue"],
         (([queue], row[-1] / MILLI) for queue, row in by_queue.items()),
+    )
+
+
+def health_gauges(state: State, groups: Grouping) -> Iterator[Metric]:
+    reliability, offered = state.reliability, state.nodes.offered
+    counts: Counter[int] = Counter(case.health for node, case in reliability.cases.items() if offered[node])
+    counts[HEALTH_SOUND] = int(offered.sum()) - counts.total()
+    yield gauge(
+        "moorage_nodes_health",
+        "Nodes, by what their jobs' failures tell of them.",
+        ["health"],
+        (([name], counts[health]) for health, name in HEALTH_NAMES.items()),
+    )
+    yield GaugeMetricFamily(
+        "moorage_node_lowest_success_ratio",
+        "The lowest estimated chance of any node to do its part for a job.",
+        reliability.node_success()[offered].min(initial=1),
+    )
+    yield gauge(
+        "moorage_queue_success_ratio",
+        "The estimated chance that a job of the queue succeeds on a sound node.",
+        ["queue"],
+        (([name], reliability.queue_success(name)) for name in groups.own),
     )

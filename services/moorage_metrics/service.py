@@ -24,7 +24,7 @@ from moorage_metrics.gauges import pool_gauges, state_gauges
 from moorage_metrics.job_flow import JobFlow
 from moorage_metrics.labels import Labels
 from moorage_metrics.leader import LeaderWatch
-from moorage_metrics.node_gauges import load_gauges
+from moorage_metrics.node_gauges import health_gauges, load_gauges
 from moorage_metrics.queue_gauges import group_queues, queue_gauges
 from moorage_metrics.services import ServiceWatch
 from moorage_platform.bus import Bus
@@ -103,6 +103,7 @@ class _Exporter(Collector):
         yield from queue_gauges(state, groups, self._leader.deserved, now)
         yield from pool_gauges(state, self._pools)
         yield from state_gauges(state)
+        yield from health_gauges(state, groups)
         yield from load_gauges(state, self._load, groups, now)
         yield from self._flow.collect(groups.labels)
         yield from self.services.collect()

@@ -22,6 +22,8 @@ tiers:
   - name: drf
   - name: binpack
     arguments: {binpack.resources: gpu, binpack.resources.gpu: 4, binpack.others: 1}
+  - name: quarantine
+    arguments: {enabled: false}
 """
 
 

@@ -101,6 +101,29 @@ def test_samples_that_could_be_misread_are_refused(installation, samples, compla
         report(installation, **samples)
 
 
+def test_a_bad_host_is_quarantined_visibly_and_released(installation, client):
+    flags = "--name", "bad", "--cpu", "8", "--memory", "1Gi", "--state-dir", installation.folder / "bad"
+    command, env = [*installation.command, "executor", "host", *flags], {**installation.env, "TZ": "BAD"}
+    with subprocess.Popen(command, env=env) as executor:
+        try:
+            wait_until(lambda: client.nodes(executor="bad"))
+
+            def is_out():
+                client.wait(client.submit(JobSpec(["sh", "-c", 'test "$TZ" != BAD'], array=range(14))))
+                return client.nodes(executor="bad")[0].health == "quarantined"
+
+            wait_until(is_out)
+            assert "quarantined" in installation.cli("nodes").stdout
+            assert "failing every job: bad." in client.status().alerts[0]
+            [event] = [one for one in client.events() if one.type == "node-quarantined"]
+            assert event.node == "bad" and "like jobs worked on other nodes" in event.reason
+            wait_until(lambda: metrics(installation)["moorage_nodes_health", "quarantined"] == 1)
+            assert installation.json("node", "release", "bad") == {"released": ["bad"]}
+            assert not client.status().alerts
+        finally:
+            executor.kill()
+
+
 def test_the_host_executor_measures_itself_and_its_jobs(client, hog):
     def measured():
         load = client.job(hog).load

@@ -31,7 +31,7 @@ def cordon(draft: Draft, request: api.CordonRequest) -> api.CordonResponse:
         raise InvalidInput(
             "cordon: give CORDON_NONE, CORDON_CLOSED or CORDON_DRAINING, and force only with the last."
         )
-    by_executor = _named_nodes(state, request)
+    by_executor = named_nodes(state, request)
     numbers = [number for own in by_executor.values() for number in own]
     if not request.nodes:
         numbers = list(existing_executor(state, request.executor).nodes.values())
@@ -52,7 +52,7 @@ def cordon(draft: Draft, request: api.CordonRequest) -> api.CordonResponse:
     )
 
 
-def _named_nodes(state: State, request: api.CordonRequest) -> dict[str, list[int]]:
+def named_nodes(state: State, request: api.CordonRequest) -> dict[str, list[int]]:
     executors = (
         [existing_executor(state, request.executor)] if request.executor else state.nodes.executors.values()
     )

@@ -67,6 +67,7 @@ COMMANDS: dict[str, tuple[int, ...]] = {
     "get_policy": (RIGHT_POLICY, RIGHT_QUEUES, RIGHT_WATCH),
     "apply_policy": (RIGHT_POLICY,),
     "cordon": (RIGHT_NODES,),
+    "release_nodes": (RIGHT_NODES,),
     "forget_executor": (RIGHT_NODES,),
 }
 

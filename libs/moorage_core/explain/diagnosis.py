@@ -139,9 +139,9 @@ class Diagnosis:
         hold = next(filter(None, (passing_hold(after, ask) for ask in asks)), None)
         if not hold and t.lines.avoids[line] > 0:
             nodes = [after.state.nodes.described[node - 1].name for node in t.lines.avoided[line] if node]
-            return brief._replace(
-                reason=f"{brief.reason} on a node other than {', '.join(nodes)}, where it failed"
-            )
+            own = np.count_nonzero(after.state.lines.avoided[line]) == len(nodes)
+            why = "where it failed" if own else "where jobs have kept failing (see `moorage nodes`)"
+            return brief._replace(reason=f"{brief.reason} on a node other than {', '.join(nodes)}, {why}")
         if not hold and len(asks) == 1:
             # The round freed the room after its turn.
             return NEXT_ROUND

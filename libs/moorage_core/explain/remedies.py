@@ -13,7 +13,8 @@ from moorage_core.explain.fitting import Ask, copies_of, within_model_caps
 from moorage_core.explain.holds import HeldBy, Hold, counted, span
 from moorage_core.explain.quotas import cordons_over, passed_caps, rate_lifts_us, stated_cap, taken_under_cap
 from moorage_core.explain.shortage import backfilling_limit_us
-from moorage_core.node_filters import filters, in_pool
+from moorage_core.health_reports import next_probe
+from moorage_core.node_filters import QUARANTINED, filters, in_pool
 from moorage_core.quantities import CPU, GPU, MEMORY, MILLI, format_amount
 from moorage_core.resources import JOBS, PORT_PREFIX
 from moorage_core.round.trial import NONE, WAITING
@@ -70,7 +71,7 @@ class _Remedies:
             return ""
         if hold.by is HeldBy.CAP:
             return self._higher_cap(hold.owner, hold.column)
-        return self._uncordoned_nodes()
+        return self._uncordoned_nodes() or self._released_node()
 
     def _would_start(self, ask: Ask) -> bool:
         return not self._passed_caps(ask) and self._has_room(ask, self._room)
@@ -188,6 +189,21 @@ class _Remedies:
                 if not executor.cordon:
                     return f"uncordon node {nodes.described[node].name}"
                 return f"uncordon executor {executor.name}"
+        return ""
+
+    def _released_node(self) -> str:
+        after, ask = self._after, self._ask
+        nodes, root = after.state.nodes, after.trial.tree.parent.size - 1
+        if not nodes.quarantined.any() or not self._goes_first(root):
+            return ""
+        suitable = in_pool(nodes, ask.shape) & nodes.quarantined & ~nodes.closed & (nodes.cordon == 0)
+        for cause, passing in filters(nodes, ask.shape):
+            suitable &= passing | (cause == QUARANTINED or passing is nodes.open)
+        for node in np.flatnonzero(suitable)[:_TRIES].tolist():
+            released = replace(ask, allowed=ask.allowed | (np.arange(nodes.size) == node))
+            if not nodes.executor_of(node).cordon and self._would_start(released):
+                name = nodes.described[node].name
+                return f"release node {name} from quarantine ({next_probe(after.state, node)})"
         return ""
 
 

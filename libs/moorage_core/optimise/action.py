@@ -82,9 +82,7 @@ class Optimiser:
             rows, t.plan.claim_row[: t.plan.claims]
         )
         bound |= (
-            (state.lines.topology[lines] > 0)
-            | state.lines.spread[lines]
-            | (state.lines.avoided[lines, 0] > 0)
+            (state.lines.topology[lines] > 0) | state.lines.spread[lines] | (t.lines.avoided[lines, 0] > 0)
         )
         if t.tree.models.size:
             wants_gpus = state.shapes.request[self._shapes, GPU_COLUMN] > 0

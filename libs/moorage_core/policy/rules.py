@@ -56,6 +56,16 @@ class Optimisation:
     data_weight: float = 100.0
 
 
+@dataclass
+class Quarantine:
+    """Of nodes that fail every job. See decide/verdicts.py."""
+
+    enabled: bool = True
+    # Of a pool's nodes, at once. Above 0, it is at least one node and never all.
+    share: float = 0.1
+    probe_after_us: int = 300 * SECOND_US
+
+
 def default_classes() -> dict[str, model.PriorityClass]:
     classes = (
         model.PriorityClass(name=DEFAULT_CLASS, requeue=True),
@@ -112,6 +122,8 @@ class Rules:
     cooldown_us: int = 0
     # Beyond a first claim, what is used and claimed stays within this multiple of a pool.
     overcommit: float = math.inf
+
+    quarantine: Quarantine = field(default_factory=Quarantine)
 
     start_timeout_us: int = 0
     backoff_us: int = 60 * SECOND_US

@@ -24,9 +24,8 @@ from moorage_core.round.trial import ANYWHERE, NEVER, NONE, Heaps, Holders, Tria
 from moorage_core.state import State
 from moorage_core.table import Interned
 
-# The cost of the largest node's whole amount of a resource, at weight 1; and the most that any node may cost.
+# The cost of the largest node's whole amount of a resource, at weight 1.
 _COST_UNIT = 1 << 28
-_HIGHEST_COST = 1 << (61 - room.NODE_BITS)
 
 _FROM_JOBS = ("line", "member", "group_size", "state", "cause", "gates", "since_us", "leased_us")
 _FROM_LINES = (
@@ -114,7 +113,7 @@ class Indexes:
         walk.run(t, walk.READ_NODES)
         t.nodes.order[:] = np.sort(t.nodes.key)
         self._inputs = InputIndex(state, t.inputs)
-        self._pricing = Pricing(t, rules, load)
+        self._pricing = Pricing(state, t, rules, load)
         state.changed_rows = []
 
     def is_valid(self, rules: Rules) -> bool:
@@ -272,7 +271,7 @@ def _nodes(state: State, rules: Rules) -> structs.Nodes:
     # Every cost is made positive, so that it can share a word with the node's number.
     extra = extra - extra.min(initial=0) - np.minimum(weights, 0).sum()
     highest = np.abs(weights).sum() + extra.max(initial=0) + room.HIGHEST_LOAD * sum(rules.load_weights)
-    unit = min(_COST_UNIT, _HIGHEST_COST / (1 + highest))
+    unit = min(_COST_UNIT, room.HIGHEST_COST / (1 + highest))
     nodes.update(cost_unit=unit, load_weights=np.zeros(0))
     nodes.unit_cost = unit * weights / fleet.capacity.max(axis=0, initial=1)
     nodes.base_cost[:] = np.ceil(unit * extra)

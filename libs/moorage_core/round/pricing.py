@@ -1,32 +1,75 @@
-"""The part of a node's cost that changes while its layout does not: its measured load."""
+"""What changes about a node while its layout does not: its measured load, and its health."""
 
 import numpy as np
 
 from moorage_core.load import WIDTH, Load
 from moorage_core.policy.rules import Rules
 from moorage_core.round import walk
+from moorage_core.round.room import HIGHEST_COST
 from moorage_core.round.trial import NEVER, Trial
+from moorage_core.state import State
+from moorage_wire.health_pb2 import HEALTH_ON_TRIAL, HEALTH_PROBING, HEALTH_SUSPECT
 
 # Pricing sorts every node, so samples reach the round at most this often.
 _EVERY_US = 1_000_000
+# The kernel looks through a line's list for each node.
+_KEPT_OFF_NODES = 64
+# Who is chosen first, whatever else the nodes cost.
+_FIRST, _USUAL, _LAST = range(3)
+_TURNS = {HEALTH_ON_TRIAL: _FIRST, HEALTH_PROBING: _FIRST, HEALTH_SUSPECT: _LAST}
 
 
 class Pricing:
     """For one trial."""
 
-    def __init__(self, trial: Trial, rules: Rules, load: Load) -> None:
-        self._trial, self._load = trial, load
+    def __init__(self, state: State, trial: Trial, rules: Rules, load: Load) -> None:
+        self._state, self._trial, self._load = state, trial, load
+        self._plain_cost = trial.nodes.base_cost
+        self._changes = -1 if state.reliability.cases else state.reliability.changes
+        self._lines = 0
         self._is_loaded, self._priced_us = any(rules.load_weights), -NEVER
         nodes = trial.nodes
         nodes.load_weights = np.array(rules.load_weights if self._is_loaded else ()) * nodes.cost_unit
         nodes.load_floor = rules.load_floor
 
     def follow(self, now_us: int) -> None:
+        state, reliability = self._state, self._state.reliability
+        if self._changes != reliability.changes:
+            self._changes = reliability.changes
+            self._rank_by_health()
+            self._keep_lines_off()
+            self._trial.lines.avoids[:] = 0
+        elif reliability.cases and self._lines != state.lines.size:
+            self._keep_lines_off()
         if self._is_loaded and now_us - self._priced_us >= _EVERY_US:
             self._priced_us, nodes = now_us, self._trial.nodes
             nodes.update(load=self._load.expected(now_us), load_per_unit=self._load.fraction_per_unit())
             nodes.load_booked = nodes.used[:, :WIDTH].copy()
             self._sort()
+
+    def _rank_by_health(self) -> None:
+        turns = np.full(self._plain_cost.size, _USUAL)
+        for node, case in self._state.reliability.cases.items():
+            turns[node] = _TURNS.get(case.health, _USUAL)
+        self._trial.nodes.base_cost = self._plain_cost + (turns - turns.min(initial=_USUAL)) * HIGHEST_COST
+        self._sort()
+
+    def _keep_lines_off(self) -> None:
+        """As a retry avoids the nodes that it failed on: unless no other could hold it."""
+        lines, avoided = self._state.lines, self._state.lines.stores["avoided"]
+        self._lines, barred = lines.size, {}
+        for node, case in sorted(self._state.reliability.cases.items()):
+            if case.kept_off or case.slots:
+                barred[node] = np.isin(lines.kin, np.array(case.kept_off[:], "u8"))
+            if case.slots:
+                # A gang is too dear a probe, unless it is what failed there.
+                barred[node] |= (lines.gang_size > 1) & ~np.isin(lines.kin, np.array(case.failed[:], "u8"))
+            if len(barred) == _KEPT_OFF_NODES:
+                break
+        if columns := [(node + 1) * own for node, own in barred.items() if own.any()]:
+            # The kernel expects a line's first entry to be set if any is.
+            avoided = np.sort(np.column_stack((lines.avoided, *columns)).astype("i4"), axis=1)[:, ::-1].copy()
+        self._trial.lines.avoided = avoided
 
     def _sort(self) -> None:
         t = self._trial

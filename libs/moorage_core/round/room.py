@@ -17,6 +17,8 @@ from moorage_core.round.vectors import FOR_LONG, look
 SHORTLIST = 8
 NODE_BITS = (limits.NODES - 1).bit_length()
 NODE_MASK = (1 << NODE_BITS) - 1
+# The most that any node may cost. Its health may add twice as much.
+HIGHEST_COST = 1 << (61 - NODE_BITS)
 # Two columns after the resources make a fit on single devices a plain comparison too.
 DEVICE_COLUMNS = 2
 # Wholly in use, and wholly booked by jobs that are yet to show.

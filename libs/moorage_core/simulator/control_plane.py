@@ -116,7 +116,9 @@ class ControlPlane:
         """When time alone could next start something."""
         wake_us = self._leader.planner.wake_us - EPOCH_US
         # One that has passed stands while nothing is queued.
-        return wake_us if self.now_us < wake_us < NEVER else NEVER
+        return min(
+            wake_us if self.now_us < wake_us else NEVER, self._leader.reviews.due_us() - EPOCH_US, NEVER
+        )
 
     def reasons(self, jobs: Sequence[int]) -> list[str]:
         """Why each of these queued jobs waits."""

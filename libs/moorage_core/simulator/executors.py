@@ -13,12 +13,15 @@ from moorage_core.columns import Column, Started
 from moorage_core.decide.endings import end_attempts
 from moorage_core.lifecycle import NO_EXIT_CODE
 from moorage_core.simulator.control_plane import EPOCH_US, ControlPlane
+from moorage_core.simulator.outcome import HealthChange
 from moorage_core.simulator.workload import NEVER, Arrival
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
 # In place of a cause: report the start; or report nothing, but let the leader's timers look.
 _STARTS, _OVERDUE = 0, -1
+# How long a job lasts on a broken node.
+_EATEN_AFTER_US = 1_000_000
 
 
 @dataclass(slots=True)
@@ -31,6 +34,7 @@ class Run:
     start_us: int
     end_us: int = NEVER
     cause: int = 0
+    exit_code: int = 0
 
 
 class Executors:
@@ -39,6 +43,8 @@ class Executors:
         # By job number.
         self.arrivals: dict[int, Arrival] = {}
         self.runs: list[Run] = []
+        self.broken_nodes: set[str] = set()
+        self.health_changes: list[HealthChange] = []
         self._live: dict[int, Run] = {}
         # A heap of (time, tie-break, run, cause).
         self._due: list[tuple[int, int, Run, int]] = []
@@ -60,7 +66,7 @@ class Executors:
             if cause == _STARTS:
                 starts.append((run.job, run.attempt, EPOCH_US + now_us))
             elif cause != _OVERDUE:
-                exit_code = self.arrivals[run.job].exit_code if cause == model.CAUSE_EXITED else NO_EXIT_CODE
+                exit_code = run.exit_code if cause == model.CAUSE_EXITED else NO_EXIT_CODE
                 ends.setdefault(run.job, (run.job, cause, exit_code, EPOCH_US + now_us))
         for batch in _batches(starts):
             self._plane.draft().emit(log.Event(started=Started(*batch).event()))
@@ -84,6 +90,11 @@ class Executors:
                     for job, cause in zip(array("q", event.ended.job), event.ended.cause, strict=True):
                         run = self._live.pop(job)
                         run.end_us, run.cause = now_us, cause
+                case "health_changed" if event.health_changed.reason:
+                    change = event.health_changed
+                    self.health_changes += (
+                        HealthChange(now_us, node, change.case.health, change.reason) for node in change.nodes
+                    )
 
     def _start(self, run: Run) -> None:
         self.runs.append(run)
@@ -96,7 +107,11 @@ class Executors:
             if arrival.start_us:
                 line = self._state.jobs.line[self._state.jobs.rows_of(np.array(run.job))]
                 self._plan(run.start_us + int(self._state.lines.start_timeout_us[line]), run, _OVERDUE)
-        if arrival.run_us <= kind.limit_us:
+        run.exit_code = arrival.exit_code
+        if self.broken_nodes and self._state.nodes.described[run.node].name in self.broken_nodes:
+            run.exit_code = 1
+            self._plan(running_us + min(arrival.run_us, _EATEN_AFTER_US), run, model.CAUSE_EXITED)
+        elif arrival.run_us <= kind.limit_us:
             self._plan(running_us + arrival.run_us, run, model.CAUSE_EXITED)
         else:
             self._plan(running_us + kind.limit_us, run, model.CAUSE_TIME_LIMIT)

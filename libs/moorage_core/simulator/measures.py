@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from moorage_core.columns import Column
-from moorage_core.lifecycle import describe_end
+from moorage_core.lifecycle import HEALTH_NAMES, describe_end
 from moorage_core.policy.rules import SECOND_US
 from moorage_core.quantities import MILLI
 from moorage_core.simulator.outcome import REFUSED, Outcome
 from moorage_wire import model_pb2 as model
+from moorage_wire.health_pb2 import HEALTH_PROBING, HEALTH_QUARANTINED
 
 Document = dict[str, Any]
 
@@ -52,6 +53,16 @@ def summary(outcome: Outcome) -> Document:
         "never_started": len(outcome.fates) - started.size,
         "preemptions": int(preempted.sum()),
         "work_lost_s": float(work[np.isin(attempts.cause, _WASTING)].sum()),
+        "quarantines": _quarantines(outcome),
+        "health_changes": [
+            {
+                "at_s": at_us / SECOND_US,
+                "node": outcome.node_names[node],
+                "health": HEALTH_NAMES[health],
+                "reason": reason,
+            }
+            for at_us, node, health, reason in outcome.health_changes
+        ],
         "states": dict(Counter(fate.state for fate in outcome.fates)),
         "queues": {
             name: {
@@ -113,6 +124,15 @@ def mean_between(edges_us: Column, start_us: Column, end_us: Column, amount: Col
     area = np.concatenate(([0.0], (level[:-1] * np.diff(times[order])).cumsum()))
     means: Column = np.diff(np.interp(edges_us, times[order], area)) / np.diff(edges_us)
     return means
+
+
+def _quarantines(outcome: Outcome) -> int:
+    """A failed probe does not begin another."""
+    count, latest = 0, dict[int, int]()
+    for _, node, health, _ in outcome.health_changes:
+        count += health == HEALTH_QUARANTINED and latest.get(node) != HEALTH_PROBING
+        latest[node] = health
+    return count
 
 
 def _waiting(wait: Column, run: Column) -> Document:

@@ -1,5 +1,6 @@
 """What happened to a workload, in a simulation or for real."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -38,6 +39,14 @@ class Attempts(NamedTuple):
     amount: Column
 
 
+class HealthChange(NamedTuple):
+    at_us: int
+    # Index into Outcome.node_names.
+    node: int
+    health: int
+    reason: str
+
+
 @dataclass(frozen=True)
 class Outcome:
     fates: list[Fate]
@@ -46,6 +55,7 @@ class Outcome:
     resource: str
     capacity: int
     end_us: int
+    health_changes: Sequence[HealthChange] = ()
 
     def submitted_us(self) -> Column:
         return np.array([fate.submitted_us for fate in self.fates], np.int64)

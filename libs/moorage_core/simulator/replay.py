@@ -10,7 +10,7 @@ from moorage_core.lifecycle import STATE_NAMES, describe_end
 from moorage_core.simulator.control_plane import ControlPlane
 from moorage_core.simulator.executors import Executors
 from moorage_core.simulator.outcome import REFUSED, Attempts, Fate, Outcome
-from moorage_core.simulator.workload import NEVER, Workload
+from moorage_core.simulator.workload import NEVER, Fault, Workload
 from moorage_wire import model_pb2 as model
 from moorage_wire.api_pb2 import ApplyPolicyRequest
 
@@ -53,6 +53,8 @@ class _Replay:
     def run(self, on_progress: OnProgress) -> Outcome:
         until_us, now_us, instants = self._workload.until_us, 0, 0
         while (next_us := self._next_us()) <= until_us and next_us < NEVER:
+            if not self._has_future():
+                break
             now_us = next_us
             self._live_through(now_us)
             instants += 1
@@ -60,6 +62,13 @@ class _Replay:
                 on_progress(min(len(self._executors.runs), len(self._first_jobs)) / len(self._arrivals))
         goes_on = until_us < NEVER and self._plane.state.unfinished_jobs()
         return self._outcome(until_us if goes_on else now_us)
+
+    def _has_future(self) -> bool:
+        """The reviews of nodes may go on after the last job, and would only lengthen the outcome."""
+        state = self._plane.state
+        if not state.reliability.has_failures:
+            return True
+        return bool(self._incidents or len(self._first_jobs) < len(self._arrivals) or state.unfinished_jobs())
 
     def _next_us(self) -> int:
         arrived = len(self._first_jobs)
@@ -79,7 +88,10 @@ class _Replay:
             plane.fire_timers()
         while self._incidents and self._incidents[0].at_us <= now_us:
             _, action, origin = self._incidents.popleft()
-            if not isinstance(action, str):
+            if isinstance(action, Fault):
+                broken = self._executors.broken_nodes
+                (broken.add if action.is_broken else broken.discard)(action.node)
+            elif not isinstance(action, str):
                 plane.send([action(plane.state)], origin)
             elif self._named[action]:
                 plane.cancel(self._named[action])
@@ -121,6 +133,7 @@ class _Replay:
             resource,
             self._workload.capacity(resource),
             end_us,
+            self._executors.health_changes,
         )
 
     def _fates(self) -> list[Fate]:

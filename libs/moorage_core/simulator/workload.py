@@ -46,11 +46,18 @@ class Arrival(NamedTuple):
     exit_code: int = 0
 
 
+class Fault(NamedTuple):
+    """From now on, the node fails every job that starts there; or no longer does."""
+
+    node: str
+    is_broken: bool
+
+
 class Incident(NamedTuple):
-    """Something that an operator or a fault does: a command, or the cancel of every job with a name."""
+    """Something that an operator or a fault does: a command, a fault, or the cancel of all jobs of a name."""
 
     at_us: int
-    action: Callable[[State], Command] | str
+    action: Callable[[State], Command] | Fault | str
     # Where it was asked for, for messages.
     origin: str
 

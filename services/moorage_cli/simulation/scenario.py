@@ -18,16 +18,28 @@ from moorage_core.policy.shipped import SHIPPED
 from moorage_core.references import DEFAULT_QUEUE
 from moorage_core.simulator import control_plane
 from moorage_core.simulator.control_plane import OPERATOR
-from moorage_core.simulator.workload import NEVER, Incident, Workload
+from moorage_core.simulator.workload import NEVER, Fault, Incident, Workload
 from moorage_core.state import State
 from moorage_platform.data_files import read_text
 from moorage_wire import model_pb2 as model
 from moorage_wire.api_pb2 import ApplyPolicyRequest, CordonRequest
 from moorage_wire.commands_pb2 import Command
+from moorage_wire.health_pb2 import ReleaseNodesRequest
 
 _SECTIONS = ("nodes", "queues", "policy", "jobs", "steps", "until")
 _CORDONS = {"cordon": model.CORDON_CLOSED, "drain": model.CORDON_DRAINING, "uncordon": model.CORDON_NONE}
-_ACTIONS = ("cancel", "lose", "restore", *_CORDONS, "queue", "delete-queue", "policy")
+_ACTIONS = (
+    "cancel",
+    "lose",
+    "restore",
+    *_CORDONS,
+    "break",
+    "mend",
+    "release",
+    "queue",
+    "delete-queue",
+    "policy",
+)
 
 
 @dataclass
@@ -90,6 +102,8 @@ class _Scenario:
         if len(actions) != 1:
             raise step.refusal(f"a step does one thing. Give it one of: {', '.join(_ACTIONS)}.")
         [action], at_us = actions, _times(entries, "at").at_us
+        if action.name in ("break", "mend"):
+            return Incident(at_us, Fault(self._node(action), action.name == "break"), _place(step))
         if action.name != "cancel":
             return Incident(at_us, self._command(action), _place(step))
         action.check_among(action.text(), jobs, "job")
@@ -109,13 +123,18 @@ class _Scenario:
                 command = Command(actor=OPERATOR, delete_queue=model.Queue(name=action.text()))
             case "policy":
                 command = control_plane.apply_policy(self._policy(action))
-            case _:
-                action.check_among(
-                    action.text(), {n.name for own in self._nodes.values() for n in own}, "node"
+            case "release":
+                command = Command(
+                    actor=OPERATOR, release_nodes=ReleaseNodesRequest(nodes=[self._node(action)])
                 )
-                request = CordonRequest(nodes=[action.text()], cordon=_CORDONS[action.name])
+            case _:
+                request = CordonRequest(nodes=[self._node(action)], cordon=_CORDONS[action.name])
                 command = Command(actor=OPERATOR, cordon=request)
         return lambda _: command
+
+    def _node(self, action: Entry) -> str:
+        action.check_among(action.text(), {node.name for own in self._nodes.values() for node in own}, "node")
+        return action.text()
 
     def _executor(self, action: Entry) -> str:
         action.check_among(action.text(), self._nodes, "executor")

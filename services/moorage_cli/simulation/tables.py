@@ -11,6 +11,7 @@ from moorage_core.simulator.measures import Document
 from moorage_core.simulator.outcome import REFUSED, Outcome
 
 _REASONS_SHOWN = 5
+_HEALTH_CHANGES_SHOWN = 20
 
 _Format = Callable[[float], str]
 _COUNT: _Format = "{:,.0f}".format
@@ -28,10 +29,11 @@ _MEASURES: dict[str, tuple[str, _Format]] = {
     "never_started": ("Never started", _COUNT),
     "preemptions": ("Preemptions", _COUNT),
     "work_lost_s": ("{unit} time lost", format_duration),
+    "quarantines": ("Quarantines", _COUNT),
     "pods": ("Pods", _COUNT),
     "pods_dropped": ("Pods dropped", _COUNT),
 }
-_ONLY_IF_ANY = ("refused", "never_started", "preemptions", "work_lost_s")
+_ONLY_IF_ANY = ("refused", "never_started", "preemptions", "work_lost_s", "quarantines")
 _PER_QUEUE: dict[str, tuple[str, _Format]] = {
     "jobs": ("JOBS", _COUNT),
     "share": ("SHARE", _PERCENT),
@@ -63,6 +65,7 @@ def print_results(documents: Sequence[Document]) -> None:
     )
     if len(first.get("queues", ())) > 1:
         _print_queues(documents)
+    _print_health(documents)
     if "job_list" in first:
         _print_jobs(documents)
 
@@ -92,6 +95,25 @@ def _print_queues(documents: Sequence[Document]) -> None:
             if (queue := document["queues"].get(name))
         ),
     )
+
+
+def _print_health(documents: Sequence[Document]) -> None:
+    rows = [
+        [
+            document["policy"] * (len(documents) > 1),
+            f"{one['at_s']:.10g}s",
+            one["node"],
+            one["health"],
+            one["reason"],
+        ]
+        for document in documents
+        for one in document.get("health_changes", [])[:_HEALTH_CHANGES_SHOWN]
+    ]
+    if rows:
+        click.echo()
+        print_table(["POLICY", "AT", "NODE", "HEALTH", "REASON"], rows)
+    if any(len(document.get("health_changes", ())) > _HEALTH_CHANGES_SHOWN for document in documents):
+        click.echo("--json lists the later changes.")
 
 
 def _print_jobs(documents: Sequence[Document]) -> None:

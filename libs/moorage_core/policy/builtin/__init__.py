@@ -20,5 +20,6 @@ BUILT_IN_PLUGINS: dict[str, type[Plugin]] = {
     "conformance": protection.Conformance,
     "cdp": protection.Cooldown,
     "cooldown": protection.Cooldown,
+    "quarantine": protection.NodeQuarantine,
     "overcommit": protection.Overcommit,
 }

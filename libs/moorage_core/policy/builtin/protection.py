@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-from moorage_core.policy.plugin import Plugin, Rules, argument
-from moorage_core.policy.rules import SECOND_US
+from moorage_core.policy.plugin import InvalidInput, Plugin, Rules, argument
+from moorage_core.policy.rules import SECOND_US, Quarantine
 
 if TYPE_CHECKING:
     from moorage_core.columns import Column
@@ -56,3 +56,19 @@ class Overcommit(Plugin):
 
     def configure(self, rules: Rules) -> None:
         rules.overcommit = self.overcommit_factor
+
+
+@dataclass
+class NodeQuarantine(Plugin):
+    """It holds with these defaults under any policy."""
+
+    enabled: bool = Quarantine.enabled
+    share: float = argument(Quarantine.share, most=0.5)
+    probe_after_us: int = Quarantine.probe_after_us
+
+    def configure(self, rules: Rules) -> None:
+        if self.probe_after_us < SECOND_US:
+            raise InvalidInput(
+                "probe-after: a bad node would be given one job after another. Give 1s or more."
+            )
+        rules.quarantine = Quarantine(self.enabled, self.share, self.probe_after_us)
