@@ -11,12 +11,11 @@ from moorage_armada.pod_terms import NVIDIA_GPU, amounts_of, requests_of, schedu
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, quoted
 from moorage_core.quantities import GPU, MEMORY
+from moorage_wire import model_pb2 as model
 
 _DEFAULT_RESOURCES = {"cpu": "1", "memory": "1Gi", "ephemeral-storage": "8Gi"}
 _LONGEST_GRACE_SECONDS = 300
 _DEADLINE_HOURS, _GPU_DEADLINE_HOURS = 72, 336
-# Nothing here reads these, and they are what most often tells one job from the next.
-_OF_THE_PROCESS = ("command", "args", "env")
 
 
 class _Settled(NamedTuple):
@@ -25,39 +24,49 @@ class _Settled(NamedTuple):
     pod_defaults: bytes
     # For the init containers, and then the others.
     resource_defaults: list[bytes]
-    scheduling: bytes
+    spec: bytes
 
 
 def settle(pod: core.PodSpec) -> bytes:
-    """Checks the pod and adds its defaults. Returns its Scheduling, encoded."""
+    """Checks the pod and adds its defaults. Returns its JobSpec, encoded, but for command and variables."""
     outline = core.PodSpec()
     outline.CopyFrom(pod)
-    for container in (*outline.initContainers, *outline.containers):
-        for field in _OF_THE_PROCESS:
-            container.ClearField(field)  # type: ignore[arg-type]
+    # These are what most often tells one job from the next.
+    for container in outline.containers[:]:
+        container.ClearField("command")
+        container.ClearField("args")
+        container.ClearField("env")
     settled = _settled(outline.SerializeToString(deterministic=True))
     _add_defaults(pod, settled.pod_defaults, settled.resource_defaults)
-    return settled.scheduling
+    return settled.spec
 
 
 @lru_cache(maxsize=1024)
 def _settled(outline: bytes) -> _Settled:
     pod = core.PodSpec.FromString(outline)
     _check(pod)
-    containers = (*pod.initContainers, *pod.containers)
+    containers, first = (*pod.initContainers, *pod.containers), pod.containers[0]
     defaults = _pod_defaults(pod).SerializeToString(), [_missing(one.resources) for one in containers]
     _add_defaults(pod, *defaults)
-    scheduling = scheduling_of(pod)
+    spec = model.JobSpec(
+        image=first.image,
+        working_directory=first.workingDir if first.workingDir.startswith("/") else "",
+        grace_seconds=pod.terminationGracePeriodSeconds,
+        scheduling=scheduling_of(pod),
+        pod=model.Pod(container=first.name),
+    )
+    scheduling = spec.scheduling
+    scheduling.needs_pods = len(containers) > 1 or bool(pod.volumes or first.envFrom)
     scheduling.time_limit_seconds = min(pod.activeDeadlineSeconds, limits.DURATION_SECONDS)
     scheduling.priority_class = pod.priorityClassName
     if pod.priorityClassName in STOCK_CLASSES:
         scheduling.fallback_class = STOCK_CLASSES[pod.priorityClassName]
-    return _Settled(*defaults, scheduling.SerializeToString(deterministic=True))
+    return _Settled(*defaults, spec.SerializeToString(deterministic=True))
 
 
 def _add_defaults(pod: core.PodSpec, pod_defaults: bytes, resource_defaults: list[bytes]) -> None:
     pod.MergeFromString(pod_defaults)
-    for container, missing in zip((*pod.initContainers, *pod.containers), resource_defaults, strict=True):
+    for container, missing in zip(pod.initContainers[:] + pod.containers[:], resource_defaults, strict=True):
         container.resources.MergeFromString(missing)
 
 

@@ -1,6 +1,7 @@
 """Armada's submit requests as job specs, and stored specs as Armada's jobs."""
 
 import re
+from collections.abc import Callable
 
 from armada_client.armada import submit_pb2 as armada
 from armada_client.k8s.io.api.core.v1 import generated_pb2 as core
@@ -27,19 +28,23 @@ _JOB_ID = re.compile(r"\{\{JobId\}\}|\{JobId\}")
 # In Armada a job whose node is lost fails, one that is preempted ends, and one that cannot fit is rejected.
 _MANNERS = model.Scheduling(
     never_requeued=True, must_fit=True, retry=model.Retry(lost=0, returned=_RETURNED_RETRIES)
-).SerializeToString()
+)
 
 
-def specs_for(request: armada.JobSubmitRequest) -> list[model.JobSpec]:
+def specs_for(
+    request: armada.JobSubmitRequest, new_spec: Callable[[], model.JobSpec] = model.JobSpec
+) -> list[model.JobSpec]:
     """One for each item. It takes the request apart, and raises on the first fault."""
     for field in ("queue", "job_set_id"):
         if not getattr(request, field):
             raise InvalidInput(f"{field}: it is empty. Every request needs a queue and a job set.")
-    common = _MANNERS + model.Scheduling(queue=request.queue, job_set=request.job_set_id).SerializeToString()
-    specs = []
-    for index, item in enumerate(request.job_request_items[:]):
+    scheduling = model.Scheduling(queue=request.queue, job_set=request.job_set_id)
+    scheduling.MergeFrom(_MANNERS)
+    common, items = model.JobSpec(scheduling=scheduling).SerializeToString(), request.job_request_items[:]
+    specs = [new_spec() for _ in items]
+    for index, item in enumerate(items):
         try:
-            specs.append(_spec_for(item, common))
+            _fill(specs[index], item, common)
         except (InvalidInput, LimitExceeded) as error:
             raise InvalidInput(f"job {index}: {error}") from None
     return specs
@@ -57,7 +62,7 @@ def describe_job(job: armada.Job, spec: model.JobSpec, priority: int) -> None:
         return
     pod = spec.pod
     item = armada.JobSubmitRequestItem.FromString(pod.origin)
-    job.namespace, job.client_id = pod.namespace, item.client_id
+    job.namespace, job.client_id = pod.namespace, spec.key
     if priority == spec.scheduling.priority:
         job.priority = item.priority
     job.pod_spec.MergeFromString(pod.spec)
@@ -73,35 +78,39 @@ def with_job_id(text: str, job_id: str) -> str:
     return _JOB_ID.sub(lambda match: "JobId" if match[0].startswith("{{") else job_id, text)
 
 
-def _spec_for(item: armada.JobSubmitRequestItem, common: bytes) -> model.JobSpec:
+def _fill(spec: model.JobSpec, item: armada.JobSubmitRequestItem, common: bytes) -> None:
     pod, namespace, client_id = _only_pod(item), item.namespace, item.client_id
     if not namespace:
         raise InvalidInput("namespace: it is empty. Name the one that the pod is to run in.")
     if len(client_id.encode()) > _CLIENT_ID_BYTES:
         raise InvalidInput(f"client_id: it is over {_CLIENT_ID_BYTES} bytes. Shorten it.")
-    spec = model.JobSpec(key=client_id, external_id=item.external_job_uri)
-    scheduling = spec.scheduling
-    scheduling.MergeFromString(pod_rules.settle(pod) + common)
-    spec.grace_seconds = pod.terminationGracePeriodSeconds
-    if item.priority:
-        scheduling.priority = classes.to_moorage(item.priority)
-        item.priority = classes.rounded_priority(item.priority)
-    if exposed := bool(item.ingress or item.services):
-        check_exposure(item)
-    if not _add_process(spec, pod) or exposed:
-        scheduling.needs_pods = True
-
-    kept = spec.pod
-    kept.spec, kept.namespace, kept.container = pod.SerializeToString(), namespace, pod.containers[0].name
-    if item.labels:
-        kept.labels.MergeFrom(item.labels)
-    if item.annotations:
-        kept.annotations.MergeFrom(item.annotations)
-        _follow_annotations(spec)
-    for field in ("pod_spec", "pod_specs", "labels", "annotations"):
-        item.ClearField(field)
+    spec.MergeFromString(pod_rules.settle(pod) + common)
+    _add_process(spec, pod.containers[0])
+    spec.key, kept = client_id, spec.pod
+    kept.spec, kept.namespace = pod.SerializeToString(), namespace
+    item.ClearField("pod_spec")
+    item.ClearField("pod_specs")
+    item.ClearField("client_id")
+    if len(item.ListFields()) > 1:
+        _add_extras(spec, item)
     kept.origin = item.SerializeToString()
-    return spec
+
+
+def _add_extras(spec: model.JobSpec, item: armada.JobSubmitRequestItem) -> None:
+    spec.external_id = item.external_job_uri
+    if item.priority:
+        spec.scheduling.priority = classes.to_moorage(item.priority)
+        item.priority = classes.rounded_priority(item.priority)
+    if item.ingress or item.services:
+        check_exposure(item)
+        spec.scheduling.needs_pods = True
+    if item.labels:
+        spec.pod.labels.MergeFrom(item.labels)
+        item.ClearField("labels")
+    if item.annotations:
+        spec.pod.annotations.MergeFrom(item.annotations)
+        item.ClearField("annotations")
+        _follow_annotations(spec)
 
 
 def _only_pod(item: armada.JobSubmitRequestItem) -> core.PodSpec:
@@ -114,24 +123,21 @@ def _only_pod(item: armada.JobSubmitRequestItem) -> core.PodSpec:
     return pod
 
 
-def _add_process(spec: model.JobSpec, pod: core.PodSpec) -> bool:
-    """Gives the spec its first container's command. Returns whether that is all there is to the pod."""
-    container = pod.containers[0]
-    is_all = len(pod.containers) == 1 and not (pod.initContainers or pod.volumes or container.envFrom)
-    variables: dict[str, str] = {}
+def _add_process(spec: model.JobSpec, container: core.Container) -> None:
+    """What a host can run in the pod's stead, if that is all there is to it."""
+    command, variables, is_plain = container.command[:] + container.args[:], dict[str, str](), True
     for variable in container.env[:]:
         if variable.HasField("valueFrom") or variable.name in RESERVED_VARIABLES:
-            is_all = False
+            is_plain = False
         else:
             variables[variable.name] = _expanded(variable.value, variables)
-    command = [_expanded(word, variables) for word in container.command[:] + container.args[:]]
-    spec.command.extend(command)
-    spec.image = container.image
-    if is_all and variables:
+    spec.command.extend(
+        [_expanded(word, variables) for word in command] if "$" in "".join(command) else command
+    )
+    if not (is_plain and command):
+        spec.scheduling.needs_pods = True
+    elif variables and not spec.scheduling.needs_pods:
         spec.env.update(variables)
-    if container.workingDir.startswith("/"):
-        spec.working_directory = container.workingDir
-    return is_all and bool(command)
 
 
 def _expanded(text: str, variables: dict[str, str]) -> str:

@@ -31,9 +31,10 @@ async def submit(parts: Parts, request: armada.JobSubmitRequest) -> armada.JobSu
         raise PermissionDenied(
             f"could not find queue {quoted(name)} among yours. Create it, or ask for access."
         )
-    if specs := specs_for(request):
+    native = api.SubmitRequest()
+    if specs_for(request, native.specs.add):
         try:
-            submitted = await parts.submitter.submit(api.SubmitRequest(specs=specs), "")
+            submitted = await parts.submitter.submit(native, "")
         except InvalidInput as error:
             raise InvalidInput(_SPEC.sub(r"job \1: ", str(error))) from None
         add = response.job_response_items.add
