@@ -15,6 +15,7 @@ from moorage_core.leased import (
     setup_script,
     variables_with,
 )
+from moorage_core.limits import MIB
 from moorage_core.quantities import CPU, GPU, MEMORY, MILLI
 from moorage_core.resources import STORAGE
 from moorage_wire.executor_pb2 import Grant, Leases
@@ -137,6 +138,8 @@ def _add_requests(resources: core.ResourceRequirements, requests: Mapping[str, i
         is_extended = "." in name.rpartition("/")[0] or name.startswith("hugepages-")
         if name in (CPU, MEMORY, GPU, STORAGE) or is_extended:
             known_as = NVIDIA_GPU if name == GPU else name
-            resources.requests[known_as].string = quantity_text(name, amount)
+            is_round = name in (MEMORY, STORAGE) and not amount % MIB
+            text = f"{amount // MIB}Mi" if is_round else quantity_text(name, amount)
+            resources.requests[known_as].string = text
             if name != CPU:
-                resources.limits[known_as].string = quantity_text(name, amount)
+                resources.limits[known_as].string = text

@@ -31,9 +31,12 @@ class _Member(tarfile.TarInfo):
 class Unpacker:
     """Until `finish` the folder holds only folders and regular files, so no path can lead out of it."""
 
-    def __init__(self, folder: Path, check_cancelled: Callable[[], None]) -> None:
+    def __init__(
+        self, folder: Path, check_cancelled: Callable[[], None], most_bytes: int | None = None
+    ) -> None:
         self._folder, self._check_cancelled = folder, check_cancelled
         self._links: dict[Path, str] = {}
+        self._most_bytes = most_bytes or limits.INPUT_BYTES
         self._bytes = self._entries = 0
 
     def add_file(self, path: str, content: IO[bytes], executable: bool) -> Path:
@@ -43,8 +46,8 @@ class Unpacker:
             while block := content.read(limits.MIB):
                 self._check_cancelled()
                 self._bytes += len(block)
-                if self._bytes > limits.INPUT_BYTES:
-                    raise LimitExceeded(f"the input files pass {limits.INPUT_BYTES >> 30} GiB")
+                if self._bytes > self._most_bytes:
+                    raise LimitExceeded(f"the files pass {self._most_bytes / (1 << 30):g} GiB")
                 file.write(block)
         target.chmod(0o755 if executable else 0o644)
         return target

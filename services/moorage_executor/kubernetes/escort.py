@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 
 # Beside a sandbox: why it was not kept.
 UNKEPT_SUFFIX = ".unkept"
+# Others' finished pods may stay for long, and need not be reported again at each restart.
+SETTLED_SUFFIX = ".settled"
 # A kubelet rotates logs, and a node may be lost with them.
 _LOG_COPY_SECONDS = 60.0
 # Kubernetes tells times to the second, so the executor's own clock is better for what has just happened.
@@ -71,7 +73,11 @@ class Escort:
         attempt, means = self.attempt, self._means
         try:
             ending = await self._until_ended(begin)
-            await self._wind_up()
+            try:
+                await self._wind_up()
+            except Exception:  # Whatever it was, the attempt must come to an end.
+                log.exception("What job %d leaves cannot be saved.", attempt.key[0])
+                await self._remove()
             if ending.exit_code == NO_EXIT_CODE and attempt.started_us:
                 ending = ending._replace(exit_code=endings.exit_code_of(attempt.pod))
             if ending[:2] != (model.CAUSE_EXITED, 0):
@@ -211,7 +217,7 @@ class Escort:
         if (inputs := Path(attempt.sandbox + INPUTS_SUFFIX)).exists():
             await anyio.to_thread.run_sync(shutil.rmtree, inputs, True)
         if self.has_helper and attempt.started_us and not Path(attempt.sandbox).exists():
-            self._note_unkept("its pod went first")
+            self._note_unkept("its helper container was not running at its end")
 
     async def _save_sandbox(self) -> None:
         attempt = self.attempt
@@ -256,6 +262,9 @@ class Escort:
 
     async def _clear_away(self) -> None:
         attempt = self.attempt
+        if attempt.mark.guest and attempt.started_us:
+            with suppress(OSError):
+                Path(attempt.sandbox + SETTLED_SUFFIX).touch()
         try:
             await self._means.gang_services.leave(attempt)
             if attempt.uid and not (attempt.gone or attempt.mark.guest):

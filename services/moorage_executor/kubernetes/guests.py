@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 
 _SURVEY_SECONDS, _IDLE_SURVEY_SECONDS = 2.0, 30.0
 _REFUSED_SECONDS = 10.0
+# So that a burst of pods makes a few requests, and not one each.
+_GATHER_SECONDS = 0.05
 _REQUEST_BYTES = limits.MIB
 
 Gang = tuple[str, str]
@@ -106,7 +108,7 @@ class Guests:
                 return
             except ApiError as error:
                 if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
-                    self.notices.tell(attempt.pod, "FailedBinding", f"Moorage cannot bind it: {error}")
+                    self.notices.tell(attempt.pod, "FailedBinding", f"Moorage has given it up: {error}")
                     attempt.pod = core.Pod()
                     raise
             # An earlier try may have got through.
@@ -169,6 +171,7 @@ class Guests:
                     if str(error) != complaint:
                         log.warning("Waiting pods cannot be attended to: %s", complaint := str(error))
                     await anyio.sleep(1)
+                await anyio.sleep(_GATHER_SECONDS)
                 with anyio.move_on_after(_SURVEY_SECONDS):
                     await self._wake.wait()
 
@@ -220,11 +223,12 @@ class Guests:
                 gangs[gang].append(pod)
             elif not_before <= now:
                 yield [pod]
+        queued = {_gang_of(self._waiting[uid]) for uid in self._jobs} if gangs else set()
         for gang, pods in gangs.items():
             if any(self._jobless[pod.metadata.uid] <= now for pod in pods):
-                yield from self._units_of_gang(gang, sorted(pods, key=terms.seniority))
+                yield from self._units_of_gang(gang, sorted(pods, key=terms.seniority), gang in queued)
 
-    def _units_of_gang(self, gang: Gang, pods: list[core.Pod]) -> Iterator[list[core.Pod]]:
+    def _units_of_gang(self, gang: Gang, pods: list[core.Pod], is_queued: bool) -> Iterator[list[core.Pod]]:
         try:
             size = terms.gang_size(pods)
         except InvalidInput as error:
@@ -235,7 +239,7 @@ class Guests:
         if running + done >= size:
             # The gang has started, and these are further pods of its Job.
             yield from ([pod] for pod in pods)
-        elif any(_gang_of(self._waiting[uid]) == gang for uid in self._jobs):
+        elif is_queued:
             self._tell_all(pods, f"It waits for the first {size} pods of gang {quoted(gang[1])} to start.")
         elif len(pods) >= size - done:
             yield pods[: size - done]
@@ -256,20 +260,22 @@ class Guests:
 
     async def _survey(self) -> list[core.Pod]:
         """Tells pods why they wait, and withdraws jobs without a pod. Returns pods whose job has ended."""
+        # Before asking, since a job that the answer calls queued may be leased by the time that it comes.
+        with_pods = {first + rank for first, rank in self._jobs.values()}
         answer = await self._ask(GuestsRequest(survey=True))
         reasons = {
             job: answer.reasons[index] for job, index in zip(answer.unfinished, answer.reason, strict=True)
         }
         ended = []
         for uid, (first, rank) in list(self._jobs.items()):
-            if (reason := reasons.pop(first + rank, None)) is None and first not in self._abandoned:
+            if (reason := reasons.get(first + rank)) is None and first not in self._abandoned:
                 ended.append(self._waiting[uid])
                 self._stop_waiting(uid)
             elif reason:
                 self.notices.waits(self._waiting[uid], f"Moorage job {first + rank} is queued: {reason}")
         # A pod that has yet to be offered again may turn out to have one of them.
         if all(self._jobless.values()) or not self._wake.is_set():
-            self._abandoned.update(job for job, reason in reasons.items() if reason)
+            self._abandoned.update(job for job, reason in reasons.items() if reason and job not in with_pods)
         return ended
 
     async def _turn_away(self, pod: core.Pod) -> None:

@@ -107,7 +107,7 @@ class Helper:
             with tempfile.TemporaryFile(dir=sandbox.parent) as archive:
                 excess = f"they pass the executor's max-sandbox of {format_amount(MEMORY, most_bytes)}"
                 await self._run(READER, _SEND, [], _bounded(archive.write, most_bytes, excess))
-                unpacker = Unpacker(draft, anyio.from_thread.check_cancelled)
+                unpacker = Unpacker(draft, anyio.from_thread.check_cancelled, most_bytes)
                 await anyio.to_thread.run_sync(unpacker.add_archive, ".", archive)
             await anyio.to_thread.run_sync(unpacker.finish)
             draft.rename(sandbox)

@@ -16,7 +16,7 @@ from moorage_executor.kubernetes import marks
 from moorage_executor.kubernetes.api import ApiError, KubeApi, path_of
 from moorage_executor.kubernetes.attempts import Attempt
 from moorage_executor.kubernetes.endings import is_being_deleted
-from moorage_executor.kubernetes.escort import Escort, Means
+from moorage_executor.kubernetes.escort import SETTLED_SUFFIX, Escort, Means
 from moorage_executor.kubernetes.fleet import Fleet
 from moorage_executor.kubernetes.guests import Guests
 from moorage_executor.kubernetes.launching import Launcher
@@ -86,15 +86,15 @@ class PodRunner:
         """Takes up the pods of this executor's earlier life."""
         found, self._found = self._found or {}, None
         for uid, (mark, pod) in found.items():
-            if mark.key in self._escorts:
+            if mark.key in self._escorts or Path(self.sandboxes.sandbox(mark.key) + SETTLED_SUFFIX).exists():
                 self._fleet.see_tenant(pod)
                 continue
             self._ledger.hold([mark.key])
             attempt = self._by_uid[uid] = self._escort(mark, None)
             attempt.see(pod)
             self._launcher.gang_services.note(attempt)
-        if found:
-            log.info("Adopted %d pods.", len(found))
+        if self._escorts:
+            log.info("Adopted %d pods.", len(self._escorts))
 
     def start(self, leases: Leases, fresh: Iterable[tuple[Key, int]]) -> None:
         for key, entry in fresh:
