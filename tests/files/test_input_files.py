@@ -138,7 +138,7 @@ def test_an_archive_cannot_reach_outside_its_folder(tmp_path, members):
 def test_an_archive_is_not_unpacked_past_the_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "INPUT_BYTES", 1000)
 
-    with pytest.raises(MoorageError, match="input files pass"):
+    with pytest.raises(MoorageError, match="the files pass"):
         Unpacker(tmp_path, lambda: None).add_archive(".", archive(("zeros", tarfile.REGTYPE, "0" * 2000)))
 
 
