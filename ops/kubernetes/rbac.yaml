@@ -20,6 +20,7 @@ kind: ClusterRole
 metadata: {name: moorage-observe}
 rules:
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
+  - {apiGroups: [metrics.k8s.io], resources: [nodes, pods], verbs: [list]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
 ---
 # In each namespace where it creates pods.

@@ -24,14 +24,22 @@ class Measured(NamedTuple):
     jobs: Mapping[Key, Use]
 
     def messages(self) -> Iterator[LoadSamples]:
-        nodes, jobs, most = iter(self.nodes), iter(self.jobs), limits.SAMPLES_PER_MESSAGE
-        while names := list(islice(nodes, limits.NODES_PER_EXECUTOR)):
-            cpu, memory, gpu = zip(*(self.nodes[name] for name in names), strict=True)
-            yield LoadSamples(node=names, node_cpu=cpu, node_memory=memory, node_gpu=gpu)
-        while keys := list(islice(jobs, most)):
-            job, attempt = zip(*keys, strict=True)
-            cpu, memory, gpu = zip(*(self.jobs[key] for key in keys), strict=True)
-            yield LoadSamples(job=job, attempt=attempt, job_cpu=cpu, job_memory=memory, job_gpu=gpu)
+        nodes, jobs = iter(self.nodes), iter(self.jobs)
+        while True:
+            names = list(islice(nodes, limits.NODES_PER_EXECUTOR))
+            keys = list(islice(jobs, limits.SAMPLES_PER_MESSAGE - len(names)))
+            if not (names or keys):
+                return
+            message = LoadSamples(
+                node=names, job=[job for job, _ in keys], attempt=[number for _, number in keys]
+            )
+            for kind, uses in (
+                ("node", [self.nodes[name] for name in names]),
+                ("job", [self.jobs[key] for key in keys]),
+            ):
+                for resource, amounts in zip(Use._fields, zip(*uses, strict=True), strict=False):
+                    getattr(message, f"{kind}_{resource}").extend(amounts)
+            yield message
 
 
 class Sampler(Protocol):

@@ -113,8 +113,10 @@ class KubeApi:
         timeout: aiohttp.ClientTimeout = _CALL_TIMEOUT,
         method: str = "GET",
         body: Message | dict[str, object] | None = None,
+        accept: str = "",
     ) -> AsyncIterator[aiohttp.StreamReader]:
         headers, data = await self._headers(), None
+        headers["Accept"] = accept or headers["Accept"]
         if isinstance(body, Message):
             kind = body.DESCRIPTOR.name
             named = TypeMeta(apiVersion=_API_VERSIONS.get(kind, "v1"), kind=kind)

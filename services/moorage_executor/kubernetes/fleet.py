@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 import anyio
 from armada_client.k8s.io.api.core.v1 import generated_pb2 as core
@@ -41,6 +42,12 @@ class Fleet:
 
     def has_gpus(self, name: str) -> bool:
         return name in self._nodes and NVIDIA_GPU in self._nodes[name].status.capacity
+
+    def capacity_of(self, name: str) -> Counter[str]:
+        """Of the whole machine. Empty for one that is not watched."""
+        with suppress(KeyError, InvalidInput):
+            return amounts_of(self._nodes[name].status.capacity)
+        return Counter()
 
     def address(self, name: str) -> str:
         return address_of(self._nodes[name]) if name in self._nodes else name

@@ -56,6 +56,9 @@ class PodRunner:
         # Pods with this executor's name and a mark that it cannot verify.
         self._orphans: dict[str, core.Pod] = {}
 
+    def attempts(self) -> list[Attempt]:
+        return list(self._by_uid.values())
+
     def see(self, pod: core.Pod) -> None:
         uid, mark = pod.metadata.uid, None
         if not (attempt := self._by_uid.get(uid)) and (mark := self._identity.mark_of(pod.metadata)):

@@ -11,6 +11,7 @@ from moorage_executor.host.retention import remove_old_shards
 from moorage_executor.kubernetes.access import Access
 from moorage_executor.kubernetes.api import open_api
 from moorage_executor.kubernetes.fleet import Fleet
+from moorage_executor.kubernetes.load_meter import LoadMeter
 from moorage_executor.kubernetes.pod_runner import PodRunner
 from moorage_executor.kubernetes.settings import Settings
 from moorage_executor.kubernetes.watching import Watch
@@ -48,7 +49,9 @@ async def run_kubernetes(options: KubernetesOptions) -> None:
                 runner.adopt()
                 offered, _ = fleet.take_changes()
                 log.info("Offering %d nodes of %s.", len(offered), options.access.server)
-                stream = LeaseStream(name, offered, runner, ledger)
+                stream = LeaseStream(
+                    name, offered, runner, ledger, LoadMeter(name, api, fleet.capacity_of, runner.attempts)
+                )
                 tasks.start_soon(fleet.keep_offering, stream.change_nodes)
                 tasks.start_soon(runner.guests.run)
                 tasks.start_soon(remove_old_shards, state, lambda: set(map(runner.sandboxes.shard, ledger)))
