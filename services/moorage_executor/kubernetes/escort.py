@@ -83,9 +83,8 @@ class Escort:
             if ending[:2] != (model.CAUSE_EXITED, 0):
                 attempt.report.MergeFrom(endings.report_of(attempt.pod))
             self._describe()
-            finishes = (
-                one.state.terminated.finishedAt.seconds for one in attempt.pod.status.containerStatuses
-            )
+            own = (one for one in attempt.pod.status.containerStatuses if one.name != READER)
+            finishes = (one.state.terminated.finishedAt.seconds for one in own)
             ended_us = max(attempt.started_us, _moment(max(finishes, default=0)))
             if ending[:2] == (model.CAUSE_EXITED, 0) and (chunks := declared_in(attempt.sandbox)):
                 means.ledger.declare(attempt.key, chunks)
