@@ -73,7 +73,10 @@ async def test_every_filter_and_page_holds_just_the_jobs_that_are_watched(stored
 
 async def test_forgotten_jobs_are_as_hidden_as_the_others(stored):
     history = History()
-    [own], [watched] = history.submit(a_spec("old"), user="a"), history.submit(a_spec(queue="open"), user="bob")
+    [own], [watched] = (
+        history.submit(a_spec("old"), user="a"),
+        history.submit(a_spec(queue="open"), user="bob"),
+    )
     [hidden] = history.submit(a_spec("old"), user="bob")
     history.submit(a_spec("secret"), user="bob")
 

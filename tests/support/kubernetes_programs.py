@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from moorage_cli.local.apt import Archive
@@ -39,7 +39,7 @@ def _unpack_prometheus(prefix: Path) -> None:
 if __name__ == "__main__":
     with ThreadPoolExecutor() as threads:
         # A package manager locks its cache, so only apt runs beside it.
-        jobs = [
+        jobs: list[Future[object]] = [
             threads.submit(lambda: (kubernetes_programs(), deployment_programs())),
             threads.submit(prometheus_programs),
         ]
