@@ -341,6 +341,7 @@ components:
         fallback_class: {type: string}
         gang_id: {type: string}
         locality: {$ref: '#/components/schemas/log.Locality'}
+        movable: {type: boolean}
     log.Shape:
       type: object
       description: Everything that placement looks at. Lists are sorted, so equal shapes have equal bytes.
@@ -403,7 +404,7 @@ components:
           items:
             enum: [CAUSE_UNSPECIFIED, CAUSE_EXITED, CAUSE_SIGNALLED, CAUSE_START_FAILED, CAUSE_TIME_LIMIT, CAUSE_EXIT_UNKNOWN, CAUSE_STOPPED, CAUSE_CANCELLED, CAUSE_NODE_LOST, CAUSE_GANG_FAILED, CAUSE_GANG_RESTART,
               CAUSE_PREEMPTED, CAUSE_DRAINED, CAUSE_START_TIMEOUT, CAUSE_NOT_NEEDED, CAUSE_OUT_OF_MEMORY, CAUSE_DEPENDENCY, CAUSE_FAILURE_LIMIT, CAUSE_RETURNED, CAUSE_UNPLACED, CAUSE_EVICTED, CAUSE_REJECTED,
-              CAUSE_BAD_CHUNKS, CAUSE_STEP_FAILED, CAUSE_NO_INPUT]
+              CAUSE_BAD_CHUNKS, CAUSE_STEP_FAILED, CAUSE_NO_INPUT, CAUSE_MOVED_FOR_ROOM, CAUSE_MOVED_OFF_DRAINING_NODE, CAUSE_MOVED_OFF_HOT_NODE]
           description: 'Of CAUSE_EXITED, SIGNALLED, TIME_LIMIT, OUT_OF_MEMORY, START_FAILED and EXIT_UNKNOWN. None: all of those. With `exit_codes` alone: only those codes.'
         exit_codes:
           type: array
@@ -483,7 +484,7 @@ components:
         cause:
           enum: [CAUSE_UNSPECIFIED, CAUSE_EXITED, CAUSE_SIGNALLED, CAUSE_START_FAILED, CAUSE_TIME_LIMIT, CAUSE_EXIT_UNKNOWN, CAUSE_STOPPED, CAUSE_CANCELLED, CAUSE_NODE_LOST, CAUSE_GANG_FAILED, CAUSE_GANG_RESTART,
             CAUSE_PREEMPTED, CAUSE_DRAINED, CAUSE_START_TIMEOUT, CAUSE_NOT_NEEDED, CAUSE_OUT_OF_MEMORY, CAUSE_DEPENDENCY, CAUSE_FAILURE_LIMIT, CAUSE_RETURNED, CAUSE_UNPLACED, CAUSE_EVICTED, CAUSE_REJECTED,
-            CAUSE_BAD_CHUNKS, CAUSE_STEP_FAILED, CAUSE_NO_INPUT]
+            CAUSE_BAD_CHUNKS, CAUSE_STEP_FAILED, CAUSE_NO_INPUT, CAUSE_MOVED_FOR_ROOM, CAUSE_MOVED_OFF_DRAINING_NODE, CAUSE_MOVED_OFF_HOT_NODE]
         claimant: {type: string, format: binary, description: 'i8: for whom each is preempted; empty for other causes'}
     log.Ended:
       type: object
@@ -513,7 +514,7 @@ components:
         cause:
           enum: [CAUSE_UNSPECIFIED, CAUSE_EXITED, CAUSE_SIGNALLED, CAUSE_START_FAILED, CAUSE_TIME_LIMIT, CAUSE_EXIT_UNKNOWN, CAUSE_STOPPED, CAUSE_CANCELLED, CAUSE_NODE_LOST, CAUSE_GANG_FAILED, CAUSE_GANG_RESTART,
             CAUSE_PREEMPTED, CAUSE_DRAINED, CAUSE_START_TIMEOUT, CAUSE_NOT_NEEDED, CAUSE_OUT_OF_MEMORY, CAUSE_DEPENDENCY, CAUSE_FAILURE_LIMIT, CAUSE_RETURNED, CAUSE_UNPLACED, CAUSE_EVICTED, CAUSE_REJECTED,
-            CAUSE_BAD_CHUNKS, CAUSE_STEP_FAILED, CAUSE_NO_INPUT]
+            CAUSE_BAD_CHUNKS, CAUSE_STEP_FAILED, CAUSE_NO_INPUT, CAUSE_MOVED_FOR_ROOM, CAUSE_MOVED_OFF_DRAINING_NODE, CAUSE_MOVED_OFF_HOT_NODE]
           description: CAUSE_CANCELLED, NOT_NEEDED, DEPENDENCY, FAILURE_LIMIT or REJECTED.
         blamed: {type: string, format: binary, description: 'For CAUSE_DEPENDENCY, per range: the job that ended in the wrong way, and how. i8'}
         blamed_state: {type: string, format: binary, description: 'u1: JobState'}
@@ -549,6 +550,7 @@ components:
         job: {type: string, format: binary, description: i8}
         node: {type: string, format: binary, description: u4}
         devices: {type: string, format: binary, description: u8}
+        moving: {type: boolean, description: 'They still run, and have been ordered to stop for a move to this room. Not in snapshots.'}
     log.Unclaimed:
       type: object
       properties:

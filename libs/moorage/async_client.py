@@ -294,8 +294,9 @@ class AsyncClient(AccessClient, ClusterClient, DataClient, FileClient):
     async def why(self, job: JobReference) -> Why:
         """What holds a queued job and what would start it; or why it is being stopped, or ended as it did."""
         request = api.ExplainJobRequest(job=reference(job))
-        why = cluster_decoding.why(await self._connection.call(lambda stub: stub.ExplainJob, request))
-        if why.state == "queued" or request.job == str(why.id):
+        answer = await self._connection.call(lambda stub: stub.ExplainJob, request)
+        why = cluster_decoding.why(answer)
+        if why.state == "queued" or answer.moving or request.job == str(why.id):
             return why
         whole = await self.job(job)  # Its first member does not speak for a gang or an array.
         return Why(whole.id, whole.state, whole.reason)

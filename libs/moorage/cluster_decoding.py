@@ -154,6 +154,11 @@ def policy_change(message: api.ApplyPolicyResponse) -> records.PolicyChange:
         preemptions=message.preemptions,
         would_start=tuple(map(_move, message.would_start)),
         would_preempt=tuple(map(_move, message.would_preempt)),
+        moves=message.moves,
+        would_move=tuple(
+            records.Migration(one.job, one.queue, one.source, one.node, one.reason)
+            for one in message.would_move
+        ),
     )
 
 
@@ -191,6 +196,8 @@ def _round(message: api.RoundReport) -> records.RoundReport:
         optimised=message.optimised,
         preempted=message.preempted,
         claims=message.claims,
+        moving=message.moving,
+        moved_last_hour=message.moved_last_hour,
         reservations=tuple(
             records.Reservation(one.job, one.queue, one.nodes, moment(one.start_us))
             for one in message.reservations

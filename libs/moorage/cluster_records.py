@@ -129,9 +129,17 @@ class Move(Struct, frozen=True):
     queue: str
     node: str
     after_preemption: bool
-    """Of a start: it must wait for preemptions."""
+    """Of a start: it must wait for preemptions or moves."""
     claimant: int | None
     """Of a preemption: the job that it serves."""
+
+
+class Migration(Struct, frozen=True):
+    job: int
+    queue: str
+    source: str
+    destination: str
+    reason: str
 
 
 class PolicyChange(Struct, frozen=True):
@@ -144,6 +152,8 @@ class PolicyChange(Struct, frozen=True):
     preemptions: int
     would_start: tuple[Move, ...]
     would_preempt: tuple[Move, ...]
+    moves: int
+    would_move: tuple[Migration, ...]
 
 
 class RuledOut(Struct, frozen=True):
@@ -199,6 +209,9 @@ class RoundReport(Struct, frozen=True):
     preempted: int
     claims: int
     """Jobs for which room is being freed."""
+    moving: int
+    """With the next, what counts against the budget for moves."""
+    moved_last_hour: int
     reservations: tuple[Reservation, ...]
     cut_short: bool
     """It stopped at its budget, and another follows."""

@@ -159,6 +159,7 @@ def _request(spec: model.JobSpec) -> records.Request:
         priority_class=scheduling.priority_class,
         time_limit_s=scheduling.time_limit_seconds or None,
         grace_s=spec.grace_seconds if spec.HasField("grace_seconds") else None,
+        movable=scheduling.movable,
         env=dict(sorted(spec.env.items())),
         working_directory=spec.working_directory,
         image=spec.image,

@@ -31,7 +31,7 @@ _rare_fields = operator.attrgetter(
     "same", "start_timeout", "resources", "selectors", "tolerations", "affinity", "host_ports", "near",
     "application", "setup", "files", "ports", "max_running", "max_failures", "hold", "retries", "retry_on",
     "backoff", "grow_memory", "retry_same_node", "lost_retries", "on_member_failure", "on_member_success",
-    "on_rank0_success", "data", "local_wait", "allow_lost", "spread", "prepare",
+    "on_rank0_success", "movable", "data", "local_wait", "allow_lost", "spread", "prepare",
 )  # fmt: skip
 _DEFAULTS = _rare_fields(JobSpec(()))
 
@@ -188,6 +188,7 @@ def _fill_scheduling(scheduling: model.Scheduling, spec: JobSpec) -> None:
     scheduling.job_set = fields.text("job_set", spec.job_set)
     scheduling.priority = fields.whole("priority", spec.priority, -limits.PRIORITY, limits.PRIORITY)
     scheduling.priority_class = fields.text("priority_class", spec.priority_class)
+    scheduling.movable = bool(spec.movable)
     _fill_gang(scheduling, spec)
     fill_gang_rules(scheduling, spec)
     fill_retry(scheduling, spec)

@@ -101,6 +101,7 @@ class Request(Struct, frozen=True):
     """The one that it got, also if it named none."""
     time_limit_s: float | None
     grace_s: float | None
+    movable: bool
     env: dict[str, str]
     working_directory: str
     image: str

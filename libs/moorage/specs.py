@@ -54,6 +54,8 @@ class JobSpec:
     time_limit: Duration | None = None
     grace: Duration | None = None
     """Between TERM and KILL. Unset: 10 s."""
+    movable: bool = False
+    """It may be stopped, with its grace, to start again on a node where room is held for it."""
     env: Mapping[str, str] | None = None
     working_directory: str | PathLike[str] | None = None
     """Unset: the caller's. The job starts in its sandbox if this is "", or does not exist on the host."""
@@ -150,8 +152,8 @@ class Gang:
     """One gang whose members differ in command, resources or node rules. Ranks follow the specs' order.
 
     Each spec makes `nodes` members. What concerns the whole is taken from the first: name, key, queue,
-    job set, priority, class, time limit, min_nodes, same, near, start_timeout, hold, retries and gang rules.
-    The gang waits for the parents of all its specs.
+    job set, priority, class, time limit, min_nodes, same, near, start_timeout, movable, hold, retries and
+    gang rules. The gang waits for the parents of all its specs.
     """
 
     specs: Sequence[JobSpec]

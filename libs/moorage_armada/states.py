@@ -4,7 +4,7 @@ from armada_client.armada import job_pb2 as queries
 from armada_client.armada import submit_pb2 as armada
 
 from moorage_core.errors import InvalidInput
-from moorage_core.lifecycle import HANDED_BACK
+from moorage_core.lifecycle import HANDED_BACK, MOVED
 from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
 
@@ -30,7 +30,7 @@ _RUN_ENDS = {
     model.CAUSE_PREEMPTED: queries.RUN_STATE_PREEMPTED,
     model.CAUSE_NODE_LOST: queries.RUN_STATE_LEASE_EXPIRED,
     **dict.fromkeys(
-        (*HANDED_BACK, model.CAUSE_DRAINED, model.CAUSE_GANG_RESTART, model.CAUSE_START_TIMEOUT),
+        (*HANDED_BACK, *MOVED, model.CAUSE_DRAINED, model.CAUSE_GANG_RESTART, model.CAUSE_START_TIMEOUT),
         queries.RUNS_STATE_LEASE_RETURNED,
     ),
 }

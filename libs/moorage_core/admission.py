@@ -98,6 +98,11 @@ def _form_gangs(
             raise InvalidInput(
                 f"{field}gang_rules: they are for gangs. Give it more members, or use retries."
             )
+        if terms.movable and terms.gang_min < terms.gang_size:
+            raise InvalidInput(
+                f"{spec_field(terms_index.index(number), len(specs))}movable: only a gang of a fixed size "
+                "can be moved. Leave out movable or gang_min (--min-nodes)."
+            )
         if terms.gang_min > terms.gang_size:
             raise InvalidInput(
                 f"{spec_field(terms_index.index(number), len(specs))}gang_min: {terms.gang_min} is more than "

@@ -5,7 +5,7 @@ import numpy as np
 from moorage_core import columns, directory, limits
 from moorage_core.columns import Column
 from moorage_core.jobs import holds_node, is_final
-from moorage_core.lifecycle import MOVES, NO_EXIT_CODE, state_without_start
+from moorage_core.lifecycle import MOVED, MOVES, NO_EXIT_CODE, state_without_start
 from moorage_core.queues import STATE_COUNT
 from moorage_core.reliability import is_blameable
 from moorage_core.state import State
@@ -61,6 +61,9 @@ def apply_event(state: State, event: log.Event) -> None:
         case "stopping":
             rows = state.jobs.rows_of(columns.attempts_of(event.stopping)[0])
             state.jobs.cause[rows] = event.stopping.cause
+            _drop_claims_of_units(state, rows)
+            if event.stopping.cause in MOVED:
+                _count_moves(state, rows, event.stopping.cause)
             if event.stopping.cause == model.CAUSE_START_TIMEOUT:
                 state.jobs.setbacks[rows[state.jobs.member[rows] == 0]] += 1
             _note(state, rows)
@@ -136,6 +139,19 @@ def _drop_claims(state: State, jobs: Column) -> None:
     if state.claims.job.size:
         kept = ~np.isin(state.claims.job, jobs)
         state.claims = columns.Claimed(*(column[kept] for column in state.claims))
+
+
+def _drop_claims_of_units(state: State, rows: Column) -> None:
+    """A gang that is being moved has members in several states, and its claim stands or falls whole."""
+    if state.claims.job.size:
+        gangs = state.jobs.whole_groups(rows[state.is_essential(rows)])
+        _drop_claims(state, state.jobs.number[np.concatenate((rows, gangs))])
+
+
+def _count_moves(state: State, rows: Column, cause: int) -> None:
+    state.jobs.moves[rows] += cause != model.CAUSE_MOVED_OFF_DRAINING_NODE
+    recent = state.moved_us[state.moved_us > state.time_us - limits.MOVE_BUDGET_SECONDS * 1_000_000]
+    state.moved_us = np.append(recent, np.full(rows.size, state.time_us))
 
 
 def _adopt(state: State, policy: log.PolicyApplied) -> None:
@@ -272,7 +288,7 @@ def _cancel(state: State, numbers: Column, cause: int) -> None:
     rows = state.jobs.rows_of(numbers)
     _move(state, rows, state_without_start(cause), state.time_us)
     state.jobs.cause[rows], state.jobs.exit_code[rows] = cause, NO_EXIT_CODE
-    _drop_claims(state, numbers)
+    _drop_claims_of_units(state, rows)
     _note_ended(state, numbers)
     _note(state, rows)
 
@@ -320,7 +336,8 @@ def _amend(state: State, event: log.Amended) -> None:
     assert (state.lines.shape[jobs.line[placed]] == booked).all(), (
         f"commit {state.position} resizes a placed job"
     )
-    _drop_claims(state, numbers)
+    # A new priority does not cost a job that is being moved its destination.
+    _drop_claims_of_units(state, rows[~np.isin(jobs.cause[rows], MOVED)])
     _note(state, rows)
 
 

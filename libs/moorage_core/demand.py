@@ -66,6 +66,7 @@ class Lines(Table):
         "class_priority": "i4",
         "preemptible": "?",
         "requeue": "?",
+        "movable": "?",
         "min_run_us": "i8",
         "gang_size": "i4",
         "unit_size": "i4",
@@ -99,6 +100,7 @@ class Lines(Table):
     class_priority: Column
     preemptible: Column
     requeue: Column
+    movable: Column
     min_run_us: Column
     gang_size: Column
     # How many jobs are placed as one: a gang's minimum, or 1 for each of its surplus members.
@@ -134,6 +136,7 @@ class Lines(Table):
         super().__init__()
         self.encoded: Interned[bytes] = Interned()
         self.limited_arrays: Interned[int] = Interned(0)
+        self.movable_count = 0
         self.any_spread = False
         self.class_names: Interned[str] = Interned()
         # The label that members must share, and those that they would like to.
@@ -153,6 +156,8 @@ class Lines(Table):
         self.priority_class[row] = self.class_names.intern(kind.name)
         self.class_priority[row], self.min_run_us[row] = kind.priority, kind.min_run_us
         self.preemptible[row], self.requeue[row] = kind.preemptible, kind.requeue
+        self.movable[row] = terms.movable
+        self.movable_count += terms.movable
         self.gang_size[row], self.unit_size[row] = terms.gang_size, 1 if line.surplus_of else terms.gang_min
         self.mixed[row], self.surplus[row] = bool(terms.composition), bool(line.surplus_of)
         self.topology[row] = self.topologies.intern((terms.same, tuple(terms.near)))

@@ -162,12 +162,7 @@ class Nodes(Table):
         self.layouts += 1
 
     def book(self, nodes: Column, amounts: Column, devices: Column) -> None:
-        """Negative amounts release."""
-        add_rows(self.used, nodes, amounts)
-        if np.count_nonzero(devices):
-            job, device, share = device_shares(devices, amounts, self.device_used.shape[1])
-            cells = nodes[job].astype(np.int64) * self.device_used.shape[1] + device
-            np.add.at(self.device_used.reshape(-1), cells, share)
+        book(self.used, self.device_used, nodes, amounts, devices)
 
     def gpus(self, nodes: Column | slice = slice(None)) -> Column:
         return self.capacity[nodes, GPU_COLUMN] // MILLI
@@ -209,6 +204,15 @@ class Nodes(Table):
         self.gpu_model[number] = self.models.intern(node.labels.get(MODEL_LABEL, "").lower())
         self._size_up(number, resources)
         self.widen("device_used", node.capacity.get(GPU, 0) // MILLI)
+
+
+def book(used: Column, device_used: Column, nodes: Column, amounts: Column, devices: Column) -> None:
+    """Negative amounts release."""
+    add_rows(used, nodes, amounts)
+    if np.count_nonzero(devices):
+        job, device, share = device_shares(devices, amounts, device_used.shape[1])
+        cells = nodes[job].astype(np.int64) * device_used.shape[1] + device
+        np.add.at(device_used.reshape(-1), cells, share)
 
 
 def device_shares(devices: Column, amounts: Column, width: int) -> tuple[Column, Column, Column]:

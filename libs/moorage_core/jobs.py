@@ -22,6 +22,7 @@ class Jobs(Table):
         "attempt": "<u4",
         "setbacks": "<u2",
         "failures": "<u2",
+        "moves": "u1",
         "gates": "u1",
         "cause": "u1",
         "exit_code": "<i4",
@@ -46,6 +47,8 @@ class Jobs(Table):
     # Retries used after lost nodes or start timeouts, and after failures. A gang's are its first job's.
     setbacks: Column
     failures: Column
+    # How often it was moved, other than off a draining node.
+    moves: Column
     # The sum of its closed gates.
     gates: Column
     # Of the stop order while it holds a node; afterwards, of its last attempt's end.

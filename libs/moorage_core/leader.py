@@ -101,7 +101,7 @@ class Leader:
         return self._resolver.has_work() or self._needs_round(now_us)
 
     def _needs_round(self, now_us: int) -> bool:
-        if self.reviews.due_us() <= now_us:
+        if self.reviews.due_us() <= now_us or self.planner.may_shuffle(now_us):
             return True
         return self.planner.rules is not self.policies.rules or self.planner.has_work(now_us)
 
@@ -218,7 +218,7 @@ class Leader:
             case order if order in accounts.ORDERS:
                 return accounts.obey(draft, command)
             case "apply_policy" if command.apply_policy.dry_run:
-                return Reply(policy_applied=self.policies.dry_run(draft, command.apply_policy))
+                return Reply(policy_applied=self.policies.dry_run(draft, command.apply_policy, self.load))
             case "apply_policy":
                 return Reply(policy_applied=self.policies.apply(draft, command.apply_policy))
             case "policy_file":

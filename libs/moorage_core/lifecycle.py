@@ -18,6 +18,7 @@ FAILURES = (
     model.CAUSE_OUT_OF_MEMORY,
 )
 HANDED_BACK = (model.CAUSE_RETURNED, model.CAUSE_UNPLACED)
+MOVED = (model.CAUSE_MOVED_FOR_ROOM, model.CAUSE_MOVED_OFF_DRAINING_NODE, model.CAUSE_MOVED_OFF_HOT_NODE)
 
 # Every move that the log may record. Late and repeated reports never reach it.
 MOVES: dict[model.JobState, tuple[model.JobState, ...]] = {
@@ -44,6 +45,9 @@ _CAUSE_WORDS: dict[int, str] = {
     model.CAUSE_GANG_RESTART: "its gang starts again",
     model.CAUSE_PREEMPTED: "preempted",
     model.CAUSE_DRAINED: "its node was drained",
+    model.CAUSE_MOVED_FOR_ROOM: "moved",
+    model.CAUSE_MOVED_OFF_DRAINING_NODE: "moved off a draining node",
+    model.CAUSE_MOVED_OFF_HOT_NODE: "moved off a hot node",
     model.CAUSE_START_TIMEOUT: "its gang did not start in time",
     model.CAUSE_NOT_NEEDED: "not needed: its gang ended without it",
     model.CAUSE_OUT_OF_MEMORY: "ran out of memory",
@@ -74,6 +78,11 @@ def describe_end(cause: int, exit_code: int | None, detail: str = "") -> str:
     else:
         words = _CAUSE_WORDS.get(cause, "")
     return ": ".join(part for part in (words, detail) if part)
+
+
+def for_claimant(job: int) -> str:
+    """The detail of a preemption, or of a move for room."""
+    return f"to make room for job {job}"
 
 
 def queue_state_name(queue: model.Queue) -> str:

@@ -81,6 +81,9 @@ KINDS_KEPT_OFF = 32
 # The latest jobs from which the mix of requests is learned, and the most of one sweep or gang among them.
 MIX_JOBS = 8_192
 MIX_JOBS_PER_SPEC = 256
+# The most that a policy may allow: jobs that move at once, moves within MOVE_BUDGET_SECONDS, and of one job.
+MOVES_AT_ONCE, MOVES_PER_HOUR, MOVES_PER_JOB = 1_000, 100_000, 255
+MOVE_BUDGET_SECONDS = 3_600
 NODES = 1 << 20
 NODES_PER_EXECUTOR = 20_000
 GPUS_PER_NODE = 64

@@ -29,6 +29,7 @@ def capture(state: State) -> list[bytes]:
         job_sets=state.job_sets.keys,
         policy=state.policy,
         claims=state.claims.event(),
+        moved_us=state.moved_us.tobytes(),
         dependencies=state.dependencies.message(),
         applications=(one for versions in state.applications.values() for one in versions),
         gatherings=state.gatherings.messages(),
@@ -100,6 +101,7 @@ def restore(data: bytes) -> State:
         state.nodes.set_health(node, case, state.resources)
     state.policy.CopyFrom(head.policy)
     state.claims = Claimed.of(head.claims)
+    state.moved_us = np.frombuffer(head.moved_us, np.int64)
     state.dependencies.add(head.dependencies)
     state.data.restore(head.data)
     for application in head.applications:

@@ -49,6 +49,8 @@ class State:
         self.jobs = Jobs()
         # In the order in which they were made. The members of a gang are consecutive.
         self.claims = Claimed.of(log.Claimed())
+        # When each move of the hour up to the latest was ordered.
+        self.moved_us: Column = np.zeros(0, np.int64)
         self.dependencies = Dependencies()
         self.data = Catalogue()
         # Every version of each, oldest first.

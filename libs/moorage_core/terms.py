@@ -53,6 +53,7 @@ def terms_for(scheduling: model.Scheduling, needs_images: bool) -> log.Terms:
     if scheduling.executor:
         check_identifier(scheduling.executor, "executor")
         terms.shape.executor = scheduling.executor
+    terms.movable = scheduling.movable
     _fill_requests(terms.shape, scheduling)
     if scheduling.selectors or scheduling.tolerations or scheduling.any_of:
         _fill_constraints(terms.shape, scheduling)

@@ -577,34 +577,42 @@ class ApplyPolicyRequest(_message.Message):
     def __init__(self, request_id: _Optional[str] = ..., source: _Optional[str] = ..., origin: _Optional[str] = ..., dry_run: _Optional[bool] = ...) -> None: ...
 
 class ApplyPolicyResponse(_message.Message):
-    __slots__ = ("revision", "changed", "starts", "preemptions", "would_start", "would_preempt")
+    __slots__ = ("revision", "changed", "starts", "preemptions", "would_start", "would_preempt", "moves", "would_move")
     REVISION_FIELD_NUMBER: _ClassVar[int]
     CHANGED_FIELD_NUMBER: _ClassVar[int]
     STARTS_FIELD_NUMBER: _ClassVar[int]
     PREEMPTIONS_FIELD_NUMBER: _ClassVar[int]
     WOULD_START_FIELD_NUMBER: _ClassVar[int]
     WOULD_PREEMPT_FIELD_NUMBER: _ClassVar[int]
+    MOVES_FIELD_NUMBER: _ClassVar[int]
+    WOULD_MOVE_FIELD_NUMBER: _ClassVar[int]
     revision: int
     changed: bool
     starts: int
     preemptions: int
     would_start: _containers.RepeatedCompositeFieldContainer[Move]
     would_preempt: _containers.RepeatedCompositeFieldContainer[Move]
-    def __init__(self, revision: _Optional[int] = ..., changed: _Optional[bool] = ..., starts: _Optional[int] = ..., preemptions: _Optional[int] = ..., would_start: _Optional[_Iterable[_Union[Move, _Mapping]]] = ..., would_preempt: _Optional[_Iterable[_Union[Move, _Mapping]]] = ...) -> None: ...
+    moves: int
+    would_move: _containers.RepeatedCompositeFieldContainer[Move]
+    def __init__(self, revision: _Optional[int] = ..., changed: _Optional[bool] = ..., starts: _Optional[int] = ..., preemptions: _Optional[int] = ..., would_start: _Optional[_Iterable[_Union[Move, _Mapping]]] = ..., would_preempt: _Optional[_Iterable[_Union[Move, _Mapping]]] = ..., moves: _Optional[int] = ..., would_move: _Optional[_Iterable[_Union[Move, _Mapping]]] = ...) -> None: ...
 
 class Move(_message.Message):
-    __slots__ = ("job", "queue", "node", "after_preemption", "claimant")
+    __slots__ = ("job", "queue", "node", "after_preemption", "claimant", "source", "reason")
     JOB_FIELD_NUMBER: _ClassVar[int]
     QUEUE_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
     AFTER_PREEMPTION_FIELD_NUMBER: _ClassVar[int]
     CLAIMANT_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
     job: int
     queue: str
     node: str
     after_preemption: bool
     claimant: int
-    def __init__(self, job: _Optional[int] = ..., queue: _Optional[str] = ..., node: _Optional[str] = ..., after_preemption: _Optional[bool] = ..., claimant: _Optional[int] = ...) -> None: ...
+    source: str
+    reason: str
+    def __init__(self, job: _Optional[int] = ..., queue: _Optional[str] = ..., node: _Optional[str] = ..., after_preemption: _Optional[bool] = ..., claimant: _Optional[int] = ..., source: _Optional[str] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class ListNodesRequest(_message.Message):
     __slots__ = ("executor", "start")
@@ -701,7 +709,7 @@ class ExplainJobRequest(_message.Message):
     def __init__(self, job: _Optional[str] = ...) -> None: ...
 
 class Why(_message.Message):
-    __slots__ = ("job", "state", "reason", "held_by", "nodes", "ruled_out", "place_in_queue", "queue_length", "holders", "estimated_start_us", "estimate_basis", "remedy")
+    __slots__ = ("job", "state", "reason", "held_by", "nodes", "ruled_out", "place_in_queue", "queue_length", "holders", "estimated_start_us", "estimate_basis", "remedy", "moving")
     JOB_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
@@ -714,6 +722,7 @@ class Why(_message.Message):
     ESTIMATED_START_US_FIELD_NUMBER: _ClassVar[int]
     ESTIMATE_BASIS_FIELD_NUMBER: _ClassVar[int]
     REMEDY_FIELD_NUMBER: _ClassVar[int]
+    MOVING_FIELD_NUMBER: _ClassVar[int]
     job: int
     state: _model_pb2.JobState
     reason: str
@@ -726,7 +735,8 @@ class Why(_message.Message):
     estimated_start_us: int
     estimate_basis: str
     remedy: str
-    def __init__(self, job: _Optional[int] = ..., state: _Optional[_Union[_model_pb2.JobState, str]] = ..., reason: _Optional[str] = ..., held_by: _Optional[str] = ..., nodes: _Optional[int] = ..., ruled_out: _Optional[_Iterable[_Union[RuledOut, _Mapping]]] = ..., place_in_queue: _Optional[int] = ..., queue_length: _Optional[int] = ..., holders: _Optional[_Iterable[_Union[Holder, _Mapping]]] = ..., estimated_start_us: _Optional[int] = ..., estimate_basis: _Optional[str] = ..., remedy: _Optional[str] = ...) -> None: ...
+    moving: bool
+    def __init__(self, job: _Optional[int] = ..., state: _Optional[_Union[_model_pb2.JobState, str]] = ..., reason: _Optional[str] = ..., held_by: _Optional[str] = ..., nodes: _Optional[int] = ..., ruled_out: _Optional[_Iterable[_Union[RuledOut, _Mapping]]] = ..., place_in_queue: _Optional[int] = ..., queue_length: _Optional[int] = ..., holders: _Optional[_Iterable[_Union[Holder, _Mapping]]] = ..., estimated_start_us: _Optional[int] = ..., estimate_basis: _Optional[str] = ..., remedy: _Optional[str] = ..., moving: _Optional[bool] = ...) -> None: ...
 
 class RuledOut(_message.Message):
     __slots__ = ("cause", "nodes")
@@ -770,7 +780,7 @@ class SchedulingReport(_message.Message):
     def __init__(self, round: _Optional[_Union[RoundReport, _Mapping]] = ..., queues: _Optional[_Iterable[_Union[QueueReport, _Mapping]]] = ...) -> None: ...
 
 class RoundReport(_message.Message):
-    __slots__ = ("position", "time_us", "policy_revision", "seconds", "action_seconds", "placed", "preempted", "claims", "reservations", "cut_short", "optimised")
+    __slots__ = ("position", "time_us", "policy_revision", "seconds", "action_seconds", "placed", "preempted", "claims", "reservations", "cut_short", "optimised", "moving", "moved_last_hour")
     class ActionSecondsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -789,6 +799,8 @@ class RoundReport(_message.Message):
     RESERVATIONS_FIELD_NUMBER: _ClassVar[int]
     CUT_SHORT_FIELD_NUMBER: _ClassVar[int]
     OPTIMISED_FIELD_NUMBER: _ClassVar[int]
+    MOVING_FIELD_NUMBER: _ClassVar[int]
+    MOVED_LAST_HOUR_FIELD_NUMBER: _ClassVar[int]
     position: int
     time_us: int
     policy_revision: int
@@ -800,7 +812,9 @@ class RoundReport(_message.Message):
     reservations: _containers.RepeatedCompositeFieldContainer[Reservation]
     cut_short: bool
     optimised: int
-    def __init__(self, position: _Optional[int] = ..., time_us: _Optional[int] = ..., policy_revision: _Optional[int] = ..., seconds: _Optional[float] = ..., action_seconds: _Optional[_Mapping[str, float]] = ..., placed: _Optional[int] = ..., preempted: _Optional[int] = ..., claims: _Optional[int] = ..., reservations: _Optional[_Iterable[_Union[Reservation, _Mapping]]] = ..., cut_short: _Optional[bool] = ..., optimised: _Optional[int] = ...) -> None: ...
+    moving: int
+    moved_last_hour: int
+    def __init__(self, position: _Optional[int] = ..., time_us: _Optional[int] = ..., policy_revision: _Optional[int] = ..., seconds: _Optional[float] = ..., action_seconds: _Optional[_Mapping[str, float]] = ..., placed: _Optional[int] = ..., preempted: _Optional[int] = ..., claims: _Optional[int] = ..., reservations: _Optional[_Iterable[_Union[Reservation, _Mapping]]] = ..., cut_short: _Optional[bool] = ..., optimised: _Optional[int] = ..., moving: _Optional[int] = ..., moved_last_hour: _Optional[int] = ...) -> None: ...
 
 class Reservation(_message.Message):
     __slots__ = ("job", "queue", "nodes", "start_us")

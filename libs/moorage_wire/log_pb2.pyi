@@ -195,7 +195,7 @@ class Shape(_message.Message):
     def __init__(self, requests: _Optional[_Mapping[str, int]] = ..., selectors: _Optional[_Iterable[_Union[_model_pb2.Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[_model_pb2.Toleration, _Mapping]]] = ..., needs_images: _Optional[bool] = ..., any_of: _Optional[_Iterable[_Union[_model_pb2.Affinity, _Mapping]]] = ..., pool: _Optional[str] = ..., needs_pods: _Optional[bool] = ..., executor: _Optional[str] = ...) -> None: ...
 
 class Terms(_message.Message):
-    __slots__ = ("queue", "job_set", "shape", "priority", "gang_size", "time_limit_us", "priority_class", "gang_min", "same", "near", "start_timeout_us", "composition", "retry", "gang_rules", "max_running", "max_failures", "avoided_nodes", "never_requeued", "must_fit", "fallback_class", "gang_id", "locality")
+    __slots__ = ("queue", "job_set", "shape", "priority", "gang_size", "time_limit_us", "priority_class", "gang_min", "same", "near", "start_timeout_us", "composition", "retry", "gang_rules", "max_running", "max_failures", "avoided_nodes", "never_requeued", "must_fit", "fallback_class", "gang_id", "locality", "movable")
     QUEUE_FIELD_NUMBER: _ClassVar[int]
     JOB_SET_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
@@ -218,6 +218,7 @@ class Terms(_message.Message):
     FALLBACK_CLASS_FIELD_NUMBER: _ClassVar[int]
     GANG_ID_FIELD_NUMBER: _ClassVar[int]
     LOCALITY_FIELD_NUMBER: _ClassVar[int]
+    MOVABLE_FIELD_NUMBER: _ClassVar[int]
     queue: str
     job_set: str
     shape: Shape
@@ -240,7 +241,8 @@ class Terms(_message.Message):
     fallback_class: str
     gang_id: str
     locality: _data_pb2.Locality
-    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_us: _Optional[int] = ..., priority_class: _Optional[_Union[_model_pb2.PriorityClass, _Mapping]] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_us: _Optional[int] = ..., composition: _Optional[int] = ..., retry: _Optional[_Union[_model_pb2.Retry, _Mapping]] = ..., gang_rules: _Optional[_Union[_model_pb2.GangRules, _Mapping]] = ..., max_running: _Optional[int] = ..., max_failures: _Optional[int] = ..., avoided_nodes: _Optional[_Iterable[int]] = ..., never_requeued: _Optional[bool] = ..., must_fit: _Optional[bool] = ..., fallback_class: _Optional[str] = ..., gang_id: _Optional[str] = ..., locality: _Optional[_Union[_data_pb2.Locality, _Mapping]] = ...) -> None: ...
+    movable: bool
+    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_us: _Optional[int] = ..., priority_class: _Optional[_Union[_model_pb2.PriorityClass, _Mapping]] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_us: _Optional[int] = ..., composition: _Optional[int] = ..., retry: _Optional[_Union[_model_pb2.Retry, _Mapping]] = ..., gang_rules: _Optional[_Union[_model_pb2.GangRules, _Mapping]] = ..., max_running: _Optional[int] = ..., max_failures: _Optional[int] = ..., avoided_nodes: _Optional[_Iterable[int]] = ..., never_requeued: _Optional[bool] = ..., must_fit: _Optional[bool] = ..., fallback_class: _Optional[str] = ..., gang_id: _Optional[str] = ..., locality: _Optional[_Union[_data_pb2.Locality, _Mapping]] = ..., movable: _Optional[bool] = ...) -> None: ...
 
 class Submitted(_message.Message):
     __slots__ = ("first_job", "spec_block", "terms", "entry", "terms_index", "count", "name_hash", "key_low", "key_high", "joins", "held", "dependencies", "is_vacant")
@@ -381,14 +383,16 @@ class Stopping(_message.Message):
     def __init__(self, job: _Optional[bytes] = ..., attempt: _Optional[bytes] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ..., claimant: _Optional[bytes] = ...) -> None: ...
 
 class Claimed(_message.Message):
-    __slots__ = ("job", "node", "devices")
+    __slots__ = ("job", "node", "devices", "moving")
     JOB_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
     DEVICES_FIELD_NUMBER: _ClassVar[int]
+    MOVING_FIELD_NUMBER: _ClassVar[int]
     job: bytes
     node: bytes
     devices: bytes
-    def __init__(self, job: _Optional[bytes] = ..., node: _Optional[bytes] = ..., devices: _Optional[bytes] = ...) -> None: ...
+    moving: bool
+    def __init__(self, job: _Optional[bytes] = ..., node: _Optional[bytes] = ..., devices: _Optional[bytes] = ..., moving: _Optional[bool] = ...) -> None: ...
 
 class Unclaimed(_message.Message):
     __slots__ = ("job",)
@@ -551,7 +555,7 @@ class SnapshotChunk(_message.Message):
     def __init__(self, format: _Optional[int] = ..., position: _Optional[int] = ..., index: _Optional[int] = ..., count: _Optional[int] = ..., first_sequence: _Optional[int] = ..., data: _Optional[bytes] = ..., time_us: _Optional[int] = ...) -> None: ...
 
 class SnapshotHead(_message.Message):
-    __slots__ = ("position", "epoch", "leader", "time_us", "next_job", "spec_floor", "queues", "executors", "lines", "job_sets", "receipts", "job_count", "columns", "policy", "claims", "cordons", "past_usage", "dependencies", "applications", "reliability", "gatherings", "retry_policies", "data", "users", "groups", "tokens")
+    __slots__ = ("position", "epoch", "leader", "time_us", "next_job", "spec_floor", "queues", "executors", "lines", "job_sets", "receipts", "job_count", "columns", "policy", "claims", "cordons", "past_usage", "dependencies", "applications", "reliability", "gatherings", "retry_policies", "data", "users", "groups", "tokens", "moved_us")
     POSITION_FIELD_NUMBER: _ClassVar[int]
     EPOCH_FIELD_NUMBER: _ClassVar[int]
     LEADER_FIELD_NUMBER: _ClassVar[int]
@@ -578,6 +582,7 @@ class SnapshotHead(_message.Message):
     USERS_FIELD_NUMBER: _ClassVar[int]
     GROUPS_FIELD_NUMBER: _ClassVar[int]
     TOKENS_FIELD_NUMBER: _ClassVar[int]
+    MOVED_US_FIELD_NUMBER: _ClassVar[int]
     position: int
     epoch: int
     leader: str
@@ -604,7 +609,8 @@ class SnapshotHead(_message.Message):
     users: _containers.RepeatedCompositeFieldContainer[_access_pb2.User]
     groups: _containers.RepeatedCompositeFieldContainer[_access_pb2.Group]
     tokens: _containers.RepeatedCompositeFieldContainer[_access_pb2.Token]
-    def __init__(self, position: _Optional[int] = ..., epoch: _Optional[int] = ..., leader: _Optional[str] = ..., time_us: _Optional[int] = ..., next_job: _Optional[int] = ..., spec_floor: _Optional[int] = ..., queues: _Optional[_Iterable[_Union[_model_pb2.Queue, _Mapping]]] = ..., executors: _Optional[_Iterable[_Union[ExecutorChanged, _Mapping]]] = ..., lines: _Optional[_Iterable[_Union[Line, _Mapping]]] = ..., job_sets: _Optional[_Iterable[str]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ..., job_count: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., policy: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claims: _Optional[_Union[Claimed, _Mapping]] = ..., cordons: _Optional[_Iterable[_Union[Cordoned, _Mapping]]] = ..., past_usage: _Optional[_Iterable[_Union[PastUsage, _Mapping]]] = ..., dependencies: _Optional[_Union[Dependencies, _Mapping]] = ..., applications: _Optional[_Iterable[_Union[_model_pb2.Application, _Mapping]]] = ..., reliability: _Optional[_Union[_health_pb2.Reliability, _Mapping]] = ..., gatherings: _Optional[_Iterable[_Union[Gathering, _Mapping]]] = ..., retry_policies: _Optional[_Iterable[_Union[_model_pb2.RetryPolicy, _Mapping]]] = ..., data: _Optional[_Union[_data_pb2.DataState, _Mapping]] = ..., users: _Optional[_Iterable[_Union[_access_pb2.User, _Mapping]]] = ..., groups: _Optional[_Iterable[_Union[_access_pb2.Group, _Mapping]]] = ..., tokens: _Optional[_Iterable[_Union[_access_pb2.Token, _Mapping]]] = ...) -> None: ...
+    moved_us: bytes
+    def __init__(self, position: _Optional[int] = ..., epoch: _Optional[int] = ..., leader: _Optional[str] = ..., time_us: _Optional[int] = ..., next_job: _Optional[int] = ..., spec_floor: _Optional[int] = ..., queues: _Optional[_Iterable[_Union[_model_pb2.Queue, _Mapping]]] = ..., executors: _Optional[_Iterable[_Union[ExecutorChanged, _Mapping]]] = ..., lines: _Optional[_Iterable[_Union[Line, _Mapping]]] = ..., job_sets: _Optional[_Iterable[str]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ..., job_count: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., policy: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claims: _Optional[_Union[Claimed, _Mapping]] = ..., cordons: _Optional[_Iterable[_Union[Cordoned, _Mapping]]] = ..., past_usage: _Optional[_Iterable[_Union[PastUsage, _Mapping]]] = ..., dependencies: _Optional[_Union[Dependencies, _Mapping]] = ..., applications: _Optional[_Iterable[_Union[_model_pb2.Application, _Mapping]]] = ..., reliability: _Optional[_Union[_health_pb2.Reliability, _Mapping]] = ..., gatherings: _Optional[_Iterable[_Union[Gathering, _Mapping]]] = ..., retry_policies: _Optional[_Iterable[_Union[_model_pb2.RetryPolicy, _Mapping]]] = ..., data: _Optional[_Union[_data_pb2.DataState, _Mapping]] = ..., users: _Optional[_Iterable[_Union[_access_pb2.User, _Mapping]]] = ..., groups: _Optional[_Iterable[_Union[_access_pb2.Group, _Mapping]]] = ..., tokens: _Optional[_Iterable[_Union[_access_pb2.Token, _Mapping]]] = ..., moved_us: _Optional[bytes] = ...) -> None: ...
 
 class PastUsage(_message.Message):
     __slots__ = ("queue", "amounts")

@@ -46,6 +46,9 @@ class Cause(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     CAUSE_BAD_CHUNKS: _ClassVar[Cause]
     CAUSE_STEP_FAILED: _ClassVar[Cause]
     CAUSE_NO_INPUT: _ClassVar[Cause]
+    CAUSE_MOVED_FOR_ROOM: _ClassVar[Cause]
+    CAUSE_MOVED_OFF_DRAINING_NODE: _ClassVar[Cause]
+    CAUSE_MOVED_OFF_HOT_NODE: _ClassVar[Cause]
 
 class Condition(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -127,6 +130,9 @@ CAUSE_REJECTED: Cause
 CAUSE_BAD_CHUNKS: Cause
 CAUSE_STEP_FAILED: Cause
 CAUSE_NO_INPUT: Cause
+CAUSE_MOVED_FOR_ROOM: Cause
+CAUSE_MOVED_OFF_DRAINING_NODE: Cause
+CAUSE_MOVED_OFF_HOT_NODE: Cause
 AFTER_OK: Condition
 AFTER_ANY: Condition
 AFTER_FAILURE: Condition
@@ -438,7 +444,7 @@ class Application(_message.Message):
     def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., owner: _Optional[str] = ..., saved_us: _Optional[int] = ..., disabled: _Optional[bool] = ..., image: _Optional[str] = ..., setup: _Optional[str] = ..., env: _Optional[_Mapping[str, str]] = ..., files: _Optional[_Iterable[_Union[InputFile, _Mapping]]] = ..., resources: _Optional[_Mapping[str, str]] = ..., grace_seconds: _Optional[float] = ..., description: _Optional[str] = ...) -> None: ...
 
 class Scheduling(_message.Message):
-    __slots__ = ("queue", "job_set", "resources", "selectors", "tolerations", "priority", "gang_size", "time_limit_seconds", "priority_class", "gang_min", "same", "near", "start_timeout_seconds", "host_ports", "any_of", "retry", "gang_rules", "needs_pods", "never_requeued", "must_fit", "fallback_class", "gang_id", "locality", "executor")
+    __slots__ = ("queue", "job_set", "resources", "selectors", "tolerations", "priority", "gang_size", "time_limit_seconds", "priority_class", "gang_min", "same", "near", "start_timeout_seconds", "host_ports", "any_of", "retry", "gang_rules", "needs_pods", "never_requeued", "must_fit", "fallback_class", "gang_id", "locality", "executor", "movable")
     class ResourcesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -470,6 +476,7 @@ class Scheduling(_message.Message):
     GANG_ID_FIELD_NUMBER: _ClassVar[int]
     LOCALITY_FIELD_NUMBER: _ClassVar[int]
     EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    MOVABLE_FIELD_NUMBER: _ClassVar[int]
     queue: str
     job_set: str
     resources: _containers.ScalarMap[str, str]
@@ -494,7 +501,8 @@ class Scheduling(_message.Message):
     gang_id: str
     locality: _data_pb2.Locality
     executor: str
-    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., resources: _Optional[_Mapping[str, str]] = ..., selectors: _Optional[_Iterable[_Union[Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[Toleration, _Mapping]]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_seconds: _Optional[float] = ..., priority_class: _Optional[str] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_seconds: _Optional[float] = ..., host_ports: _Optional[_Iterable[int]] = ..., any_of: _Optional[_Iterable[_Union[Affinity, _Mapping]]] = ..., retry: _Optional[_Union[Retry, _Mapping]] = ..., gang_rules: _Optional[_Union[GangRules, _Mapping]] = ..., needs_pods: _Optional[bool] = ..., never_requeued: _Optional[bool] = ..., must_fit: _Optional[bool] = ..., fallback_class: _Optional[str] = ..., gang_id: _Optional[str] = ..., locality: _Optional[_Union[_data_pb2.Locality, _Mapping]] = ..., executor: _Optional[str] = ...) -> None: ...
+    movable: bool
+    def __init__(self, queue: _Optional[str] = ..., job_set: _Optional[str] = ..., resources: _Optional[_Mapping[str, str]] = ..., selectors: _Optional[_Iterable[_Union[Selector, _Mapping]]] = ..., tolerations: _Optional[_Iterable[_Union[Toleration, _Mapping]]] = ..., priority: _Optional[int] = ..., gang_size: _Optional[int] = ..., time_limit_seconds: _Optional[float] = ..., priority_class: _Optional[str] = ..., gang_min: _Optional[int] = ..., same: _Optional[str] = ..., near: _Optional[_Iterable[str]] = ..., start_timeout_seconds: _Optional[float] = ..., host_ports: _Optional[_Iterable[int]] = ..., any_of: _Optional[_Iterable[_Union[Affinity, _Mapping]]] = ..., retry: _Optional[_Union[Retry, _Mapping]] = ..., gang_rules: _Optional[_Union[GangRules, _Mapping]] = ..., needs_pods: _Optional[bool] = ..., never_requeued: _Optional[bool] = ..., must_fit: _Optional[bool] = ..., fallback_class: _Optional[str] = ..., gang_id: _Optional[str] = ..., locality: _Optional[_Union[_data_pb2.Locality, _Mapping]] = ..., executor: _Optional[str] = ..., movable: _Optional[bool] = ...) -> None: ...
 
 class Affinity(_message.Message):
     __slots__ = ("all_of",)

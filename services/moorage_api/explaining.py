@@ -1,4 +1,4 @@
-"""Why a job stands as it does: from the scheduler while it is queued, and otherwise from the read model."""
+"""Why a job stands as it does: from the scheduler while it is queued or moving, else from the read model."""
 
 from moorage_api.lookup import Lookup
 from moorage_core.errors import NotFound
@@ -12,7 +12,7 @@ async def explain_job(lookup: Lookup, request: api.ExplainJobRequest) -> api.Why
     position, number = found.position, found.ranges()[0][0]
     if found.inspection.unfinished.first:
         reply = await lookup.scheduler.ask(commands.Command(explain_job=request))
-        if reply.why.state == model.QUEUED:
+        if reply.why.state == model.QUEUED or reply.why.moving:
             return reply.why
         position, number = reply.position, reply.why.job or number
     await lookup.read_model.reach(position)

@@ -11,7 +11,14 @@ def inherit_from_first(specs: Sequence[model.JobSpec], joins: bytes) -> None:
     while (index := joins.find(1, index + 1)) > 0:
         spec, before = specs[index], specs[index - 1]
         spec.name = before.name
-        for field in ("priority", "time_limit_seconds", "gang_min", "same", "start_timeout_seconds"):
+        for field in (
+            "priority",
+            "time_limit_seconds",
+            "gang_min",
+            "same",
+            "start_timeout_seconds",
+            "movable",
+        ):
             setattr(spec.scheduling, field, getattr(before.scheduling, field))
         for field in ("retry", "gang_rules", "locality"):
             if before.scheduling.HasField(field):

@@ -4,9 +4,9 @@ from functools import lru_cache
 
 from asyncpg import Record
 
-from moorage_api.records import for_claimant, for_parent
+from moorage_api.records import for_parent
 from moorage_core.columns import device_list
-from moorage_core.lifecycle import FINAL_STATES, NO_EXIT_CODE, describe_end, state_without_start
+from moorage_core.lifecycle import FINAL_STATES, NO_EXIT_CODE, describe_end, for_claimant, state_without_start
 from moorage_core.sweeps import parameters_of, substitute
 from moorage_platform.database import NO_NODE, NOT_MEASURED, command_line
 from moorage_wire import api_pb2 as api

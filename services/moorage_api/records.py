@@ -12,6 +12,7 @@ from moorage_core.lifecycle import (
     NO_EXIT_CODE,
     STATE_NAMES,
     describe_end,
+    for_claimant,
     queue_state_name,
     state_without_start,
 )
@@ -81,7 +82,7 @@ def rows_of(event: log.Event, nodes: NodeNames) -> Rows | None:
         case "chunks_declared" | "chunks_removed":
             return _of_data(event)
         case "claimed":
-            return _claimed(columns.Claimed.of(event.claimed), nodes)
+            return _claimed(columns.Claimed.of(event.claimed), event.claimed.moving, nodes)
         case "unclaimed":
             jobs = columns.unpack(event.unclaimed.job, I8)
             return _alike(jobs, np.zeros(jobs.size, I8), "unclaimed", "room is no longer held for it")
@@ -117,11 +118,6 @@ def highest_node(event: log.Event) -> int:
     if (fact := event.WhichOneof("fact")) in ("leased", "claimed"):
         return int(columns.unpack(getattr(event, fact).node, U4).max(initial=0))
     return max(getattr(event, fact).nodes, default=-1) if fact in ("cordoned", "health_changed") else -1
-
-
-def for_claimant(job: int) -> str:
-    """The detail of a preemption."""
-    return f"to make room for job {job}"
 
 
 def for_parent(job: int, state: int) -> str:
@@ -258,9 +254,12 @@ def _stopping(event: log.Stopping) -> Rows:
     return Rows(job, describe)
 
 
-def _claimed(claimed: columns.Claimed, nodes: NodeNames) -> Rows:
+def _claimed(claimed: columns.Claimed, moving: bool, nodes: NodeNames) -> Rows:
     def describe(record: api.EventRecord, index: int) -> None:
-        record.type, record.reason = "claimed", "room is being freed for it"
+        record.type, record.reason = (
+            "claimed",
+            "room is held for its move" if moving else "room is being freed for it",
+        )
         record.executor, record.node = nodes[claimed.node[index]]
 
     return Rows(claimed.job, describe)

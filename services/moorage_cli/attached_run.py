@@ -156,7 +156,7 @@ async def _narrate_restarts(submission: Submission) -> None:
                 if not event.job or (since and event.time and event.time < since):
                     continue
                 job = _name_member(submission, event.job)
-                if event.type == "stopping" and event.reason.startswith("preempted"):
+                if event.type == "stopping" and event.reason.startswith(("preempted", "moved")):
                     say(f"Job {job} is being {event.reason}.")
                 elif event.type in ("requeued", "reopened"):
                     say(f"Job {job} is queued again ({event.reason}). Following it into its next attempt.")

@@ -89,6 +89,12 @@ def _print_round(latest: RoundReport) -> None:
             ("Optimised", f"{latest.optimised:,}" if "optimise" in latest.action_seconds else None),
             ("Preempted", f"{latest.preempted:,}"),
             ("Claims", f"{latest.claims:,}"),
+            (
+                "Moves",
+                f"{latest.moving:,} under way, {latest.moved_last_hour:,} in the last hour"
+                if latest.moving or latest.moved_last_hour
+                else "",
+            ),
         ]
     )
     if latest.reservations:

@@ -80,7 +80,8 @@ def uncordon_nodes(nodes: Sequence[str], executor: str, as_json: bool) -> None:
 def drain_nodes(nodes: Sequence[str], executor: str, force: bool, as_json: bool) -> None:
     """Cordon these nodes, and requeue their preemptible jobs.
 
-    Other jobs finish. `moorage node list` shows a node as drained once it is empty.
+    Movable jobs move as room allows, and others finish. `moorage node list` shows a node as drained once it
+    is empty.
     """
     with connect() as client:
         _print_change("Draining", client.drain_nodes(*nodes, executor=executor, force=force), as_json)
@@ -135,7 +136,7 @@ def uncordon_executor(name: str, as_json: bool) -> None:
 @_force_option
 @json_option
 def drain_executor(name: str, force: bool, as_json: bool) -> None:
-    """Cordon it, and requeue its preemptible jobs. Others finish."""
+    """Cordon it, and requeue its preemptible jobs. Movable ones move, and others finish."""
     with connect() as client:
         _print_change("Draining", client.drain_executor(name, force=force), as_json)
 

@@ -291,6 +291,7 @@ def _spec_fields(spec: Request) -> list[tuple[str, object]]:
         ("Priority", spec.priority or None),
         ("Time limit", spec.time_limit_s and format_duration(spec.time_limit_s)),
         ("Grace", None if spec.grace_s is None else format_duration(spec.grace_s)),
+        ("Movable", "yes" * spec.movable),
         ("Key", spec.key),
     ]
 

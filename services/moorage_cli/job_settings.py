@@ -116,6 +116,7 @@ _TABLE = (
     Setting("class", "priority_class", "CLASS", "One of the policy's classes."),
     Setting("time", "time_limit", "DURATION", "A time limit, such as 2h.", parse_duration),
     Setting("grace", "grace", "DURATION", "From TERM to KILL. By default 10s.", parse_duration),
+    Setting("movable", "movable", "", "It may be stopped, to start again on another node.", form="switch"),
     Setting("env", "env", "NAME[=VALUE]", "A variable; by default with its value here.", _variables, "pairs"),
     Setting("workdir", "working_directory", "DIR", "By default the current directory.", _path),
     Setting("image", "image", "IMAGE", "A container image to run in."),

@@ -73,7 +73,7 @@ def check(file: str, as_json: bool) -> None:
 
 @policy.command()
 @click.argument("file")
-@click.option("--dry-run", is_flag=True, help="Change nothing; list what would start and be preempted.")
+@click.option("--dry-run", is_flag=True, help="Change nothing; list what would start, stop and move.")
 @json_option
 def apply(file: str, dry_run: bool, as_json: bool) -> None:
     """Put a policy file or a shipped policy in force, from the next round."""
@@ -94,14 +94,18 @@ def apply(file: str, dry_run: bool, as_json: bool) -> None:
 def _print_dry_run(change: PolicyChange) -> None:
     click.echo(
         f"The next round would start {counted(change.starts, 'job')} and preempt {change.preemptions:,}. "
-        f"Revision {change.revision} stays in force."
+        + (f"It would move {change.moves:,}. " if change.moves else "")
+        + f"Revision {change.revision} stays in force."
     )
-    moves = [
-        (move, "start after preemption" if move.after_preemption else "start") for move in change.would_start
+    later = "start after moves or preemption" if change.moves else "start after preemption"
+    fates = [(move, later if move.after_preemption else "start") for move in change.would_start]
+    fates += [(move, f"be preempted for job {move.claimant}") for move in change.would_preempt]
+    rows = [(move.job, move.queue, move.node, fate) for move, fate in fates]
+    rows += [
+        (one.job, one.queue, f"{one.source} to {one.destination}", f"be {one.reason}")
+        for one in change.would_move
     ]
-    moves += [(move, f"be preempted for job {move.claimant}") for move in change.would_preempt]
-    if moves:
-        rows = ((move.job, move.queue, move.node, fate) for move, fate in moves)
+    if rows:
         print_table(("JOB", "QUEUE", "NODE", "WOULD"), rows)
-    if (unlisted := change.starts + change.preemptions - len(moves)) > 0:
+    if (unlisted := change.starts + change.preemptions + change.moves - len(rows)) > 0:
         click.echo(f"And {unlisted:,} more.")

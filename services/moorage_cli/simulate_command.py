@@ -3,6 +3,7 @@
 import gc
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -71,6 +72,7 @@ def _seconds(_: click.Context, option: click.Parameter, text: str) -> float:
 )
 @click.option("--seed", type=click.IntRange(0), default=1, metavar="1", help="For --jitter and --inflate.")
 @click.option("--runs", type=click.IntRange(1, 1000), default=1, metavar="N", help="Medians over N seeds.")
+@click.option("--movable", is_flag=True, help="Let every job be moved, under a policy with `shuffle`.")
 @click.option("--jobs", "list_jobs", is_flag=True, help="Also list what became of each job.")
 @click.option("--plot", type=_FILE, help="Draw utilisation, waits and shares into a .png or .svg file.")
 @json_option
@@ -88,6 +90,8 @@ def simulate(context: click.Context, /, **flags: Any) -> None:
     _check(flags, {name for name in flags if context.get_parameter_source(name) != ParameterSource.DEFAULT})
     policies = _policies(flags["policies"])
     source = _source(flags)
+    if flags["movable"]:
+        source = replace(source, workload=source.workload.movable())
     for note in source.notes:
         say(note)
     # Only now, so that `moorage --help` does not wait for Numba.

@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, Metric
 from moorage_core import columns
 from moorage_core.apply import apply, apply_event, begin_commit, end_commit
 from moorage_core.columns import Column
-from moorage_core.lifecycle import FINAL_STATES, STATE_NAMES, state_without_start
+from moorage_core.lifecycle import FINAL_STATES, MOVED, STATE_NAMES, state_without_start
 from moorage_core.state import State
 from moorage_metrics.histogram import JOB_SECONDS, Histogram
 from moorage_metrics.labels import Labels
@@ -21,7 +21,9 @@ _SUBMITTED = model.JOB_STATE_UNSPECIFIED
 _PREEMPTIONS = max(STATE_NAMES) + 1
 _REOPENED = _PREEMPTIONS + 1
 _OUT_OF_MEMORY = _REOPENED + 1
-_SLOTS = _OUT_OF_MEMORY + 1
+# With a slot for each of MOVED, in that order.
+_MOVES, _MOVE_REASONS = _OUT_OF_MEMORY + 1, ("room", "drain", "hot")
+_SLOTS = _MOVES + len(MOVED)
 
 _COUNTERS = (
     (_SUBMITTED, "moorage_jobs_submitted_total", "Jobs admitted."),
@@ -79,6 +81,13 @@ class JobFlow:
             for state in FINAL_STATES:
                 ended.add_metric([queue, STATE_NAMES[state]], total[state])
         yield ended
+        moves = CounterMetricFamily(
+            "moorage_moves_total", "Attempts ordered to move.", labels=["queue", "reason"]
+        )
+        for queue, total in totals.items():
+            for slot, reason in enumerate(_MOVE_REASONS, _MOVES):
+                moves.add_metric([queue, reason], total[slot])
+        yield moves
         yield from (timing.family() for timing in (self._queue_wait, self._start_delay, self._run_time))
 
     def _observe(self, event: log.Event) -> None:
@@ -96,6 +105,11 @@ class JobFlow:
                 self._microseconds[self._start_delay].append(started.time_us - leased_us)
             case "stopping" if event.stopping.cause == model.CAUSE_PREEMPTED:
                 self._tally(jobs.rows_of(columns.attempts_of(event.stopping)[0]), _PREEMPTIONS)
+            case "stopping" if event.stopping.cause in MOVED:
+                self._tally(
+                    jobs.rows_of(columns.attempts_of(event.stopping)[0]),
+                    _MOVES + MOVED.index(event.stopping.cause),
+                )
             case "ended":
                 ended = columns.Ended.of(event.ended)
                 rows = jobs.rows_of(ended.job)

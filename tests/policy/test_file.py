@@ -125,7 +125,7 @@ REFUSALS = [
     ("tiers: []", 1, "'actions' is missing"),
     ("actions: enqueue", 1, "without 'allocate'"),
     ("actions: allocate, backfil", 1, "Did you mean 'backfill'?"),
-    ("actions:\n- allocate\n- shuffle", 3, "does not support Volcano's action 'shuffle'"),
+    ("actions:\n- allocate\n- gangpreempt", 3, "does not support Volcano's action 'gangpreempt'"),
     ("actions: allocate, allocate", 1, "listed twice"),
     (ALLOCATE + "teirs: []", 2, "Did you mean 'tiers'?"),
     ("apiVersion: v1\nkind: ConfigMap\ndata: {a.conf: 'actions: allocate'}", 1, "the text under its 'data'"),

@@ -80,3 +80,15 @@ def test_a_job_that_can_never_start_is_reported(simulate):
 def test_a_date_that_could_mean_two_days_is_refused(simulate):
     Path("philly.csv").write_text(PHILLY.replace("2017-10-09", "10/09/2017"))
     assert "line 2: timestamp is '10/09/2017 07:00:10'" in simulate.refusal("--philly", "philly.csv")
+
+
+def test_packing_drops_fewer_pods_if_they_may_move(simulate):
+    flags = (
+        *openb("a,100,1,1,300,,,,\n" * 10 + "b,100,1,1,700,,,,\n" * 10),
+        "--inflate",
+        1,
+        "--policy=best-fit",
+    )
+    fixed, movable = simulate.json(*flags), simulate.json(*flags, "--movable")
+    assert (fixed["moves"], movable["pods_dropped"]) == (0, 0)
+    assert fixed["pods_dropped"] > 0 and movable["moves"] > 0

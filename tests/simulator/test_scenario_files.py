@@ -137,3 +137,10 @@ def test_the_plot_shows_each_policy_and_queue(simulate):
     assert ElementTree.parse("day.svg").getroot().tag.endswith("svg")
     for words in ("GPU utilisation", "per queue: fcfs", "notebooks", "waited longer"):
         assert words in Path("day.svg").read_text()
+
+
+def test_a_moved_job_goes_on_from_its_checkpoint(simulate):
+    scenario = Path(__file__).parents[2] / "ops/scenarios/migration.yaml"
+    moving, staying = simulate.json(scenario, "--policy", "default", "--policy", "easy")["policies"]
+    assert (moving["moves"], moving["max_wait_s"], moving["duration_s"]) == (3, 90, 36_036)
+    assert (staying["moves"], staying["max_wait_s"] > 30_000) == (0, True)

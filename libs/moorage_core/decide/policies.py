@@ -3,16 +3,19 @@
 import hashlib
 
 from moorage_core import limits, snapshot
-from moorage_core.columns import Column
+from moorage_core.columns import Claimed, Column, Leased
 from moorage_core.decide.rounds import run_passes
 from moorage_core.draft import Draft
 from moorage_core.errors import InvalidInput, MoorageError
+from moorage_core.lifecycle import describe_end, for_claimant
+from moorage_core.load import Load
 from moorage_core.names import check_text
 from moorage_core.policy.compile import compile_policy
 from moorage_core.policy.rules import Rules
 from moorage_core.policy.shipped import shipped
 from moorage_core.resources import PORT_PREFIX
 from moorage_core.round.planner import Planner
+from moorage_core.shuffle.purposes import Migration
 from moorage_core.state import State
 from moorage_wire import api_pb2 as api
 from moorage_wire import log_pb2 as log
@@ -79,19 +82,20 @@ class Policies:
         else:
             self.apply(draft, request, digest)
 
-    def dry_run(self, draft: Draft, request: api.ApplyPolicyRequest) -> api.ApplyPolicyResponse:
+    def dry_run(self, draft: Draft, request: api.ApplyPolicyRequest, load: Load) -> api.ApplyPolicyResponse:
         rules, event = _compiled(draft, request)
         state = snapshot.restore(b"".join(snapshot.capture(self._state)))
         trial = Draft(state, state.time_us)
         trial.emit(event)
         response = api.ApplyPolicyResponse(revision=self._state.policy.revision)
-        for deltas in run_passes(Planner(state, rules), trial):
-            response.starts += deltas.leased.job.size + deltas.claimed.job.size
+        planner = Planner(state, rules)
+        planner.load = load
+        for deltas in run_passes(planner, trial):
+            for migration in deltas.migrations:
+                _add_migration(response, state, migration)
             response.preemptions += deltas.victims.size
             for starts, later in ((deltas.leased, False), (deltas.claimed, True)):
-                for index in range(min(starts.job.size, _MOVES_LISTED - len(response.would_start))):
-                    move = response.would_start.add(after_preemption=later)
-                    _describe(move, state, state.jobs.rows_of(starts.job[index]), starts.node[index])
+                _add_starts(response, state, starts, later)
             for index in range(min(deltas.victims.size, _MOVES_LISTED - len(response.would_preempt))):
                 move, row = (
                     response.would_preempt.add(claimant=deltas.claimants[index]),
@@ -99,6 +103,25 @@ class Policies:
                 )
                 _describe(move, state, row, state.jobs.node[row])
         return response
+
+
+def _add_starts(
+    response: api.ApplyPolicyResponse, state: State, starts: Leased | Claimed, later: bool
+) -> None:
+    response.starts += starts.job.size
+    for index in range(min(starts.job.size, _MOVES_LISTED - len(response.would_start))):
+        move = response.would_start.add(after_preemption=later)
+        _describe(move, state, state.jobs.rows_of(starts.job[index]), starts.node[index])
+
+
+def _add_migration(response: api.ApplyPolicyResponse, state: State, migration: Migration) -> None:
+    """A round has no more moves than are listed."""
+    response.moves += migration.rows.size
+    _add_starts(response, state, migration.claimant, later=True)
+    reason = describe_end(migration.cause, None, "".join(map(for_claimant, migration.claimant.job[:1])))
+    for row, node in zip(migration.rows, migration.destinations.node, strict=True):
+        source = state.nodes.described[state.jobs.node[row]].name
+        _describe(response.would_move.add(source=source, reason=reason), state, row, node)
 
 
 def _describe(move: api.Move, state: State, row: Column, node: int) -> None:

@@ -11,7 +11,7 @@ from moorage_core.columns import FAILURE_RETRY, I8, LOST_RETRY, NO_COLUMN, Colum
 from moorage_core.decide.amendments import amend
 from moorage_core.draft import Draft
 from moorage_core.jobs import holds_node
-from moorage_core.lifecycle import FAILURES, HANDED_BACK
+from moorage_core.lifecycle import FAILURES, HANDED_BACK, MOVED
 from moorage_core.node_filters import filters, in_pool
 from moorage_core.quantities import MEMORY
 from moorage_core.queues import amounts_of
@@ -30,6 +30,7 @@ _ENDS_AS[[model.CAUSE_PREEMPTED, model.CAUSE_DRAINED]] = model.PREEMPTED
 _IS_FAILURE = np.isin(np.arange(_ENDS_AS.size), FAILURES)
 _IS_LOSS = np.isin(np.arange(_ENDS_AS.size), (model.CAUSE_NODE_LOST, model.CAUSE_EVICTED))
 _IS_HANDED_BACK = np.isin(np.arange(_ENDS_AS.size), HANDED_BACK)
+_IS_DISPLACED = np.isin(np.arange(_ENDS_AS.size), (model.CAUSE_DRAINED, model.CAUSE_GANG_RESTART, *MOVED))
 # When members of one gang end together, the last of these that any calls for is done.
 _BY_WEIGHT = np.array([model.GANG_CONTINUE, model.GANG_RESTART, model.GANG_COMPLETE, model.GANG_FAIL])
 _WEIGHT = np.zeros(_BY_WEIGHT.max() + 1, I8)
@@ -72,7 +73,7 @@ def judge(
     unplaced = cause == model.CAUSE_UNPLACED
     timed_out = (cause == model.CAUSE_START_TIMEOUT) & (jobs.setbacks[unit] <= lines.lost_retries[line])
     preempted = (cause == model.CAUSE_PREEMPTED) & lines.requeue[line]
-    displaced = (cause == model.CAUSE_DRAINED) | (cause == model.CAUSE_GANG_RESTART)
+    displaced = _IS_DISPLACED[cause]
     after[retried | lost | timed_out | preempted | displaced | unplaced] = model.QUEUED
     charged = LOST_RETRY * lost + FAILURE_RETRY * retried
     verdicts = Verdicts(after, cause, charged)

@@ -12,6 +12,7 @@ from moorage_core.explain.inputs import has_inputs
 from moorage_core.explain.quotas import cap_hold, cordon_hold, rate_hold
 from moorage_core.explain.shortage import lasting_hold, passing_hold
 from moorage_core.jobs import is_final
+from moorage_core.lifecycle import MOVED
 from moorage_core.round.near_data import LOCAL_WAIT
 from moorage_core.round.trial import (
     CAP,
@@ -182,6 +183,8 @@ class Diagnosis:
             victims = rows[jobs.cause[rows] == CAUSE_PREEMPTED]
         if not victims.size:
             return brief
+        if np.isin(jobs.cause[victims], MOVED).all():
+            return brief._replace(reason=f"waiting for {name_jobs(jobs.number[victims])} to move away")
         return brief._replace(reason=f"{brief.reason}: {name_jobs(jobs.number[victims].tolist())}")
 
 

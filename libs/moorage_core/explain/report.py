@@ -18,6 +18,7 @@ from moorage_core.round import walk
 from moorage_core.round.planner import Planner
 from moorage_core.round.tree import TreeIndex
 from moorage_core.round.trial import WAITING, Lines, Shapes, Tree, Trial
+from moorage_core.shuffle.shuffler import moves_of_last_hour, moving_jobs
 from moorage_core.state import State
 from moorage_core.table import add_rows
 from moorage_wire import api_pb2 as api
@@ -50,6 +51,8 @@ def _round_report(
         preempted=latest.preempted,
         optimised=latest.optimised,
         claims=state.claims.job.size,
+        moving=moving_jobs(state),
+        moved_last_hour=moves_of_last_hour(state),
         cut_short=planner.cut_short,
     )
     if after:

@@ -10,6 +10,7 @@ from moorage_core.explain.fitting import Ask, copies_of, model_caps, together, w
 from moorage_core.explain.holds import HeldBy, Hold, counted, name_jobs, span
 from moorage_core.explain.quotas import cap_hold, room_under_caps
 from moorage_core.explain.ruling_out import Sieve
+from moorage_core.lifecycle import MOVED
 from moorage_core.node_filters import in_pool
 from moorage_core.quantities import GPU, format_amounts
 from moorage_core.resources import JOBS, PORT_PREFIX
@@ -115,8 +116,10 @@ def _model_cap_hold(after: Aftermath, ask: Ask, copies: Column) -> Hold | None:
 
 def _claim_hold(after: Aftermath, nodes: Column) -> Hold:
     claims = after.state.claims
-    claimants = name_jobs(claims.job[nodes[claims.node]].tolist())
-    return Hold(HeldBy.CLAIM, f"the free room is held for {claimants}, whose victims are stopping")
+    jobs, claimants = after.state.jobs, claims.job[nodes[claims.node]]
+    are_moving = np.isin(jobs.cause[jobs.rows_of(claimants)], MOVED).all()
+    until = " to move into" if are_moving else ", whose victims are stopping"
+    return Hold(HeldBy.CLAIM, f"the free room is held for {name_jobs(claimants)}{until}")
 
 
 def _reservation_hold(after: Aftermath, ask: Ask, nodes: Column) -> Hold:

@@ -10,6 +10,7 @@ from moorage_core.explain.estimates import estimate
 from moorage_core.explain.fitting import Ask, asks_of, copies_by, copies_of, together
 from moorage_core.explain.holds import NEXT_ROUND, HeldBy, Hold
 from moorage_core.explain.inputs import explain_local_wait
+from moorage_core.explain.moves import about_moving
 from moorage_core.explain.remedies import remedy
 from moorage_core.explain.ruling_out import Sieve
 from moorage_core.jobs import is_final
@@ -37,7 +38,8 @@ def explain_job(state: State, planner: Planner, reference: str, rights: Rights |
     row = int(rows[(states == QUEUED if QUEUED in states else ~is_final(states)).argmax()])
     why = api.Why(job=jobs.number[row], state=jobs.state[row].item())
     if why.state != QUEUED:
-        why.reason = _fate(state, row)
+        move = about_moving(state, planner.rules, row)
+        why.reason, why.moving = move or _fate(state, row), bool(move)
         return why
     why.queue_length = state.queues.jobs[state.lines.queue[jobs.line[row]], QUEUED]
     after = aftermath_of(state, planner)

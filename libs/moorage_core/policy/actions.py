@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from moorage_core import limits
 from moorage_core.policy.arguments import Foreign, argument, read_arguments
 from moorage_core.policy.document import Entry
-from moorage_core.policy.rules import ACTIONS, Optimisation, Rules
+from moorage_core.policy.rules import ACTIONS, Optimisation, Rules, Shuffling
 
-_UNSUPPORTED = ("shuffle", "gangpreempt", "gangreclaim")
+_UNSUPPORTED = ("gangpreempt", "gangreclaim")
 _FOREIGN: Foreign = {
     "predicateErrorCacheEnable": (True, False),
     "enableTopologyAwarePreemption": (),
@@ -27,6 +27,14 @@ class _Allocate:
 class _Backfill:
     reservations: int = argument(Rules.reservations, least=1, most=limits.RESERVATIONS)
     horizon_us: int = Rules.horizon_us
+
+
+@dataclass
+class _Shuffle(Shuffling):
+    at_once: int = argument(Shuffling.at_once, least=1, most=limits.MOVES_AT_ONCE)
+    per_hour: int = argument(Shuffling.per_hour, least=1, most=limits.MOVES_PER_HOUR)
+    per_job: int = argument(Shuffling.per_job, most=limits.MOVES_PER_JOB)
+    per_start: int = argument(Shuffling.per_start, most=limits.MOVES_AT_ONCE)
 
 
 def read_actions(section: Entry, rules: Rules) -> None:
@@ -59,6 +67,10 @@ def read_configurations(section: Entry, rules: Rules) -> None:
                 raise arguments["budget"].refusal(
                     f"budget: commands wait meanwhile. Give above 0 and at most {limits.OPTIMISE_SECONDS:g}s."
                 )
+        elif action == "shuffle":
+            rules.shuffling = read_arguments(_Shuffle, arguments, _FOREIGN)
+            if not rules.shuffling.every_us:
+                raise arguments["every"].refusal("every: with 0 the search would never rest. Give 1s or so.")
         elif action == "backfill":
             backfill = read_arguments(_Backfill, arguments, _FOREIGN)
             rules.reservations, rules.horizon_us = backfill.reservations, backfill.horizon_us

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 DEFAULT_CLASS = "default"
 SECOND_US = 1_000_000
 # Volcano's names for them, in the order in which a waiting unit meets them.
-ACTIONS = ("enqueue", "allocate", "preempt", "reclaim", "backfill", "optimise")
+ACTIONS = ("enqueue", "allocate", "preempt", "reclaim", "backfill", "optimise", "shuffle")
 
 
 class LineOrder(NamedTuple):
@@ -66,6 +66,22 @@ class Quarantine:
     probe_after_us: int = 300 * SECOND_US
 
 
+@dataclass
+class Shuffling:
+    """When jobs are moved, and the disruption budget. See docs/migration.md."""
+
+    every_us: int = 5 * SECOND_US
+    # How long a unit has waited before jobs are moved for it, and an attempt has run before it is moved.
+    after_us: int = 60 * SECOND_US
+    min_run_time_us: int = 600 * SECOND_US
+    at_once: int = 100
+    per_hour: int = 1000
+    per_job: int = 5
+    # For each member of the unit that gets the room.
+    per_start: int = 16
+    hot_nodes: bool = True
+
+
 def default_classes() -> dict[str, model.PriorityClass]:
     classes = (
         model.PriorityClass(name=DEFAULT_CLASS, requeue=True),
@@ -87,6 +103,7 @@ class Rules:
     # longest time limit that may use reserved room while the reservation's start is unknown.
     reservations: int = 4
     horizon_us: int = 3600 * SECOND_US
+    shuffling: Shuffling = field(default_factory=Shuffling)
 
     optimisation: Optimisation | None = None
 

@@ -6,7 +6,7 @@ from moorage_core.resources import GPU_COLUMN
 from moorage_core.round.entitlement import begin_claim
 from moorage_core.round.heap import append, heapify, pop
 from moorage_core.round.jit import part
-from moorage_core.round.lists import is_ready, offer, withdraw
+from moorage_core.round.lists import holds_node, is_ready, offer, withdraw
 from moorage_core.round.making_room import give_up_room, hold, make_room
 from moorage_core.round.placing import add_member, keep_members, place, undo_members
 from moorage_core.round.quotas import charge, check_limits, count_claims, spend_tokens
@@ -149,20 +149,31 @@ def start_where_claimed(t: Trial, start: int) -> bool:
 
 
 @part
+def is_moving(t: Trial) -> bool:
+    """The unit's claim is the destination of a move, and it has yet to leave its nodes."""
+    placed = 0
+    for row in range(t.unit.row, t.unit.row + t.unit.size):
+        placed += holds_node(t, row)
+    return placed > 0
+
+
+@part
 def redeem(t: Trial, start: int) -> None:
     """Starts the unit if its room, or any other, is free. Drops the claim if it can no longer come true."""
     plan, unit, status = t.plan, t.unit, NONE
     set_claim(t, start, -1)
     for column in range(unit.taken.size):
         unit.taken[column] = 0
-    is_valid = is_ready(t, unit.row) and not t.tree.closed[unit.queue]
+    is_away = is_moving(t)
+    is_valid = (is_away or is_ready(t, unit.row)) and not t.tree.closed[unit.queue]
     for entry in range(start, start + unit.size):
         is_valid &= is_allowed(t, t.lines.shape[t.rows.line[plan.claim_row[entry]]], plan.claim_node[entry])
     # Its tokens were spent with the claim.
     verdict = check_limits(t)
     # Until this round has made its reservations, any other free room may be theirs.
     may_move = not t.nodes.favourite_count
-    if is_valid and verdict in (UNSEEN, RATE) and (start_where_claimed(t, start) or (may_move and place(t))):
+    may_start = is_valid and not is_away and verdict in (UNSEEN, RATE)
+    if may_start and (start_where_claimed(t, start) or (may_move and place(t))):
         keep_members(t)
         status = REDEEMED
     else:
@@ -171,8 +182,9 @@ def redeem(t: Trial, start: int) -> None:
             is_valid &= is_solvent(t, plan.claim_node[entry])
         if not is_valid or over_cap(t) != NONE:
             set_claim(t, start, -1)
-            withdraw(t, unit.row)
-            offer(t, unit.row)
+            if not is_away:
+                withdraw(t, unit.row)
+                offer(t, unit.row)
             status = DROPPED
     for entry in range(start, start + unit.size if status != NONE else start):
         plan.claim_status[entry] = status
@@ -187,8 +199,9 @@ def resume_claims(t: Trial) -> None:
         while start < plan.old_claims:
             take_up(t, plan.claim_row[start])
             if not turn:
-                withdraw(t, t.unit.row)
-                t.rows.mark[t.unit.row] = CLAIMING
+                if not is_moving(t):
+                    withdraw(t, t.unit.row)
+                    t.rows.mark[t.unit.row] = CLAIMING
                 set_claim(t, start, 1)
             elif plan.size + t.unit.size > plan.budget:
                 t.walk.cut_short = True

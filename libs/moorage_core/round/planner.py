@@ -1,6 +1,6 @@
 """Runs a round on the trial, and turns its plan into validated deltas."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ from moorage_core.round import walk
 from moorage_core.round.indexes import Indexes
 from moorage_core.round.trial import DROPPED, ENQUEUE, NEVER, NEW_CLAIM, NONE, PREEMPT, RECLAIM, Plan, Trial
 from moorage_core.round.validate import validate_evictions, validate_placements
+from moorage_core.shuffle.purposes import Migration
+from moorage_core.shuffle.shuffler import Shuffler
 from moorage_core.state import State
 from moorage_wire.model_pb2 import QUEUED
 
@@ -31,6 +33,7 @@ class Deltas(NamedTuple):
     victims: Column = _NOTHING  # rows
     claimants: Column = _NOTHING  # a job number for each victim
     claimed: columns.Claimed = _NO_CLAIMS
+    migrations: Sequence[Migration] = ()
 
 
 class Planner:
@@ -46,6 +49,7 @@ class Planner:
         self._state, self._stopwatch, self._budget = state, stopwatch, budget
         self.rules = rules
         self.load = Load(state)
+        self.shuffler = Shuffler(state)
         # As the latest round left them.
         self.indexes: Indexes | None = None
         self.action_seconds = [0.0] * len(ACTIONS)
@@ -92,6 +96,17 @@ class Planner:
         decided = t.plan.size or deltas.claimed.job.size or deltas.unclaimed.size
         self.unsettled = (t.walk.contested and bool(decided or t.walk.learned)) or self.gain.moved > 0
         return deltas
+
+    def may_shuffle(self, now_us: int) -> bool:
+        return self.shuffler.is_due(self.rules, self.load, now_us)
+
+    def shuffle(self) -> Deltas:
+        """Once the passes have left nothing to do. Its deltas are followed by passes again."""
+        assert self.indexes
+        started, self.gain = self._stopwatch(), _NO_GAIN
+        migrations = self.shuffler.plan(self.rules, self.indexes, self.load)
+        self.action_seconds = [(self._stopwatch() - started) * (action == "shuffle") for action in ACTIONS]
+        return Deltas(migrations=migrations)
 
     def settle(self) -> None:
         """Call once the deltas are applied."""

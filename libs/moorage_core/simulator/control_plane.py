@@ -114,11 +114,12 @@ class ControlPlane:
 
     def wake_us(self) -> int:
         """When time alone could next start something."""
-        wake_us = self._leader.planner.wake_us - EPOCH_US
+        planner = self._leader.planner
+        wake_us = planner.wake_us - EPOCH_US
         # One that has passed stands while nothing is queued.
-        return min(
-            wake_us if self.now_us < wake_us else NEVER, self._leader.reviews.due_us() - EPOCH_US, NEVER
-        )
+        wake_us = wake_us if self.now_us < wake_us else NEVER
+        shuffle_us = max(self.now_us, planner.shuffler.due_us(planner.rules) - EPOCH_US)
+        return min(wake_us, shuffle_us, self._leader.reviews.due_us() - EPOCH_US, NEVER)
 
     def reasons(self, jobs: Sequence[int]) -> list[str]:
         """Why each of these queued jobs waits."""

@@ -11,7 +11,7 @@ import numpy as np
 from moorage_core import limits
 from moorage_core.columns import Column, Started
 from moorage_core.decide.endings import end_attempts
-from moorage_core.lifecycle import NO_EXIT_CODE
+from moorage_core.lifecycle import MOVED, NO_EXIT_CODE
 from moorage_core.simulator.control_plane import EPOCH_US, ControlPlane
 from moorage_core.simulator.outcome import HealthChange
 from moorage_core.simulator.workload import NEVER, Arrival
@@ -46,6 +46,8 @@ class Executors:
         self.broken_nodes: set[str] = set()
         self.health_changes: list[HealthChange] = []
         self._live: dict[int, Run] = {}
+        # How long each job that was moved had run by its latest checkpoint.
+        self._saved_us: dict[int, int] = {}
         # A heap of (time, tie-break, run, cause).
         self._due: list[tuple[int, int, Run, int]] = []
         self._order = itertools.count()
@@ -85,6 +87,8 @@ class Executors:
                         self._start(Run(job, attempt, node, now_us))
                 case "stopping":
                     for job in array("q", event.stopping.job):
+                        if event.stopping.cause in MOVED:
+                            self._checkpoint(self._live[job])
                         self._plan(now_us + self.arrivals[job].stop_us, self._live[job], model.CAUSE_STOPPED)
                 case "ended":
                     for job, cause in zip(array("q", event.ended.job), event.ended.cause, strict=True):
@@ -95,6 +99,10 @@ class Executors:
                     self.health_changes += (
                         HealthChange(now_us, node, change.case.health, change.reason) for node in change.nodes
                     )
+
+    def _checkpoint(self, run: Run) -> None:
+        ran_us = self._plane.now_us - run.start_us - self.arrivals[run.job].start_us
+        self._saved_us[run.job] = self._saved_us.get(run.job, 0) + max(0, ran_us)
 
     def _start(self, run: Run) -> None:
         self.runs.append(run)
@@ -107,12 +115,13 @@ class Executors:
             if arrival.start_us:
                 line = self._state.jobs.line[self._state.jobs.rows_of(np.array(run.job))]
                 self._plan(run.start_us + int(self._state.lines.start_timeout_us[line]), run, _OVERDUE)
+        run_us = arrival.run_us - self._saved_us.get(run.job, 0) * (arrival.run_us < NEVER)
         run.exit_code = arrival.exit_code
         if self.broken_nodes and self._state.nodes.described[run.node].name in self.broken_nodes:
             run.exit_code = 1
-            self._plan(running_us + min(arrival.run_us, _EATEN_AFTER_US), run, model.CAUSE_EXITED)
-        elif arrival.run_us <= kind.limit_us:
-            self._plan(running_us + arrival.run_us, run, model.CAUSE_EXITED)
+            self._plan(running_us + min(run_us, _EATEN_AFTER_US), run, model.CAUSE_EXITED)
+        elif run_us <= kind.limit_us:
+            self._plan(running_us + run_us, run, model.CAUSE_EXITED)
         else:
             self._plan(running_us + kind.limit_us, run, model.CAUSE_TIME_LIMIT)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from moorage_core.columns import Column
-from moorage_core.lifecycle import HEALTH_NAMES, describe_end
+from moorage_core.lifecycle import HEALTH_NAMES, MOVED, describe_end
 from moorage_core.policy.rules import SECOND_US
 from moorage_core.quantities import MILLI
 from moorage_core.simulator.outcome import REFUSED, Outcome
@@ -27,10 +27,10 @@ _WASTING = (
 
 
 def waits_and_runs(outcome: Outcome) -> tuple[Column, Column, Column]:
-    """The fates that started, and the seconds before and in the last attempt of each."""
+    """The fates that started, and the seconds before and in the last run of each, moves included."""
     last, attempts = outcome.last_attempts(), outcome.attempts
     started = np.flatnonzero(last >= 0)
-    start_us, end_us = attempts.start_us[last[started]], attempts.end_us[last[started]]
+    start_us, end_us = attempts.start_us[outcome.last_starts()[started]], attempts.end_us[last[started]]
     return started, (start_us - outcome.submitted_us()[started]) / SECOND_US, (end_us - start_us) / SECOND_US
 
 
@@ -52,6 +52,7 @@ def summary(outcome: Outcome) -> Document:
         "refused": sum(fate.state == REFUSED for fate in outcome.fates),
         "never_started": len(outcome.fates) - started.size,
         "preemptions": int(preempted.sum()),
+        "moves": int(np.isin(attempts.cause, MOVED).sum()),
         "work_lost_s": float(work[np.isin(attempts.cause, _WASTING)].sum()),
         "quarantines": _quarantines(outcome),
         "health_changes": [

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from moorage_core.columns import Column
+from moorage_core.lifecycle import MOVED
 
 REFUSED = "refused"
 
@@ -67,7 +68,16 @@ class Outcome:
 
     def last_attempts(self) -> Column:
         """For each fate, the latest attempt of its first job, or -1."""
+        return self._latest(np.flatnonzero(self.attempts.member == 0))
+
+    def last_starts(self) -> Column:
+        """Likewise, without the attempts that only go on after a move."""
+        fate, first_jobs = self.attempts.fate, np.flatnonzero(self.attempts.member == 0)
+        order = first_jobs[fate[first_jobs].argsort(kind="stable")]
+        goes_on = np.isin(self.attempts.cause[order[:-1]], MOVED) & (fate[order[1:]] == fate[order[:-1]])
+        return self._latest(np.setdiff1d(order, order[1:][goes_on]))
+
+    def _latest(self, attempts: Column) -> Column:
         last = np.full(len(self.fates), -1)
-        first_jobs = np.flatnonzero(self.attempts.member == 0)
-        np.maximum.at(last, self.attempts.fate[first_jobs], first_jobs)
+        np.maximum.at(last, self.attempts.fate[attempts], attempts)
         return last

@@ -9,7 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from moorage_core.columns import Column
+from moorage_core.decide.endings import end_attempts
 from moorage_core.errors import InvalidInput, MoorageError
+from moorage_core.jobs import holds_node
+from moorage_core.lifecycle import NO_EXIT_CODE
+from moorage_core.policy.rules import SECOND_US
 from moorage_core.quantities import GPU
 from moorage_core.resources import GPU_COLUMN
 from moorage_core.simulator.control_plane import ControlPlane
@@ -20,6 +24,7 @@ from moorage_wire import model_pb2 as model
 from moorage_wire.api_pb2 import ApplyPolicyRequest
 
 _PUBLISHED_PERCENTAGES = (100, 130)
+_PATIENCE_US = 3600 * SECOND_US
 
 
 class Packing(NamedTuple):
@@ -28,6 +33,7 @@ class Packing(NamedTuple):
     arrived: Column
     allocated: Column
     dropped: int
+    moves: int
     inflate: float
 
     def summary(self) -> Document:
@@ -39,6 +45,7 @@ class Packing(NamedTuple):
             },
             "pods": self.arrived.size,
             "pods_dropped": self.dropped,
+            "moves": self.moves,
         }
 
     def _allocated_at(self, percent: int) -> float:
@@ -66,7 +73,7 @@ def pack(
     shuffled = [nodes[index] for index in random.permutation(len(nodes))]
     plane = ControlPlane(Workload({"cluster": shuffled}, [], workload.queues), policy)
 
-    state, allocated, dropped = plane.state, [], 0
+    state, allocated, dropped, moves = plane.state, [], 0, 0
     for index, pod in enumerate(pods):
         try:
             job = plane.submit(pod)
@@ -74,6 +81,8 @@ def pack(
             dropped += 1
         else:
             plane.settle()
+            if state.jobs.state[-1] == model.QUEUED and state.lines.movable_count:
+                moves += _wait_for_moves(plane)
             if state.jobs.state[-1] == model.QUEUED:
                 plane.cancel([job])
                 dropped += 1
@@ -81,7 +90,22 @@ def pack(
         if index % PROGRESS_EVERY == 0:
             on_progress(index / len(pods))
     arrived = np.cumsum([_demand(pod) for pod in pods])
-    return Packing(100 * arrived / capacity, 100 * np.array(allocated) / capacity, dropped, inflate)
+    return Packing(100 * arrived / capacity, 100 * np.array(allocated) / capacity, dropped, moves, inflate)
+
+
+def _wait_for_moves(plane: ControlPlane) -> int:
+    """Lets an hour pass, and then stops the jobs that are ordered to move. Returns how many they were."""
+    plane.now_us += _PATIENCE_US
+    plane.settle()
+    state = plane.state
+    rows = np.flatnonzero(holds_node(state.jobs.state) & (state.jobs.cause != 0))
+    if rows.size:
+        cause, exit_code, time_us = (
+            np.full(rows.size, value) for value in (model.CAUSE_STOPPED, NO_EXIT_CODE, state.time_us)
+        )
+        end_attempts(plane.draft(), rows, cause, exit_code, time_us, {})
+        plane.settle()
+    return rows.size
 
 
 def _inflated(listed: Sequence[Kind], target: float, random: np.random.Generator) -> list[Kind]:

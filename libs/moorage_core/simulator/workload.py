@@ -28,9 +28,16 @@ class Kind:
         order = prepare(specs)
         terms = order.terms[unpack(order.terms_index, U4)[0]]
         self.user, self.order = user, order
+        self._parts = parts
         self.queue, self.members = terms.queue, terms.gang_size
         self.limit_us = terms.time_limit_us or NEVER
         self.wants_gpus = any(GPU in one.shape.requests for one in order.terms)
+
+    def movable(self) -> "Kind":
+        """The same, allowing moves if a job like it can."""
+        first = model.Scheduling.FromString(self._parts[0].SerializeToString())
+        first.movable = first.gang_min in (0, self.members)
+        return Kind(self.user, first, *self._parts[1:])
 
 
 class Arrival(NamedTuple):
@@ -79,6 +86,10 @@ class Workload:
 
     def capacity(self, resource: str) -> int:
         return sum(node.capacity.get(resource, 0) for own in self.nodes.values() for node in own)
+
+    def movable(self) -> Self:
+        kinds = {kind: kind.movable() for kind in {arrival.kind for arrival in self.arrivals}}
+        return replace(self, arrivals=[one._replace(kind=kinds[one.kind]) for one in self.arrivals])
 
     def jittered(self, most_us: int, seed: int) -> Self:
         """With each arrival later by less than `most_us`."""

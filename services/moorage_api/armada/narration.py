@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from armada_client.armada import event_pb2 as events
 
-from moorage_api.records import NodeNames, for_claimant
+from moorage_api.records import NodeNames
 from moorage_armada import classes
 from moorage_armada.failures import CATEGORIES, CAUSES
 from moorage_armada.ids import Ids
@@ -14,7 +14,7 @@ from moorage_armada.leasing import pod_name
 from moorage_armada.submissions import describe_job, first_container
 from moorage_core import columns
 from moorage_core.columns import I8, NO_COLUMN, U4, Column, unpack
-from moorage_core.lifecycle import FAILURES, HANDED_BACK, NO_EXIT_CODE, describe_end
+from moorage_core.lifecycle import FAILURES, HANDED_BACK, NO_EXIT_CODE, describe_end, for_claimant
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 

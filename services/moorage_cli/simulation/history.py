@@ -98,6 +98,7 @@ def _parts(unit: list[Job]) -> Iterator[model.Scheduling]:
             min_nodes=spec.min_nodes,
             same=spec.same,
             near=spec.near,
+            movable=_spec(unit[0]).movable,
         )
         yield encode_one(again).specs[0].scheduling
 

@@ -71,6 +71,7 @@ class _Job(_Part):
     same: str = ""
     near: tuple[str, ...] = ()
     start_timeout_us: int = 0
+    movable: bool = False
     at_us: int = 0
     count: int = argument(1, least=1, most=_MOST_JOBS)
     every_us: int = 0
@@ -163,6 +164,7 @@ def _scheduling(job: _Job, part: _Part, rest: Mapping[str, Entry]) -> model.Sche
         min_nodes=job.min_members or None,
         same=job.same,
         near=job.near,
+        movable=job.movable,
         start_timeout=job.start_timeout_us / SECOND_US,
     )
     return encode_one(spec).specs[0].scheduling

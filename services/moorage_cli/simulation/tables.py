@@ -28,12 +28,13 @@ _MEASURES: dict[str, tuple[str, _Format]] = {
     "refused": ("Refused, and so not measured", _COUNT),
     "never_started": ("Never started", _COUNT),
     "preemptions": ("Preemptions", _COUNT),
+    "moves": ("Moves", _COUNT),
     "work_lost_s": ("{unit} time lost", format_duration),
     "quarantines": ("Quarantines", _COUNT),
     "pods": ("Pods", _COUNT),
     "pods_dropped": ("Pods dropped", _COUNT),
 }
-_ONLY_IF_ANY = ("refused", "never_started", "preemptions", "work_lost_s", "quarantines")
+_ONLY_IF_ANY = ("refused", "never_started", "preemptions", "moves", "work_lost_s", "quarantines")
 _PER_QUEUE: dict[str, tuple[str, _Format]] = {
     "jobs": ("JOBS", _COUNT),
     "share": ("SHARE", _PERCENT),

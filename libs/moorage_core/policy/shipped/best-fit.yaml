@@ -1,6 +1,6 @@
 # The default policy with plain best fit: the node with the least CPU and GPU left over.
 # It is the baseline against which other ways of packing are measured.
-actions: "enqueue, allocate, preempt, reclaim, backfill"
+actions: "enqueue, allocate, preempt, reclaim, backfill, shuffle"
 tiers:
 - plugins:
   - name: priority  # Within a queue: by class, then by the job's own priority.

@@ -1,6 +1,6 @@
 # For a shared GPU cluster: queues share it fairly, large jobs get reservations that small ones fill,
-# and only jobs of a preemptible class are ever stopped for another.
-actions: "enqueue, allocate, preempt, reclaim, backfill"
+# and only jobs of a preemptible class are ever stopped for another. Movable jobs may be moved.
+actions: "enqueue, allocate, preempt, reclaim, backfill, shuffle"
 tiers:
 - plugins:
   - name: priority  # Within a queue: by class, then by the job's own priority.

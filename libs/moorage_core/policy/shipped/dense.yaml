@@ -1,6 +1,6 @@
 # The default policy, for a cluster whose GPUs are short: it learns what jobs ask for, and places each
 # where it leaves the most GPUs usable. A placement takes longer.
-actions: "enqueue, allocate, preempt, reclaim, backfill"
+actions: "enqueue, allocate, preempt, reclaim, backfill, shuffle"
 tiers:
 - plugins:
   - name: priority  # Within a queue: by class, then by the job's own priority.

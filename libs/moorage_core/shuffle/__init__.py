@@ -1,0 +1,1 @@
+"""The action `shuffle`: moves running jobs that allow it. See docs/migration.md."""
