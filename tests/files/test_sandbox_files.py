@@ -174,7 +174,12 @@ def test_only_the_submitter_reads_the_working_directory(installation, client, tm
     with ExitStack() as ports:
         url, http = (f"{LOOPBACK}:{reserve_port(ports)}" for _ in range(2))
         token = secrets.token_hex(24)
-        own = {"MOORAGE_API_TOKENS": f"bob:{token}", "MOORAGE_GRPC_LISTEN": url, "MOORAGE_HTTP_LISTEN": http}
+        own = {
+            "MOORAGE_API_TOKENS": f"bob:{token}",
+            "MOORAGE_ADMINS": "bob",
+            "MOORAGE_GRPC_LISTEN": url,
+            "MOORAGE_HTTP_LISTEN": http,
+        }
         Alone(installation, environment_of(installation, "api") | own, "serve", "api")
         with Client(url, token) as bob:
             wait_until(lambda: answers(bob))
