@@ -48,6 +48,10 @@ bench *args:
 faults *args:
     @python -m ops.faults "$@"
 
+# See that memory and disk level off under a steady load with short retention; takes 20 minutes
+soak *args:
+    @python -m ops.soak "$@"
+
 # Run many seeds of the deterministic simulation, as in `simulation 1-10000`
 simulation *args:
     @python -m tests.simulation "$@"

@@ -47,7 +47,7 @@ components:
       title: Event
       type: object
       properties:
-        id: {type: string, description: The commit's position and the record's index in it. Order ids as two numbers}
+        id: {type: string, description: 'The commit''s position and the record''s index in it. Order ids as two numbers. After a restore they end in a tag, as in `17.3@4f2a9c`, so that a lost id is refused'}
         time:
           anyOf:
           - {type: string}
@@ -97,6 +97,9 @@ components:
           - {const: group-deleted, description: 'A user or a group was made or changed, or is gone'}
           - {const: token-saved, description: 'A token was made or claimed, or no longer holds'}
           - {const: token-revoked, description: 'A token was made or claimed, or no longer holds'}
+          - {const: paused, description: 'No job starts anywhere, or jobs start again'}
+          - {const: resumed, description: 'No job starts anywhere, or jobs start again'}
+          - {const: restored, description: 'The log up to here came from a [backup](runbook.md#backups). What had followed it is lost'}
           - {const: leader-elected, description: A scheduler has taken the lead}
         actor: {type: string, default: '', description: 'Who caused it: a user, `executor:NAME` or `scheduler`'}
         job:
@@ -171,6 +174,8 @@ components:
         inputs_assigned: {$ref: '#/components/schemas/log.InputsAssigned'}
         health_changed: {$ref: '#/components/schemas/log.HealthChanged'}
         noted: {$ref: '#/components/schemas/log.Noted'}
+        pause_switched: {$ref: '#/components/schemas/log.PauseSwitched'}
+        restored: {$ref: '#/components/schemas/log.Restored'}
         joined: {$ref: '#/components/schemas/log.Joined'}
         retry_policy_saved: {$ref: '#/components/schemas/log.RetryPolicy'}
         retry_policy_deleted: {type: string}
@@ -712,6 +717,19 @@ components:
         exit_code: {type: integer}
         reason: {type: string, description: 'Kubernetes'' word, such as OOMKilled, and the container''s last words.'}
         message: {type: string}
+    log.PauseSwitched:
+      type: object
+      description: While scheduling is paused, no job is placed or preempted. Those that hold a node go on.
+      properties:
+        paused: {type: boolean}
+        reason: {type: string}
+    log.Restored:
+      type: object
+      description: The log up to here came from a backup. What had followed it is lost.
+      properties:
+        incarnation: {type: string, description: The new one.}
+        position: {type: integer, description: Of this commit.}
+        next_job: {type: integer, description: Job numbers go on from here.}
     log.Joined:
       type: object
       description: Members take the last of their gang's `present` places.

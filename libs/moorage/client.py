@@ -190,6 +190,8 @@ class Client:
     cordon_executor = _blocking(AsyncClient.cordon_executor)
     uncordon_executor = _blocking(AsyncClient.uncordon_executor)
     drain_executor = _blocking(AsyncClient.drain_executor)
+    pause = _blocking(AsyncClient.pause)
+    resume = _blocking(AsyncClient.resume)
     forget_executor = _blocking(AsyncClient.forget_executor)
 
     # These run the caller's code, which must stay off the loop: it may block, or use this client.

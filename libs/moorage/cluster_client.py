@@ -169,6 +169,18 @@ class ClusterClient:
         request = api.ForgetExecutorRequest(request_id=new_request_id(), executor=fields.text("name", name))
         return decoding.executor(await self._connection.call(lambda stub: stub.ForgetExecutor, request))
 
+    async def pause(self, reason: str = "") -> bool:
+        """No job starts until `resume`; those that run go on. False if scheduling was paused already."""
+        return await self._switch_pause(api.PauseRequest(paused=True, reason=fields.text("reason", reason)))
+
+    async def resume(self) -> bool:
+        """After `pause` or a restore. False if scheduling was not paused."""
+        return await self._switch_pause(api.PauseRequest())
+
+    async def _switch_pause(self, request: api.PauseRequest) -> bool:
+        request.request_id = new_request_id()
+        return (await self._connection.call(lambda stub: stub.Pause, request)).changed
+
     async def _cordon(
         self, executor: str, nodes: Sequence[str], cordon: model.Cordon, force: bool = False
     ) -> CordonChange:

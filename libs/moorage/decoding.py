@@ -210,7 +210,7 @@ def _selector(rule: model.Selector) -> str:
 
 def event(message: api.EventRecord) -> records.Event:
     return records.Event(
-        id=f"{message.position}.{message.index}",
+        id=f"{message.position}.{message.index}" + (message.era and f"@{message.era}"),
         time=moment(message.time_us),
         type=message.type,
         actor=message.actor,

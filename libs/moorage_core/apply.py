@@ -1,5 +1,7 @@
 """Folds recorded decisions into the state, in the leader, standbys and followers alike."""
 
+from copy import copy
+
 import numpy as np
 
 from moorage_core import columns, directory, limits
@@ -119,6 +121,11 @@ def apply_event(state: State, event: log.Event) -> None:
             state.leader = event.leader_elected.leader
         case "forgotten":
             _forget(state, event.forgotten.ended_before_us)
+        case "pause_switched":
+            state.pause.CopyFrom(event.pause_switched)
+        case "restored":
+            state.restores.append(copy(event.restored))
+            state.next_job = event.restored.next_job
         case "spec_floor_raised":
             state.spec_floor = event.spec_floor_raised.floor
         case _:

@@ -16,6 +16,7 @@ from moorage_core.decide import (
     cordons,
     executors,
     inspect,
+    pausing,
     permissions,
     quarantine,
     queues,
@@ -24,6 +25,7 @@ from moorage_core.decide import (
     retry_policies,
     submit,
 )
+from moorage_core.decide.backlogs import Backlogs
 from moorage_core.decide.dependencies import Resolver
 from moorage_core.decide.endings import order_stop
 from moorage_core.decide.policies import Policies
@@ -93,6 +95,7 @@ class Leader:
         self.load = self.planner.load
         self._resolver = Resolver(state)
         self.reviews = quarantine.Reviews(state)
+        self._backlogs = Backlogs(state)
         self.latest_round: Round | None = None
         self._cleaned_period = state.time_us // (limits.QUEUE_CLEANUP_SECONDS * 1_000_000)
 
@@ -101,6 +104,8 @@ class Leader:
         return self._resolver.has_work() or self._needs_round(now_us)
 
     def _needs_round(self, now_us: int) -> bool:
+        if self.state.pause.paused:
+            return False
         if self.reviews.due_us() <= now_us or self.planner.may_shuffle(now_us):
             return True
         return self.planner.rules is not self.policies.rules or self.planner.has_work(now_us)
@@ -182,7 +187,9 @@ class Leader:
         rules, reason = self.policies.rules, command.reason if command.HasField("reason") else None
         match command.WhichOneof("order"):
             case "submit":
-                return Reply(admitted=submit.submit(draft, command.submit, rules, command.waits))
+                return Reply(
+                    admitted=submit.submit(draft, command.submit, rules, command.waits, self._backlogs)
+                )
             case "report":
                 reports.report(draft, command.report)
             case "cancel":
@@ -227,6 +234,8 @@ class Leader:
                 return Reply(cordoned=cordons.cordon(draft, command.cordon))
             case "release_nodes":
                 return Reply(released=quarantine.release(draft, command.release_nodes))
+            case "pause":
+                return Reply(paused=pausing.switch(draft, command.pause))
             case "register":
                 registered = executors.register(draft, command.register, self.liveness.is_connected)
                 self.liveness.hear_from(command.register.executor)
@@ -303,6 +312,10 @@ class Leader:
         for executor in status.executors:
             if executor.name in silent:
                 executor.state = "silent"
+        if self.state.pause.paused:
+            status.alerts.append(
+                f"No job starts: {pausing.describe_pause(self.state)}. Run `moorage resume`."
+            )
         if self.liveness.expiry_paused(self.state):
             status.alerts.append(
                 f"{len(silent)} executors, most of the fleet, are silent at once. "

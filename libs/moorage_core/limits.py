@@ -49,6 +49,12 @@ USAGE_ROWS = 20_000
 # Of a Python function when pickled, and again of its arguments.
 CALL_BYTES = 64 * MIB
 
+# In progress at once, on one copy of the api
+CALLS_PER_USER = 10_000
+REQUEST_BYTES_PER_USER = 64 * MIB
+REQUEST_BYTES_IN_ALL = 256 * MIB
+SMALL_REQUEST_BYTES = 4 * KIB
+
 # One installation
 QUEUES = 100_000
 QUEUE_DEPTH = 8
@@ -184,6 +190,7 @@ RECEIPT_SECONDS = 300.0
 QUEUE_CLEANUP_SECONDS = 60
 FINISHED_JOB_SECONDS = 7 * 86_400
 FINISHED_JOBS = 5_000_000
+HISTORY_SECONDS = 400 * 86_400
 
 assert EXECUTOR_LOSS_SECONDS > 3 * HEARTBEAT_SECONDS, "an executor must outlast two lost heartbeats"
 assert RECEIPT_SECONDS > 2 * (CLIENT_PATIENCE_SECONDS + SERVICE_PATIENCE_SECONDS), "a repeat needs a receipt"

@@ -1,6 +1,7 @@
 """The state as a head and raw columns, and back. Bookings and counts are derived again on loading."""
 
 import struct
+from copy import copy
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from moorage_wire import log_pb2 as log
 _LENGTH = struct.Struct("<Q")
 
 
-def capture(state: State) -> list[bytes]:
-    """Copies that later commits do not touch. Joined, they are what `restore` takes."""
+def capture(state: State, copy: bool = True) -> list[bytes]:
+    """Joined, they are what `restore` takes. Unless they are copies, later commits change them."""
     head = log.SnapshotHead(
         position=state.position,
         epoch=state.epoch,
@@ -36,6 +37,8 @@ def capture(state: State) -> list[bytes]:
         retry_policies=state.retry_policies.values(),
         data=state.data.message(),
         reliability=state.reliability.message(),
+        pause=state.pause,
+        restores=state.restores,
         job_count=state.jobs.size,
         columns=(log.Column(name=name, type=kind) for name, kind in Jobs.COLUMNS.items()),
     )
@@ -59,11 +62,8 @@ def capture(state: State) -> list[bytes]:
         }:
             head.past_usage.add(queue=name, amounts=amounts)
     encoded = head.SerializeToString(deterministic=True)
-    return [
-        _LENGTH.pack(len(encoded)),
-        encoded,
-        *(getattr(state.jobs, name).tobytes() for name in Jobs.COLUMNS),
-    ]
+    columns = (getattr(state.jobs, name).view(np.uint8) for name in Jobs.COLUMNS)
+    return [_LENGTH.pack(len(encoded)), encoded, *(one.tobytes() if copy else one.data for one in columns)]
 
 
 def head_end(data: bytes) -> int:
@@ -71,14 +71,19 @@ def head_end(data: bytes) -> int:
     return _LENGTH.size + (_LENGTH.unpack_from(data)[0] if len(data) >= _LENGTH.size else 0)
 
 
+def read_head(data: bytes) -> log.SnapshotHead:
+    return log.SnapshotHead.FromString(data[_LENGTH.size : head_end(data)])
+
+
 def restore_access(data: bytes) -> State:
     """A state with only what tells who may do what."""
-    return _access_of(log.SnapshotHead.FromString(data[_LENGTH.size : head_end(data)]))
+    return _access_of(read_head(data))
 
 
 def _access_of(head: log.SnapshotHead) -> State:
     state = State()
     state.position = head.position
+    state.restores += map(copy, head.restores)
     for queue in head.queues:
         state.queues.save(queue)
     state.directory.restore(head)
@@ -86,8 +91,7 @@ def _access_of(head: log.SnapshotHead) -> State:
 
 
 def restore(data: bytes) -> State:
-    offset = head_end(data)
-    head = log.SnapshotHead.FromString(data[_LENGTH.size : offset])
+    head, offset = read_head(data), head_end(data)
     state = _access_of(head)
     state.epoch, state.leader = head.epoch, head.leader
     state.time_us, state.next_job, state.spec_floor = head.time_us, head.next_job, head.spec_floor
@@ -100,6 +104,7 @@ def restore(data: bytes) -> State:
     for node, case in state.reliability.cases.items():
         state.nodes.set_health(node, case, state.resources)
     state.policy.CopyFrom(head.policy)
+    state.pause.CopyFrom(head.pause)
     state.claims = Claimed.of(head.claims)
     state.moved_us = np.frombuffer(head.moved_us, np.int64)
     state.dependencies.add(head.dependencies)

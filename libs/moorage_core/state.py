@@ -37,6 +37,9 @@ class State:
         self.receipts: OrderedDict[bytes, tuple[int, bytes]] = OrderedDict()
         self.policy = log.PolicyApplied(half_life_us=DEFAULT_HALF_LIFE_US)
 
+        self.pause = log.PauseSwitched()
+        self.restores: list[log.Restored] = []
+
         self.resources = Resources({})
         self.nodes = Nodes()
         self.reliability = Reliability()

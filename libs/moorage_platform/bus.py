@@ -1,10 +1,12 @@
 """The connection to NATS, and the streams, buckets and subjects of one incarnation."""
 
+import asyncio
 import logging
+import random
 import secrets
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import TypeVar
 from urllib.parse import urlsplit
@@ -20,12 +22,15 @@ from moorage_core import limits
 from moorage_core.errors import Conflict, Unauthenticated, Unavailable
 from moorage_platform import tls
 from moorage_platform.settings import Settings
+from moorage_platform.steering import AbruptClient, stay_with_majority
 
 EVENTS = "MOORAGE_EVENTS"
 SPECS = "MOORAGE_SPECS"
 SNAPSHOTS = "MOORAGE_SNAPSHOTS"
 RETRY_SECONDS = 0.05
 
+# A server that is cut off answers as a stream's leader for up to 20 s, and we leave it sooner.
+_STALE_SECONDS = 30.0
 _INGESTED = "ingested"
 _WRONG_LAST_SEQUENCE = 10071
 # From a replicated stream, while an earlier write is still being agreed on.
@@ -50,24 +55,35 @@ class Bus:
         return ".".join(map(str, ("moorage", self.incarnation, *parts)))
 
     def stream_subject(self, stream: str) -> str:
-        return _stream_subject(self.incarnation, stream)
+        return stream_subject(self.incarnation, stream)
 
-    async def stream_state(self, stream: str) -> api.StreamState:
-        info = await patiently(lambda: self.jetstream.stream_info(stream))
-        if info.config.subjects != [self.stream_subject(stream)]:
-            raise Conflict(f"The stream {stream} was replaced while this service ran. Restart the service.")
-        return info.state
+    async def stream_state(self, stream: str, known: int = 0) -> api.StreamState:
+        """`known` is a sequence that it should have reached. One of several servers may not know yet."""
+        deadline = anyio.current_time() + _STALE_SECONDS
+        while True:
+            info = await patiently(lambda: self.jetstream.stream_info(stream))
+            if info.config.subjects != [self.stream_subject(stream)]:
+                raise Conflict(
+                    f"The stream {stream} was replaced while this service ran. Restart the service."
+                )
+            if (
+                info.state.last_seq >= known
+                or info.config.num_replicas == 1
+                or anyio.current_time() > deadline
+            ):
+                return info.state
+            await anyio.sleep(5 * RETRY_SECONDS)
 
     async def message_from(self, stream: str, sequence: int) -> api.RawStreamMsg | None:
         """The first message at or after `sequence`."""
-        subject = self.stream_subject(stream)
+        subject = stream_subject("*", stream)  # What was restored bears an earlier incarnation.
         try:
             return await patiently(lambda: self.jetstream.get_msg(stream, sequence, subject, next=True))
         except NotFoundError:
             return None
 
-    async def log_end(self) -> int:
-        return (await self.stream_state(EVENTS)).last_seq
+    async def log_end(self, known: int = 0) -> int:
+        return (await self.stream_state(EVENTS, known)).last_seq
 
     async def log_start(self) -> int:
         """The position of the oldest commit that is kept."""
@@ -120,19 +136,35 @@ async def patiently(call: Callable[[], Awaitable[T]], seconds: float = limits.SE
 @asynccontextmanager
 async def connect(settings: Settings, name: str) -> AsyncIterator[Bus]:
     """Waits for NATS for as long as it takes, and creates what is missing in it."""
-    settings.require("nats_url")
-    client = Client()
     on_reconnect: set[Callable[[], None]] = set()
+    async with dialled(settings, name, on_reconnect) as client:
+        bus = await patiently(lambda: prepare(client, settings.nats_replicas, on_reconnect), float("inf"))
+        with ExitStack() as steering:
+            if settings.nats_replicas > 1:
+                task = asyncio.create_task(stay_with_majority(client, bus.leader_lease, name))
+                steering.callback(task.cancel)
+            yield bus
+
+
+@asynccontextmanager
+async def dialled(
+    settings: Settings, name: str, on_reconnect: Collection[Callable[[], None]] = ()
+) -> AsyncIterator[Client]:
+    """Only the connection. It creates nothing."""
+    settings.require("nats_url")
+    client = AbruptClient()
     try:
         await _dial(client, settings, name, on_reconnect)
         _check_server(client)
-        yield await patiently(lambda: _prepare(client, settings.nats_replicas, on_reconnect), float("inf"))
+        yield client
     finally:
         with anyio.move_on_after(1, shield=True), suppress(nats.errors.Error, OSError, RuntimeError):
             await client.close()
 
 
-async def _dial(client: Client, settings: Settings, name: str, on_reconnect: set[Callable[[], None]]) -> None:
+async def _dial(
+    client: Client, settings: Settings, name: str, on_reconnect: Collection[Callable[[], None]]
+) -> None:
     last_complaint = ""
 
     async def reconnected() -> None:
@@ -149,7 +181,9 @@ async def _dial(client: Client, settings: Settings, name: str, on_reconnect: set
 
     urls = [url.strip() for url in settings.nats_url.split(",")]
     await client.connect(
-        urls,
+        # Shuffled once, so that the server that has just failed is always the last to be tried again.
+        random.sample(urls, len(urls)),
+        dont_randomize=True,
         tls=_tls_for(urls, settings),
         name=f"moorage-{name}",
         token=settings.nats_token or None,
@@ -157,7 +191,9 @@ async def _dial(client: Client, settings: Settings, name: str, on_reconnect: set
         reconnected_cb=reconnected,
         max_reconnect_attempts=-1,
         reconnect_time_wait=RETRY_SECONDS * 2,  # type: ignore[arg-type]
-        ping_interval=10,
+        # A server whose machine dies closes no connection. Leave it within 4 s, if there is another.
+        ping_interval=1 if settings.nats_replicas > 1 else 10,
+        max_outstanding_pings=3,
         pending_size=2 * limits.NATS_PAYLOAD_BYTES,
     )
 
@@ -191,11 +227,11 @@ def _check_server(client: Client) -> None:
         )
 
 
-def _stream_subject(incarnation: str, stream: str) -> str:
+def stream_subject(incarnation: str, stream: str) -> str:
     return f"moorage.{incarnation}.{stream.removeprefix('MOORAGE_').lower()}"
 
 
-async def _prepare(client: Client, replicas: int, on_reconnect: set[Callable[[], None]]) -> Bus:
+async def prepare(client: Client, replicas: int, on_reconnect: set[Callable[[], None]]) -> Bus:
     jetstream = client.jetstream(timeout=2)
 
     async def stream(name: str, incarnation: str) -> str:
@@ -205,7 +241,7 @@ async def _prepare(client: Client, replicas: int, on_reconnect: set[Callable[[],
         except NotFoundError:
             config = api.StreamConfig(
                 name=name,
-                subjects=[_stream_subject(incarnation, name)],
+                subjects=[stream_subject(incarnation, name)],
                 storage=api.StorageType.FILE,
                 num_replicas=replicas,
                 allow_direct=name == SPECS,
@@ -216,23 +252,33 @@ async def _prepare(client: Client, replicas: int, on_reconnect: set[Callable[[],
             info = await jetstream.stream_info(name)
         return (info.config.subjects or [".."])[0].split(".")[1]
 
+    try:
+        incarnation = await stream(EVENTS, secrets.token_hex(6))
+        for name in (SPECS, SNAPSHOTS):
+            if await stream(name, incarnation) != incarnation:
+                raise Conflict(
+                    f"The stream {name} belongs to another log than {EVENTS}, as after a restore that "
+                    "was cut short. Run `moorage restore` on an empty NATS."
+                )
+    except NotFoundError:
+        raise Conflict(
+            f"NATS cannot create streams with {replicas} replicas. Check its log and disk."
+        ) from None
+    return await open_bus(client, incarnation, replicas, on_reconnect)
+
+
+async def open_bus(
+    client: Client, incarnation: str, replicas: int, on_reconnect: set[Callable[[], None]]
+) -> Bus:
+    """Takes the streams on trust."""
+    jetstream = client.jetstream(timeout=2)
+
     async def bucket(name: str, ttl: float | None) -> KeyValue:
         try:
             return await jetstream.key_value(name)
         except BucketNotFoundError:
             return await jetstream.create_key_value(api.KeyValueConfig(name, ttl=ttl, replicas=replicas))
 
-    try:
-        incarnation = await stream(EVENTS, secrets.token_hex(6))
-        for name in (SPECS, SNAPSHOTS):
-            if await stream(name, incarnation) != incarnation:
-                raise Conflict(
-                    f"The stream {name} belongs to another log than {EVENTS}. Restore NATS's store whole."
-                )
-    except NotFoundError:
-        raise Conflict(
-            f"NATS cannot create streams with {replicas} replicas. Check its log and disk."
-        ) from None
     leader_lease = await bucket("MOORAGE_LEADER", limits.LEADER_LEASE_SECONDS)
     return Bus(
         client, jetstream, incarnation, leader_lease, await bucket("MOORAGE_MARKS", None), on_reconnect

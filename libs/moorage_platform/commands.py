@@ -16,6 +16,7 @@ HEARTBEATS = "heartbeats"
 LOAD = "load"
 PULSES = "pulses"
 LEADER = "leader"
+ELECTED = "elected"
 
 _FIRST_TIMEOUT_SECONDS = 1.0
 
@@ -29,6 +30,8 @@ class CommandSender:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
         self._epoch = 0
+        self._listening = False
+        self._in_flight: set[anyio.CancelScope] = set()
 
     async def send(self, command: commands.Command) -> commands.Reply:
         """Repeats the command through a change of leader. Raises its refusal, or Unavailable."""
@@ -41,12 +44,8 @@ class CommandSender:
                 await anyio.sleep(RETRY_SECONDS)
                 continue
             try:
-                if not self._epoch:
-                    pulse = await self._bus.client.request(self._bus.subject(LEADER), timeout=timeout)
-                    self._epoch = commands.Pulse.FromString(pulse.data).epoch
-                answer = await self._bus.client.request(
-                    self._bus.subject(COMMANDS, self._epoch), data, timeout
-                )
+                if (answer := await self._request(data, timeout)) is None:
+                    continue
             except nats.errors.Error as error:
                 self._epoch = 0
                 # A busy leader is not helped by more copies.
@@ -59,6 +58,33 @@ class CommandSender:
                 raise error_for(reply.refusal.code, reply.refusal.message)
             return reply
         raise Unavailable("No scheduler is leading. Check that the scheduler and NATS run: moorage status")
+
+    async def _request(self, data: bytes, timeout: float) -> Msg | None:
+        """None as soon as it is known that the answer will not come."""
+        bus = self._bus
+        if not self._listening:
+            self._listening = True
+            bus.on_reconnect.add(self._give_up_waiting)
+            await bus.client.subscribe(bus.subject(ELECTED), cb=self._on_elected)
+        with anyio.CancelScope() as scope:
+            self._in_flight.add(scope)
+            try:
+                if not self._epoch:
+                    pulse = await bus.client.request(bus.subject(LEADER), timeout=timeout)
+                    self._epoch = commands.Pulse.FromString(pulse.data).epoch
+                return await bus.client.request(bus.subject(COMMANDS, self._epoch), data, timeout)
+            finally:
+                self._in_flight.discard(scope)
+        return None
+
+    async def _on_elected(self, message: Msg) -> None:
+        if (epoch := commands.Pulse.FromString(message.data).epoch) > self._epoch:
+            self._epoch = epoch
+            self._give_up_waiting()
+
+    def _give_up_waiting(self) -> None:
+        for scope in self._in_flight:
+            scope.cancel()
 
 
 async def subscribe_pulses(bus: Bus, callback: Callable[[commands.Pulse], None]) -> None:

@@ -31,10 +31,7 @@ NO_NODE = -1
 NOT_MEASURED = -1
 _COMMAND_LENGTH = 200
 
-REBUILD_REMEDY = (
-    "To rebuild the read model from the log, run `DROP SCHEMA moorage CASCADE` in its database "
-    "and restart the ingester."
-)
+REBUILD_REMEDY = "To rebuild the read model from the log, run `moorage rebuild`."
 
 # What may pass, or be mended by an operator, while a service keeps trying.
 OUTAGES = (

@@ -103,6 +103,7 @@ SERVICES: dict[str, dict[str, Rule]] = {
         "ReleaseNodes": NODES,
         "ForgetExecutor": NODES,
         "Profile": Rule("user", (model.RIGHT_PROFILE,)),
+        "Pause": NODES,
     },
     "api.Submit": {
         "SubmitJobs": SUBMIT,

@@ -13,7 +13,7 @@ from nats.js import api
 from nats.js.errors import NotFoundError
 
 from moorage_core import limits
-from moorage_core.errors import Conflict, LogGap
+from moorage_core.errors import Conflict, LogGap, Unavailable
 from moorage_platform.bus import RETRY_SECONDS, Bus, is_passing
 
 # One pull stays open for all of these, so a new message arrives as if pushed.
@@ -43,8 +43,8 @@ async def read_stream(
                 if len(unbroken) < len(batch):
                     await _check_for_hole(bus, stream, after + 1)
                     break  # Only a delivery was lost or repeated. A new consumer starts at the cursor.
-        except nats.errors.Error as error:
-            if not is_passing(error):
+        except (nats.errors.Error, Unavailable) as error:
+            if not (isinstance(error, Unavailable) or is_passing(error)):
                 raise
             await anyio.sleep(RETRY_SECONDS)
         finally:
@@ -59,6 +59,7 @@ def _unbroken_start(batch: list[tuple[int, bytes]], after: int) -> list[tuple[in
 
 
 async def _check_for_hole(bus: Bus, stream: str, missing: int) -> None:
+    await bus.stream_state(stream, missing)
     try:
         await bus.jetstream.get_msg(stream, missing)
     except NotFoundError:
@@ -78,13 +79,12 @@ class _Consumer:
         self._broken = False
 
     async def open(self, after: int) -> None:
-        info = await self._bus.jetstream.stream_info(self._stream)
-        if info.config.subjects != [self._bus.stream_subject(self._stream)] or info.state.last_seq < after:
+        state = await self._bus.stream_state(self._stream, after)
+        if state.last_seq < after:
             raise Conflict(f"The stream {self._stream} was replaced or lost messages. Restart this service.")
-        if info.state.first_seq > after + 1:
+        if state.first_seq > after + 1:
             raise LogGap(
-                f"{self._stream} is kept from {info.state.first_seq} on, so {after + 1} can no longer be "
-                "read."
+                f"{self._stream} is kept from {state.first_seq} on, so {after + 1} can no longer be read."
             )
         self._subscription = await self._bus.client.subscribe(f"{self._inbox}.*", cb=self._deliver)
         config = api.ConsumerConfig(

@@ -3,6 +3,7 @@
 import os
 import ssl
 from asyncio import BaseTransport
+from typing import Any, cast
 
 from grpclib.client import Channel
 from grpclib.config import Configuration
@@ -31,11 +32,25 @@ _FRAME_BYTES = 1 << 20
 CALL_FAILURES = (GRPCError, StreamTerminatedError, ProtocolError, H2Error, OSError)
 
 
+class _Forgiving:
+    """uvloop raises if a closed transport is written to, where grpclib expects asyncio's silence."""
+
+    def __init__(self, transport: Any) -> None:
+        self._transport = transport
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(data)
+
+
 class LargeFrames(H2Protocol):
     """Invites the peer to send large frames. At the default of 16 KiB, framing costs more than all else."""
 
     def connection_made(self, transport: BaseTransport) -> None:
-        super().connection_made(transport)
+        super().connection_made(cast(BaseTransport, _Forgiving(transport)))
         http2 = self.connection._connection
         # At once, since h2 would refuse a large frame that arrives together with the acknowledgement.
         http2.max_inbound_frame_size = _FRAME_BYTES

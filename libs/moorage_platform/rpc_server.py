@@ -22,6 +22,7 @@ from grpclib.server import Server, Stream
 
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded, MoorageError, PermissionDenied, Unauthenticated
+from moorage_platform.allowance import Allowances, Call
 from moorage_platform.auth import caller
 from moorage_platform.gates import Gate
 from moorage_platform.listener import Listener
@@ -41,8 +42,10 @@ logger = logging.getLogger(__name__)
 
 @asynccontextmanager
 async def serve_grpc(services: "Sequence[IServable]", listener: Listener, gate: Gate) -> AsyncIterator[None]:
+    allowances = Allowances()
+
     async def guard(event: RecvRequest) -> None:
-        event.method_func = partial(_guarded, gate, event, event.method_func)
+        event.method_func = partial(_guarded, gate, allowances, event, event.method_func)
 
     own = vitals()
 
@@ -57,6 +60,7 @@ async def serve_grpc(services: "Sequence[IServable]", listener: Listener, gate: 
     try:
         yield
     finally:
+        await allowances.drain()
         rechecking.cancel()
         server.close()
         with anyio.move_on_after(1, shield=True), suppress(StreamTerminatedError):
@@ -74,7 +78,11 @@ async def send_encoded(stream: Stream[Any, Any], messages: Sequence[bytes]) -> N
 
 
 async def _guarded(
-    gate: Gate, event: RecvRequest, method: "IServerMethodFunc", stream: Stream[Any, Any]
+    gate: Gate,
+    allowances: Allowances,
+    event: RecvRequest,
+    method: "IServerMethodFunc",
+    stream: Stream[Any, Any],
 ) -> None:
     held: AbstractContextManager[None] = nullcontext()
     try:
@@ -84,9 +92,11 @@ async def _guarded(
             caller.set(admitted)
             if stream._cardinality is not Cardinality.UNARY_UNARY:
                 held = gate.holding(proof, admitted)
-        stream._stream = _BoundedFrames(stream._stream)  # type: ignore[assignment]
+        user = caller.get().name if rule.who == "user" else None
+        call = Call(allowances, user, stream._cardinality is Cardinality.UNARY_UNARY)
+        stream._stream = _BoundedFrames(stream._stream, call)  # type: ignore[assignment]
         try:
-            with held:
+            with held, call:
                 await method(stream)
         except ExceptionGroup as group:
             raise sole_error(group) from None
@@ -123,8 +133,8 @@ class _BoundedFrames:
     grpclib reads each message as a header and then a body; an empty body is read too.
     """
 
-    def __init__(self, inner: Any) -> None:
-        self._inner, self.most_bytes = inner, limits.REQUEST_BYTES
+    def __init__(self, inner: Any, call: Call) -> None:
+        self._inner, self._call, self.most_bytes = inner, call, limits.REQUEST_BYTES
         self._body: bytes | None = None
 
     def __getattr__(self, name: str) -> Any:
@@ -138,8 +148,10 @@ class _BoundedFrames:
             return b""
         compressed, length = _FRAME_HEADER.unpack(header)
         _check_size(length, self.most_bytes)
+        self._call.hold(length)
         body = await self._inner.recv_data(length)
         self._body = _inflate(body, self.most_bytes) if compressed else body
+        self._call.hold(len(self._body))
         return _FRAME_HEADER.pack(False, len(self._body))
 
 

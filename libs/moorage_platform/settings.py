@@ -9,7 +9,7 @@ import msgspec
 from moorage_core import limits
 from moorage_core.errors import InvalidInput
 
-Seconds = Annotated[float, msgspec.Meta(gt=0)]
+Seconds = Annotated[float, msgspec.Meta(gt=0, le=100 * 365 * 86_400)]
 
 _SECRETS = ("NATS_TOKEN", "DATABASE_URL", "API_TOKENS", "EXECUTOR_TOKEN", "EXECUTOR_TOKENS", "METRICS_TOKEN")
 
@@ -63,6 +63,10 @@ class Settings(msgspec.Struct, frozen=True, rename=lambda name: f"MOORAGE_{name.
     executor_loss_seconds: Seconds = limits.EXECUTOR_LOSS_SECONDS
     snapshot_seconds: Seconds = 300.0
     log_retention_seconds: Seconds = 7 * 86_400.0
+    finished_job_seconds: Seconds = limits.FINISHED_JOB_SECONDS
+    history_seconds: Seconds = limits.HISTORY_SECONDS
+    sandbox_seconds: Seconds = limits.FINISHED_JOB_SECONDS
+    sandbox_free_percent: Annotated[float, msgspec.Meta(ge=0, lt=100)] = 0.0
     probe_address: str = ""
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["info", "warning", "error"] = "info"

@@ -7,9 +7,11 @@ from contextlib import aclosing
 from typing import NamedTuple
 
 import anyio.to_thread
+import numpy as np
 import zstandard
 
 from moorage_core import limits, snapshot
+from moorage_core.columns import Column
 from moorage_core.errors import LogGap
 from moorage_core.state import State
 from moorage_platform.bus import SNAPSHOTS, Bus
@@ -32,8 +34,12 @@ class Stored(NamedTuple):
 
 
 async def save(bus: Bus, position: int, time_us: int, parts: list[bytes]) -> None:
-    """`parts` come from `snapshot.capture`. Chunks are fenced, so two writers never interleave."""
-    data = await anyio.to_thread.run_sync(_compress, parts)
+    """`parts` come from `snapshot.capture`."""
+    await store(bus, position, time_us, await anyio.to_thread.run_sync(compress, parts))
+
+
+async def store(bus: Bus, position: int, time_us: int, data: bytes) -> None:
+    """`data` comes from `compress`. Chunks are fenced, so two writers never interleave."""
     # Empty first and last chunks make listing cheap.
     pieces = [b"", *(data[start : start + _CHUNK_BYTES] for start in range(0, len(data), _CHUNK_BYTES)), b""]
     first = (await bus.stream_state(SNAPSHOTS)).last_seq + 1
@@ -87,15 +93,46 @@ async def load(bus: Bus, stored: Stored) -> State:
 
 async def load_access(bus: Bus, stored: Stored) -> State:
     """Only who may do what. It reads no further than that, however many jobs follow."""
-    data, inflater = b"", zstandard.ZstdDecompressor().decompressobj()
-    for sequence in range(stored.first_sequence + 1, stored.last_sequence):
-        message = await bus.message_from(SNAPSHOTS, sequence)
-        if message is None or message.seq != sequence:
-            break
-        data += inflater.decompress(log.SnapshotChunk.FromString(message.data or b"").data)
-        if len(data) >= snapshot.head_end(data):
-            return snapshot.restore_access(data)
-    raise LogGap("A part of it is missing.")
+    return snapshot.restore_access(await _Inflating(bus, stored).head())
+
+
+async def load_column(bus: Bus, stored: Stored, name: str) -> tuple[log.SnapshotHead, Column]:
+    """One column of the job DB, for a fraction of the memory and time that the state takes."""
+    reader = _Inflating(bus, stored)
+    head = snapshot.read_head(await reader.head())
+    for column in head.columns:
+        data = await reader.read(head.job_count * np.dtype(column.type).itemsize)
+        if column.name == name:
+            return head, np.frombuffer(data, column.type)
+    raise KeyError(name)
+
+
+class _Inflating:
+    """Reads a snapshot from its start, and fetches only as much as is read."""
+
+    def __init__(self, bus: Bus, stored: Stored) -> None:
+        self._bus, self._sequences = bus, iter(range(stored.first_sequence + 1, stored.last_sequence))
+        self._inflater, self._data = zstandard.ZstdDecompressor().decompressobj(), bytearray()
+
+    async def head(self) -> bytes:
+        length = await self.read(snapshot.head_end(b""))
+        return length + await self.read(snapshot.head_end(length) - len(length))
+
+    async def read(self, size: int) -> bytes:
+        while len(self._data) < size:
+            sequence = next(self._sequences, None)
+            message = await self._bus.message_from(SNAPSHOTS, sequence) if sequence else None
+            if message is None or message.seq != sequence:
+                raise LogGap("A part of it is missing.")
+            await anyio.to_thread.run_sync(
+                self._inflate, log.SnapshotChunk.FromString(message.data or b"").data
+            )
+        data = bytes(memoryview(self._data)[:size])
+        del self._data[:size]
+        return data
+
+    def _inflate(self, data: bytes) -> None:
+        self._data += self._inflater.decompress(data)
 
 
 async def load_state(
@@ -114,7 +151,7 @@ async def load_state(
     return State()
 
 
-def _compress(parts: list[bytes]) -> bytes:
+def compress(parts: list[bytes]) -> bytes:
     packed = io.BytesIO()
     compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
     with compressor.stream_writer(packed, size=sum(map(len, parts)), closefd=False) as writer:

@@ -16,6 +16,8 @@ from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
 _CACHE_BYTES = 128 * limits.MIB
+# Twice what is ever fetched ahead.
+_CACHED_BLOCKS = 4_096
 _READERS = 8
 # What a decoded block costs beyond its encoded size, at the least.
 _BLOCK_OVERHEAD_BYTES = 2 * limits.KIB
@@ -48,6 +50,7 @@ class SpecStore:
             message = await patiently(lambda: self._bus.jetstream.get_msg(SPECS, number, direct=True))
         except NotFoundError:
             # A replica may lag; only the stream's leader can say that a block is gone.
+            await self._bus.stream_state(SPECS, number)
             try:
                 message = await patiently(lambda: self._bus.jetstream.get_msg(SPECS, number))
             except NotFoundError:
@@ -79,5 +82,5 @@ class SpecStore:
         self._cache[number] = block, size
         self._cached_bytes += size
         self._fetched_bytes += size
-        while self._cached_bytes > _CACHE_BYTES:
+        while self._cached_bytes > _CACHE_BYTES or len(self._cache) > _CACHED_BLOCKS:
             self._cached_bytes -= self._cache.popitem(last=False)[1][1]

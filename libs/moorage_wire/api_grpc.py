@@ -190,6 +190,10 @@ class MoorageBase(abc.ABC):
         pass
 
     @abc.abstractmethod
+    async def Pause(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.PauseRequest, moorage_wire.api_pb2.PauseResponse]') -> None:
+        pass
+
+    @abc.abstractmethod
     async def ExplainJob(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.ExplainJobRequest, moorage_wire.api_pb2.Why]') -> None:
         pass
 
@@ -454,6 +458,12 @@ class MoorageBase(abc.ABC):
                 grpclib.const.Cardinality.UNARY_UNARY,
                 moorage_wire.api_pb2.ForgetExecutorRequest,
                 moorage_wire.api_pb2.ExecutorStatus,
+            ),
+            '/moorage.v1.Moorage/Pause': grpclib.const.Handler(
+                self.Pause,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.api_pb2.PauseRequest,
+                moorage_wire.api_pb2.PauseResponse,
             ),
             '/moorage.v1.Moorage/ExplainJob': grpclib.const.Handler(
                 self.ExplainJob,
@@ -730,6 +740,12 @@ class MoorageStub:
             '/moorage.v1.Moorage/ForgetExecutor',
             moorage_wire.api_pb2.ForgetExecutorRequest,
             moorage_wire.api_pb2.ExecutorStatus,
+        )
+        self.Pause = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/Pause',
+            moorage_wire.api_pb2.PauseRequest,
+            moorage_wire.api_pb2.PauseResponse,
         )
         self.ExplainJob = grpclib.client.UnaryUnaryMethod(
             channel,

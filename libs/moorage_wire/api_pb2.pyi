@@ -396,7 +396,8 @@ class EventRecords(_message.Message):
     def __init__(self, records: _Optional[_Iterable[_Union[EventRecord, _Mapping]]] = ...) -> None: ...
 
 class EventRecord(_message.Message):
-    __slots__ = ("position", "index", "time_us", "type", "actor", "job", "attempt", "queue", "job_set", "executor", "node", "gpus", "exit_code", "reason")
+    __slots__ = ("era", "position", "index", "time_us", "type", "actor", "job", "attempt", "queue", "job_set", "executor", "node", "gpus", "exit_code", "reason")
+    ERA_FIELD_NUMBER: _ClassVar[int]
     POSITION_FIELD_NUMBER: _ClassVar[int]
     INDEX_FIELD_NUMBER: _ClassVar[int]
     TIME_US_FIELD_NUMBER: _ClassVar[int]
@@ -411,6 +412,7 @@ class EventRecord(_message.Message):
     GPUS_FIELD_NUMBER: _ClassVar[int]
     EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
+    era: str
     position: int
     index: int
     time_us: int
@@ -425,7 +427,7 @@ class EventRecord(_message.Message):
     gpus: _containers.RepeatedScalarFieldContainer[int]
     exit_code: int
     reason: str
-    def __init__(self, position: _Optional[int] = ..., index: _Optional[int] = ..., time_us: _Optional[int] = ..., type: _Optional[str] = ..., actor: _Optional[str] = ..., job: _Optional[int] = ..., attempt: _Optional[int] = ..., queue: _Optional[str] = ..., job_set: _Optional[str] = ..., executor: _Optional[str] = ..., node: _Optional[str] = ..., gpus: _Optional[_Iterable[int]] = ..., exit_code: _Optional[int] = ..., reason: _Optional[str] = ...) -> None: ...
+    def __init__(self, era: _Optional[str] = ..., position: _Optional[int] = ..., index: _Optional[int] = ..., time_us: _Optional[int] = ..., type: _Optional[str] = ..., actor: _Optional[str] = ..., job: _Optional[int] = ..., attempt: _Optional[int] = ..., queue: _Optional[str] = ..., job_set: _Optional[str] = ..., executor: _Optional[str] = ..., node: _Optional[str] = ..., gpus: _Optional[_Iterable[int]] = ..., exit_code: _Optional[int] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class SaveQueueRequest(_message.Message):
     __slots__ = ("request_id", "queue")
@@ -669,6 +671,22 @@ class NodeStatus(_message.Message):
     success: float
     probe_us: int
     def __init__(self, node: _Optional[_Union[_model_pb2.Node, _Mapping]] = ..., executor: _Optional[str] = ..., state: _Optional[str] = ..., cordon: _Optional[_Union[_model_pb2.Cordon, str]] = ..., jobs: _Optional[int] = ..., allocated: _Optional[_Mapping[str, int]] = ..., load: _Optional[_Mapping[str, float]] = ..., hot: _Optional[bool] = ..., health: _Optional[_Union[_health_pb2.Health, str]] = ..., success: _Optional[float] = ..., probe_us: _Optional[int] = ...) -> None: ...
+
+class PauseRequest(_message.Message):
+    __slots__ = ("request_id", "paused", "reason")
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    PAUSED_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    request_id: str
+    paused: bool
+    reason: str
+    def __init__(self, request_id: _Optional[str] = ..., paused: _Optional[bool] = ..., reason: _Optional[str] = ...) -> None: ...
+
+class PauseResponse(_message.Message):
+    __slots__ = ("changed",)
+    CHANGED_FIELD_NUMBER: _ClassVar[int]
+    changed: bool
+    def __init__(self, changed: _Optional[bool] = ...) -> None: ...
 
 class CordonRequest(_message.Message):
     __slots__ = ("request_id", "executor", "nodes", "cordon", "force")

@@ -48,7 +48,7 @@ class Commit(_message.Message):
     def __init__(self, format: _Optional[int] = ..., epoch: _Optional[int] = ..., time_us: _Optional[int] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ...) -> None: ...
 
 class Event(_message.Message):
-    __slots__ = ("actor", "traceparent", "leader_elected", "queue_saved", "queue_deleted", "executor_changed", "submitted", "leased", "started", "stopping", "ended", "cancelled", "forgotten", "spec_floor_raised", "policy_applied", "claimed", "unclaimed", "cordoned", "gated", "reopened", "amended", "application_saved", "chunks_declared", "chunks_removed", "inputs_assigned", "health_changed", "noted", "joined", "retry_policy_saved", "retry_policy_deleted", "user_saved", "user_deleted", "group_saved", "group_deleted", "token_saved", "token_revoked")
+    __slots__ = ("actor", "traceparent", "leader_elected", "queue_saved", "queue_deleted", "executor_changed", "submitted", "leased", "started", "stopping", "ended", "cancelled", "forgotten", "spec_floor_raised", "policy_applied", "claimed", "unclaimed", "cordoned", "gated", "reopened", "amended", "application_saved", "chunks_declared", "chunks_removed", "inputs_assigned", "health_changed", "noted", "pause_switched", "restored", "joined", "retry_policy_saved", "retry_policy_deleted", "user_saved", "user_deleted", "group_saved", "group_deleted", "token_saved", "token_revoked")
     ACTOR_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
     LEADER_ELECTED_FIELD_NUMBER: _ClassVar[int]
@@ -76,6 +76,8 @@ class Event(_message.Message):
     INPUTS_ASSIGNED_FIELD_NUMBER: _ClassVar[int]
     HEALTH_CHANGED_FIELD_NUMBER: _ClassVar[int]
     NOTED_FIELD_NUMBER: _ClassVar[int]
+    PAUSE_SWITCHED_FIELD_NUMBER: _ClassVar[int]
+    RESTORED_FIELD_NUMBER: _ClassVar[int]
     JOINED_FIELD_NUMBER: _ClassVar[int]
     RETRY_POLICY_SAVED_FIELD_NUMBER: _ClassVar[int]
     RETRY_POLICY_DELETED_FIELD_NUMBER: _ClassVar[int]
@@ -112,6 +114,8 @@ class Event(_message.Message):
     inputs_assigned: _data_pb2.InputsAssigned
     health_changed: _health_pb2.HealthChanged
     noted: Noted
+    pause_switched: PauseSwitched
+    restored: Restored
     joined: Joined
     retry_policy_saved: _model_pb2.RetryPolicy
     retry_policy_deleted: str
@@ -121,7 +125,7 @@ class Event(_message.Message):
     group_deleted: _access_pb2.Group
     token_saved: _access_pb2.Token
     token_revoked: _access_pb2.Token
-    def __init__(self, actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., leader_elected: _Optional[_Union[LeaderElected, _Mapping]] = ..., queue_saved: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., queue_deleted: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., executor_changed: _Optional[_Union[ExecutorChanged, _Mapping]] = ..., submitted: _Optional[_Union[Submitted, _Mapping]] = ..., leased: _Optional[_Union[Leased, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., stopping: _Optional[_Union[Stopping, _Mapping]] = ..., ended: _Optional[_Union[Ended, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ..., forgotten: _Optional[_Union[Forgotten, _Mapping]] = ..., spec_floor_raised: _Optional[_Union[SpecFloorRaised, _Mapping]] = ..., policy_applied: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claimed: _Optional[_Union[Claimed, _Mapping]] = ..., unclaimed: _Optional[_Union[Unclaimed, _Mapping]] = ..., cordoned: _Optional[_Union[Cordoned, _Mapping]] = ..., gated: _Optional[_Union[Gated, _Mapping]] = ..., reopened: _Optional[_Union[Reopened, _Mapping]] = ..., amended: _Optional[_Union[Amended, _Mapping]] = ..., application_saved: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., chunks_declared: _Optional[_Union[_data_pb2.ChunksDeclared, _Mapping]] = ..., chunks_removed: _Optional[_Union[_data_pb2.ChunksRemoved, _Mapping]] = ..., inputs_assigned: _Optional[_Union[_data_pb2.InputsAssigned, _Mapping]] = ..., health_changed: _Optional[_Union[_health_pb2.HealthChanged, _Mapping]] = ..., noted: _Optional[_Union[Noted, _Mapping]] = ..., joined: _Optional[_Union[Joined, _Mapping]] = ..., retry_policy_saved: _Optional[_Union[_model_pb2.RetryPolicy, _Mapping]] = ..., retry_policy_deleted: _Optional[str] = ..., user_saved: _Optional[_Union[_access_pb2.User, _Mapping]] = ..., user_deleted: _Optional[_Union[_access_pb2.User, _Mapping]] = ..., group_saved: _Optional[_Union[_access_pb2.Group, _Mapping]] = ..., group_deleted: _Optional[_Union[_access_pb2.Group, _Mapping]] = ..., token_saved: _Optional[_Union[_access_pb2.Token, _Mapping]] = ..., token_revoked: _Optional[_Union[_access_pb2.Token, _Mapping]] = ...) -> None: ...
+    def __init__(self, actor: _Optional[str] = ..., traceparent: _Optional[str] = ..., leader_elected: _Optional[_Union[LeaderElected, _Mapping]] = ..., queue_saved: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., queue_deleted: _Optional[_Union[_model_pb2.Queue, _Mapping]] = ..., executor_changed: _Optional[_Union[ExecutorChanged, _Mapping]] = ..., submitted: _Optional[_Union[Submitted, _Mapping]] = ..., leased: _Optional[_Union[Leased, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., stopping: _Optional[_Union[Stopping, _Mapping]] = ..., ended: _Optional[_Union[Ended, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ..., forgotten: _Optional[_Union[Forgotten, _Mapping]] = ..., spec_floor_raised: _Optional[_Union[SpecFloorRaised, _Mapping]] = ..., policy_applied: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claimed: _Optional[_Union[Claimed, _Mapping]] = ..., unclaimed: _Optional[_Union[Unclaimed, _Mapping]] = ..., cordoned: _Optional[_Union[Cordoned, _Mapping]] = ..., gated: _Optional[_Union[Gated, _Mapping]] = ..., reopened: _Optional[_Union[Reopened, _Mapping]] = ..., amended: _Optional[_Union[Amended, _Mapping]] = ..., application_saved: _Optional[_Union[_model_pb2.Application, _Mapping]] = ..., chunks_declared: _Optional[_Union[_data_pb2.ChunksDeclared, _Mapping]] = ..., chunks_removed: _Optional[_Union[_data_pb2.ChunksRemoved, _Mapping]] = ..., inputs_assigned: _Optional[_Union[_data_pb2.InputsAssigned, _Mapping]] = ..., health_changed: _Optional[_Union[_health_pb2.HealthChanged, _Mapping]] = ..., noted: _Optional[_Union[Noted, _Mapping]] = ..., pause_switched: _Optional[_Union[PauseSwitched, _Mapping]] = ..., restored: _Optional[_Union[Restored, _Mapping]] = ..., joined: _Optional[_Union[Joined, _Mapping]] = ..., retry_policy_saved: _Optional[_Union[_model_pb2.RetryPolicy, _Mapping]] = ..., retry_policy_deleted: _Optional[str] = ..., user_saved: _Optional[_Union[_access_pb2.User, _Mapping]] = ..., user_deleted: _Optional[_Union[_access_pb2.User, _Mapping]] = ..., group_saved: _Optional[_Union[_access_pb2.Group, _Mapping]] = ..., group_deleted: _Optional[_Union[_access_pb2.Group, _Mapping]] = ..., token_saved: _Optional[_Union[_access_pb2.Token, _Mapping]] = ..., token_revoked: _Optional[_Union[_access_pb2.Token, _Mapping]] = ...) -> None: ...
 
 class Receipt(_message.Message):
     __slots__ = ("command_id", "reply", "time_us")
@@ -526,6 +530,24 @@ class SpecFloorRaised(_message.Message):
     floor: int
     def __init__(self, floor: _Optional[int] = ...) -> None: ...
 
+class PauseSwitched(_message.Message):
+    __slots__ = ("paused", "reason")
+    PAUSED_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    paused: bool
+    reason: str
+    def __init__(self, paused: _Optional[bool] = ..., reason: _Optional[str] = ...) -> None: ...
+
+class Restored(_message.Message):
+    __slots__ = ("incarnation", "position", "next_job")
+    INCARNATION_FIELD_NUMBER: _ClassVar[int]
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    NEXT_JOB_FIELD_NUMBER: _ClassVar[int]
+    incarnation: str
+    position: int
+    next_job: int
+    def __init__(self, incarnation: _Optional[str] = ..., position: _Optional[int] = ..., next_job: _Optional[int] = ...) -> None: ...
+
 class SpecBlock(_message.Message):
     __slots__ = ("format", "traceparent", "specs")
     FORMAT_FIELD_NUMBER: _ClassVar[int]
@@ -555,7 +577,7 @@ class SnapshotChunk(_message.Message):
     def __init__(self, format: _Optional[int] = ..., position: _Optional[int] = ..., index: _Optional[int] = ..., count: _Optional[int] = ..., first_sequence: _Optional[int] = ..., data: _Optional[bytes] = ..., time_us: _Optional[int] = ...) -> None: ...
 
 class SnapshotHead(_message.Message):
-    __slots__ = ("position", "epoch", "leader", "time_us", "next_job", "spec_floor", "queues", "executors", "lines", "job_sets", "receipts", "job_count", "columns", "policy", "claims", "cordons", "past_usage", "dependencies", "applications", "reliability", "gatherings", "retry_policies", "data", "users", "groups", "tokens", "moved_us")
+    __slots__ = ("position", "epoch", "leader", "time_us", "next_job", "spec_floor", "queues", "executors", "lines", "job_sets", "receipts", "job_count", "columns", "policy", "claims", "cordons", "past_usage", "dependencies", "applications", "reliability", "pause", "restores", "gatherings", "retry_policies", "data", "users", "groups", "tokens", "moved_us")
     POSITION_FIELD_NUMBER: _ClassVar[int]
     EPOCH_FIELD_NUMBER: _ClassVar[int]
     LEADER_FIELD_NUMBER: _ClassVar[int]
@@ -576,6 +598,8 @@ class SnapshotHead(_message.Message):
     DEPENDENCIES_FIELD_NUMBER: _ClassVar[int]
     APPLICATIONS_FIELD_NUMBER: _ClassVar[int]
     RELIABILITY_FIELD_NUMBER: _ClassVar[int]
+    PAUSE_FIELD_NUMBER: _ClassVar[int]
+    RESTORES_FIELD_NUMBER: _ClassVar[int]
     GATHERINGS_FIELD_NUMBER: _ClassVar[int]
     RETRY_POLICIES_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
@@ -603,6 +627,8 @@ class SnapshotHead(_message.Message):
     dependencies: Dependencies
     applications: _containers.RepeatedCompositeFieldContainer[_model_pb2.Application]
     reliability: _health_pb2.Reliability
+    pause: PauseSwitched
+    restores: _containers.RepeatedCompositeFieldContainer[Restored]
     gatherings: _containers.RepeatedCompositeFieldContainer[Gathering]
     retry_policies: _containers.RepeatedCompositeFieldContainer[_model_pb2.RetryPolicy]
     data: _data_pb2.DataState
@@ -610,7 +636,7 @@ class SnapshotHead(_message.Message):
     groups: _containers.RepeatedCompositeFieldContainer[_access_pb2.Group]
     tokens: _containers.RepeatedCompositeFieldContainer[_access_pb2.Token]
     moved_us: bytes
-    def __init__(self, position: _Optional[int] = ..., epoch: _Optional[int] = ..., leader: _Optional[str] = ..., time_us: _Optional[int] = ..., next_job: _Optional[int] = ..., spec_floor: _Optional[int] = ..., queues: _Optional[_Iterable[_Union[_model_pb2.Queue, _Mapping]]] = ..., executors: _Optional[_Iterable[_Union[ExecutorChanged, _Mapping]]] = ..., lines: _Optional[_Iterable[_Union[Line, _Mapping]]] = ..., job_sets: _Optional[_Iterable[str]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ..., job_count: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., policy: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claims: _Optional[_Union[Claimed, _Mapping]] = ..., cordons: _Optional[_Iterable[_Union[Cordoned, _Mapping]]] = ..., past_usage: _Optional[_Iterable[_Union[PastUsage, _Mapping]]] = ..., dependencies: _Optional[_Union[Dependencies, _Mapping]] = ..., applications: _Optional[_Iterable[_Union[_model_pb2.Application, _Mapping]]] = ..., reliability: _Optional[_Union[_health_pb2.Reliability, _Mapping]] = ..., gatherings: _Optional[_Iterable[_Union[Gathering, _Mapping]]] = ..., retry_policies: _Optional[_Iterable[_Union[_model_pb2.RetryPolicy, _Mapping]]] = ..., data: _Optional[_Union[_data_pb2.DataState, _Mapping]] = ..., users: _Optional[_Iterable[_Union[_access_pb2.User, _Mapping]]] = ..., groups: _Optional[_Iterable[_Union[_access_pb2.Group, _Mapping]]] = ..., tokens: _Optional[_Iterable[_Union[_access_pb2.Token, _Mapping]]] = ..., moved_us: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, position: _Optional[int] = ..., epoch: _Optional[int] = ..., leader: _Optional[str] = ..., time_us: _Optional[int] = ..., next_job: _Optional[int] = ..., spec_floor: _Optional[int] = ..., queues: _Optional[_Iterable[_Union[_model_pb2.Queue, _Mapping]]] = ..., executors: _Optional[_Iterable[_Union[ExecutorChanged, _Mapping]]] = ..., lines: _Optional[_Iterable[_Union[Line, _Mapping]]] = ..., job_sets: _Optional[_Iterable[str]] = ..., receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ..., job_count: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., policy: _Optional[_Union[PolicyApplied, _Mapping]] = ..., claims: _Optional[_Union[Claimed, _Mapping]] = ..., cordons: _Optional[_Iterable[_Union[Cordoned, _Mapping]]] = ..., past_usage: _Optional[_Iterable[_Union[PastUsage, _Mapping]]] = ..., dependencies: _Optional[_Union[Dependencies, _Mapping]] = ..., applications: _Optional[_Iterable[_Union[_model_pb2.Application, _Mapping]]] = ..., reliability: _Optional[_Union[_health_pb2.Reliability, _Mapping]] = ..., pause: _Optional[_Union[PauseSwitched, _Mapping]] = ..., restores: _Optional[_Iterable[_Union[Restored, _Mapping]]] = ..., gatherings: _Optional[_Iterable[_Union[Gathering, _Mapping]]] = ..., retry_policies: _Optional[_Iterable[_Union[_model_pb2.RetryPolicy, _Mapping]]] = ..., data: _Optional[_Union[_data_pb2.DataState, _Mapping]] = ..., users: _Optional[_Iterable[_Union[_access_pb2.User, _Mapping]]] = ..., groups: _Optional[_Iterable[_Union[_access_pb2.Group, _Mapping]]] = ..., tokens: _Optional[_Iterable[_Union[_access_pb2.Token, _Mapping]]] = ..., moved_us: _Optional[bytes] = ...) -> None: ...
 
 class PastUsage(_message.Message):
     __slots__ = ("queue", "amounts")

@@ -37,7 +37,8 @@ POSTGRES = "postgres"
 EXECUTORS = ("executor-1", "executor-2")
 SLOTS = 4
 _DISK_MEBIBYTES = 256
-_START_SECONDS = 600
+_START_SECONDS = 300
+_CRASHES = 10
 _LISTENERS = {"api": ("GRPC", "HTTP"), "executor-api": ("EXECUTOR",), "metrics": ("METRICS",)}
 
 
@@ -105,6 +106,8 @@ class Cluster:
             for member in self.members.values():
                 if (status := member.process.poll()) is not None:
                     self.crashes.append(f"{time.strftime('%H:%M:%S')} {member.name} ended with {status}")
+                    if sum(member.name in crash.split() for crash in self.crashes[-_CRASHES:]) == _CRASHES:
+                        raise RuntimeError(f"{member.name} keeps ending:\n{member.log.read_text()[-3000:]}")
                     member.start()
             return check()
 

@@ -27,7 +27,7 @@ def frozen(member: Member) -> Iterator[None]:
 class Faults:
     def __init__(self, cluster: Cluster, load: Load, random: Random, own_disks: bool) -> None:
         self._cluster, self._load, self._random = cluster, load, random
-        self.weights: dict[Callable[[], str], int] = {
+        self.weights: dict[Callable[[], str], float] = {
             self.kill_service: 5,
             self.kill_both_copies: 1,
             self.kill_leader: 2,
@@ -40,6 +40,7 @@ class Faults:
             self.cut_off_leader: 2,
             self.cut_off_other: 2,
             self.cut_off_nats: 2,
+            self.strand_executors: 0.3,
             self.postgres_outage: 2,
             self.stall_watcher: 1,
             **({self.full_disk: 2} if own_disks else {}),
@@ -93,6 +94,13 @@ class Faults:
         with self._cluster.network.cut(name, from_those):
             self._sleep(4, 12)
         return f"{name} from {from_those or 'all'}"
+
+    def strand_executors(self) -> str:
+        """One executor-api loses NATS for longer than its executors may be silent."""
+        name = self._random.choice(copies("executor-api"))
+        with self._cluster.network.cut(name):
+            self._sleep(limits.EXECUTOR_LOSS_SECONDS + 10, limits.EXECUTOR_LOSS_SECONDS + 15)
+        return name
 
     def postgres_outage(self) -> str:
         """Jobs must be accepted and run before it is back."""

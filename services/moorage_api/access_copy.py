@@ -14,7 +14,7 @@ from moorage_platform.bus import Bus
 from moorage_platform.snapshots import load_access, load_state
 from moorage_wire import log_pb2 as log
 
-_FACTS = frozenset({"queue_saved", "queue_deleted", *directory.FACTS})
+_FACTS = frozenset({"queue_saved", "queue_deleted", "restored", *directory.FACTS})
 
 
 class AccessCopy:

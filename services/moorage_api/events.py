@@ -1,7 +1,7 @@
 """Streams the log's records to one watcher, from a cursor."""
 
 import re
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
 
 import anyio.lowlevel
@@ -13,7 +13,7 @@ from moorage_api.scheduler import range_list
 from moorage_core import directory
 from moorage_core.columns import I8, Column, in_ranges, unpack
 from moorage_core.decide.tokens import may_manage
-from moorage_core.errors import InvalidInput, quoted
+from moorage_core.errors import InvalidInput, LogGap, quoted
 from moorage_platform.auth import caller
 from moorage_platform.bus import Bus
 from moorage_platform.log import read_commits
@@ -22,21 +22,27 @@ from moorage_wire import commands_pb2 as commands
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
-_CURSOR = re.compile(r"(\d{1,18})(?:\.(\d{1,9}))?", re.ASCII)
+_CURSOR = re.compile(r"(\d{1,18})(?:\.(\d{1,9})(?:@([0-9a-f]{6}))?)?", re.ASCII)
 _RECORDS_PER_MESSAGE = 2_000
 
 
 class Events:
-    def __init__(self, bus: Bus, lookup: Lookup) -> None:
-        self._bus, self._lookup = bus, lookup
+    def __init__(self, bus: Bus, lookup: Lookup, restores: Sequence[log.Restored]) -> None:
+        self._bus, self._lookup, self._restores = bus, lookup, restores
         # Node numbers are never reused, so their names stay true.
         self.nodes: NodeNames = []
 
     async def watch(self, request: api.WatchEventsRequest) -> AsyncGenerator[api.EventRecords]:
-        start, skipped = _parse_cursor(request.start)
+        start, skipped, era = _parse_cursor(request.start)
+        if skipped and era != self._era_at(start):
+            latest = self._restores[-1].position if self._restores else 1
+            raise LogGap(
+                f"start: event {request.start} is not in this log, as after a restore from a backup that "
+                f"was made before it. Start at position {latest}, or earlier."
+            )
         watcher = await self._watcher(request)
         is_restricted = not caller.get().everywhere(model.VERB_WATCH)
-        if start > watcher.known_at + 1:
+        if start > watcher.known_at + 1 and start > await self._bus.log_end(start - 1) + 1:
             raise InvalidInput(f"start: the log ends at position {watcher.known_at}, before {start}.")
         start = start or max(watcher.first_position, await self._bus.log_start())
         # Tells the caller that its request stands, and that what happens from now on will reach it.
@@ -50,7 +56,11 @@ class Events:
                     if is_restricted and any(event.HasField("submitted") for event in commit.events):
                         await caller.get().catch_up(position)  # Its queue may be as new.
                     for full in watcher.add(
-                        position, commit, self.nodes, skipped if position == start else 0
+                        position,
+                        commit,
+                        self.nodes,
+                        skipped if position == start else 0,
+                        self._era_at(position),
                     ):
                         yield full
                         await anyio.lowlevel.checkpoint()
@@ -60,6 +70,10 @@ class Events:
                     yield watcher.take()
                 if done:
                     return
+
+    def _era_at(self, position: int) -> str:
+        """Positions are used again after a restore, so ids say which restore they follow."""
+        return next((one.incarnation[:6] for one in self._restores[::-1] if one.position <= position), "")
 
     async def _watcher(self, request: api.WatchEventsRequest) -> "_Watcher":
         selection = request.selection
@@ -116,7 +130,7 @@ class _Watcher:
         return message
 
     def add(
-        self, position: int, commit: log.Commit, nodes: NodeNames, skipped: int
+        self, position: int, commit: log.Commit, nodes: NodeNames, skipped: int, era: str
     ) -> Iterator[api.EventRecords]:
         """Adds the selected records, less the commit's first `skipped`. Yields messages as they fill."""
         offset = 0
@@ -140,6 +154,8 @@ class _Watcher:
                     position=position, index=offset + index, time_us=time_us, actor=actor, job=rows.job[index]
                 )
                 rows.describe(record, index)
+                if era:
+                    record.era = era
                 if len(self.message.records) == _RECORDS_PER_MESSAGE:
                     yield self.take()
             offset += rows.job.size
@@ -166,12 +182,12 @@ def _is_shown(event: log.Event) -> bool:
     return fact not in directory.FACTS or model.RIGHT_USERS in asking.held
 
 
-def _parse_cursor(text: str) -> tuple[int, int]:
-    """The first position to read (0 for "the earliest"), and how many of its records to skip."""
+def _parse_cursor(text: str) -> tuple[int, int, str]:
+    """The first position to read (0 for "the earliest"), how many of its records to skip, and their era."""
     if not text:
-        return 0, 0
+        return 0, 0, ""
     if not (match := _CURSOR.fullmatch(text.strip())):
         raise InvalidInput(
             f"start: {quoted(text)} is not a place in the log. Give a position (17) or an id (17.3)."
         )
-    return int(match[1]), int(match[2]) + 1 if match[2] else 0
+    return int(match[1]), int(match[2]) + 1 if match[2] else 0, match[3] or ""

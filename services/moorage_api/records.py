@@ -94,6 +94,13 @@ def rows_of(event: log.Event, nodes: NodeNames) -> Rows | None:
             policy = event.policy_applied
             reason = f"revision {policy.revision}, from {policy.origin}"
             return _single(api.EventRecord(type="policy-applied", reason=reason))
+        case "pause_switched":
+            pause = event.pause_switched
+            return _single(api.EventRecord(type="paused" if pause.paused else "resumed", reason=pause.reason))
+        case "restored":
+            return _single(
+                api.EventRecord(type="restored", reason=f"the next job is {event.restored.next_job}")
+            )
         case "leader_elected":
             return _single(api.EventRecord(type="leader-elected", reason=event.leader_elected.leader))
         case "queue_saved":

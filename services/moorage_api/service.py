@@ -90,7 +90,7 @@ class Api(AccountMethods, MoorageBase):
         self._submitter = Submitter(
             self._scheduler, SpecStore(bus), self._applications, self._uploads, tracing
         )
-        self._events = Events(bus, self._lookup)
+        self._events = Events(bus, self._lookup, tail.access.state.restores)
 
     def parts(self, access: AccessCopy) -> Parts:
         """For Armada's API."""
@@ -219,6 +219,11 @@ class Api(AccountMethods, MoorageBase):
         request = await _request(stream)
         reply = await self._scheduler.order(Command(forget_executor=request), request.request_id)
         await stream.send_message(reply.executor)
+
+    async def Pause(self, stream: Stream[api.PauseRequest, api.PauseResponse]) -> None:
+        request = await _request(stream)
+        reply = await self._scheduler.order(Command(pause=request), request.request_id)
+        await stream.send_message(reply.paused)
 
     async def ExplainJob(self, stream: Stream[api.ExplainJobRequest, api.Why]) -> None:
         await stream.send_message(await explain_job(self._lookup, await _request(stream)))

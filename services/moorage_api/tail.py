@@ -17,6 +17,8 @@ from moorage_wire import log_pb2 as log
 _FEW_JOBS = 64
 _ALL_JOBS = 1 << 63
 _PAUSE_SECONDS = 0.025
+# More than one batch of the log can hold.
+_HELD_BYTES, _EVENT_OVERHEAD_BYTES = 64 << 20, 1 << 10
 
 
 class Watch:
@@ -26,6 +28,7 @@ class Watch:
         self.lowest, self.highest = 0, _ALL_JOBS
         self.events: list[tuple[int, log.Event]] = []
         self.arrived = asyncio.Event()
+        self.held_bytes = 0
         self.broken = False
 
     async def take(self, after: int) -> list[log.Event]:
@@ -35,6 +38,7 @@ class Watch:
             if self.broken:
                 raise Unavailable("The api fell behind the log. Ask again.")
             self.arrived.clear()
+            self.held_bytes = 0
             events, self.events = [event for position, event in self.events if position > after], []
             if events:
                 return events
@@ -42,7 +46,7 @@ class Watch:
 
 class Tail:
     def __init__(self, bus: Bus, access: AccessCopy) -> None:
-        self._bus, self._access = bus, access
+        self._bus, self.access = bus, access
         self._watches: set[Watch] = set()
         self._watch_began = asyncio.Event()
         access.on_demand = self._watch_began.set
@@ -60,19 +64,19 @@ class Tail:
 
     async def follow(self) -> None:
         while True:
-            start = self._access.state.position
+            start = self.access.state.position
             try:
                 async with aclosing(read_commits(self._bus, start, pausing=True)) as batches:
                     async for batch in batches:
                         self._watch_began.clear()
-                        self._access.take(batch)
+                        self.access.take(batch)
                         for position, commit in batch if self._watches else ():
                             for event in commit.events:
                                 self._offer(position, event)
                         await self._pause()
             except LogGap:
-                await self._access.reload()
-                if self._access.state.position <= start:
+                await self.access.reload()
+                if self.access.state.position <= start:
                     raise
                 for watch in self._watches:
                     watch.broken = True
@@ -96,4 +100,9 @@ class Tail:
         for watch in self._watches:
             if watch.lowest <= highest and lowest <= watch.highest:
                 watch.events.append((position, event))
+                watch.held_bytes += event.ByteSize() + _EVENT_OVERHEAD_BYTES
+                # Its caller has stopped reading. It is told to ask again, and loses nothing by that.
+                if watch.held_bytes > _HELD_BYTES:
+                    watch.broken = True
+                    watch.events.clear()
                 watch.arrived.set()

@@ -12,7 +12,7 @@ from grpclib.server import Stream
 
 from moorage_core import limits
 from moorage_core.columns import U4, Column, attempts_of, unpack
-from moorage_core.errors import InvalidInput
+from moorage_core.errors import InvalidInput, Unavailable
 from moorage_core.liveness import heartbeat_seconds
 from moorage_executor_api.armada.service import ArmadaExecutors
 from moorage_executor_api.guests import GuestDesk
@@ -78,6 +78,8 @@ class Executors(ExecutorsBase):
         if hello.incarnation not in ("", self._bus.incarnation):
             await stream.send_message(welcome)
             return
+        if not self._bus.client.is_connected:
+            raise Unavailable("This executor-api cannot reach NATS")
         reply = await self._sender.send(commands.Command(actor=actor(hello.executor), register=hello))
         await self._replica.reach(reply.position)
 
@@ -141,7 +143,12 @@ class Executors(ExecutorsBase):
             session.supersede()
 
     async def send_heartbeats(self, period_seconds: float) -> None:
+        was_connected = True
         while True:
+            # The leader may hear another copy, and would take this one's executors for lost. They must move.
+            if not (was_connected or self._bus.client.is_connected):
+                self.drop_all()
+            was_connected = self._bus.client.is_connected
             recently = time.monotonic() - 1.5 * limits.HEARTBEAT_SECONDS
             heard = [name for name, session in self._sessions.items() if session.heard_at > recently]
             await self._publish(commands.Heartbeat(executors=heard + self._armadas.heard_since(recently)))

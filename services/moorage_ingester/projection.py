@@ -15,6 +15,8 @@ from moorage_platform.database import Connection
 from moorage_wire import log_pb2 as log
 
 _REMEMBERED_TERMS = 100_000
+# Well within the time for which prune_shared.sql leaves unused terms alone.
+_TERMS_TRUSTED_SECONDS = 600
 
 
 class Overtaken(Exception):
@@ -30,6 +32,7 @@ class Projection:
         self._closed = anyio.Event()
         # Spares most batches a statement.
         self._stored_terms: set[int] = set()
+        self._terms_trusted_until = 0.0
         connection.add_termination_listener(lambda _: self._closed.set())
 
     @classmethod
@@ -94,13 +97,14 @@ class Projection:
             await self._connection.execute(sql("save_nodes"), list(nodes), *names)
 
     async def save_terms(self, terms: Mapping[int, bytes]) -> None:
+        if len(self._stored_terms) > _REMEMBERED_TERMS or anyio.current_time() > self._terms_trusted_until:
+            self._stored_terms.clear()
+            self._terms_trusted_until = anyio.current_time() + _TERMS_TRUSTED_SECONDS
         if keys := [key for key in terms if key not in self._stored_terms]:
             encoded = [terms[key] for key in keys]
             requests = [log.Terms.FromString(data).shape.requests for data in encoded]
             amounts = ([request.get(name, 0) for request in requests] for name in (CPU, GPU, MEMORY))
             await self._connection.execute(sql("save_terms"), keys, *amounts, encoded)
-            if len(self._stored_terms) > _REMEMBERED_TERMS:
-                self._stored_terms.clear()
             self._stored_terms.update(keys)
 
     async def durable_position(self) -> int:

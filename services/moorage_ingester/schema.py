@@ -20,7 +20,7 @@ def migrations() -> list[str]:
     return [script.read_text() for script in scripts if script.name.endswith(".sql")]
 
 
-async def migrate(connection: Connection, incarnation: str) -> int:
+async def migrate(connection: Connection, incarnation: str, version: int | None = None) -> int:
     """Applies the migrations that are missing, all or none. Returns the read model's log position."""
     encoding = await connection.fetchval("SHOW server_encoding")
     if encoding not in ("UTF8", "SQL_ASCII"):
@@ -31,8 +31,8 @@ async def migrate(connection: Connection, incarnation: str) -> int:
     async with connection.transaction():
         await connection.execute(sql("prepare_schema"))
         bookmark = await database.read_bookmark(connection, incarnation)
-        if missing := migrations()[bookmark.schema_version :]:
+        if missing := migrations()[bookmark.schema_version : version]:
             for migration in missing:
                 await connection.execute(migration, timeout=_MIGRATION_SECONDS)
-            await connection.execute(sql("mark_migrated"), database.SCHEMA_VERSION, incarnation)
+            await connection.execute(sql("mark_migrated"), version or database.SCHEMA_VERSION, incarnation)
     return bookmark.position

@@ -11,6 +11,7 @@ import anyio
 from moorage_core.errors import Conflict, LogGap, Unavailable
 from moorage_ingester.changes import Changes, rows_changed, spec_block_of
 from moorage_ingester.projection import Overtaken, Projection
+from moorage_ingester.pruning import keep_pruning
 from moorage_ingester.seed import seed
 from moorage_ingester.specs import HELD_SPEC_BYTES, SpecFeed
 from moorage_platform import database
@@ -40,7 +41,8 @@ logger = logging.getLogger(__name__)
 async def serve(settings: Settings) -> None:
     settings.require("nats_url", "database_url")
     tracing = Tracing("ingester")
-    async with attend(settings, "ingester") as bus:
+    async with attend(settings, "ingester") as bus, anyio.create_task_group() as tasks:
+        tasks.start_soon(keep_pruning, bus, secured_url(settings), settings.history_seconds)
         specs = SpecStore(bus)
         last_complaint = ""
         vitals().wait_for("PostgreSQL")
@@ -89,7 +91,7 @@ class _Ingester:
 
     async def _find_start(self) -> None:
         position = self._projection.position
-        if position > (end := await self._bus.log_end()):
+        if position > (end := await self._bus.log_end(position)):
             raise Conflict(
                 f"The read model is at position {position}, but the log ends at {end}: NATS has lost "
                 f"commits, or was restored without the database. {database.REBUILD_REMEDY}"

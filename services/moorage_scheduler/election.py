@@ -10,7 +10,7 @@ from moorage_core import limits
 from moorage_platform.bus import Bus
 
 _RENEW_SECONDS = limits.LEADER_LEASE_SECONDS / 4
-_TRY_SECONDS = 0.15
+_TRY_SECONDS = 0.1
 
 
 class Lease:

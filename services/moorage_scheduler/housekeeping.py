@@ -7,13 +7,13 @@ from collections.abc import Callable
 import anyio
 import nats.errors
 
-from moorage_core import snapshot
 from moorage_core.errors import MoorageError
 from moorage_core.state import State
 from moorage_platform import snapshots
 from moorage_platform.bus import SPECS, Bus
 from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
+from moorage_scheduler.capturing import Captured, capture
 from moorage_scheduler.trimming import trim
 from moorage_wire import commands_pb2 as commands
 
@@ -31,7 +31,7 @@ class Housekeeping:
         self._captured_position = state.position
         self._saved_position = 0
         self._wanted = False
-        self._captured: tuple[int, int, list[bytes]] | None = None
+        self._captured: tuple[int, int, Captured] | None = None
         self._ready = asyncio.Event()
 
     def committed(self) -> None:
@@ -43,6 +43,7 @@ class Housekeeping:
 
     async def run(self) -> None:
         floor, period_seconds = 0, self._settings.snapshot_seconds
+        finished_us = int(self._settings.finished_job_seconds * 1e6)
         # Snapshots that a busy log brings forward do not put this off, or it would never be tidied.
         tidy_at = anyio.current_time() + period_seconds
         while True:
@@ -56,7 +57,7 @@ class Housekeeping:
                     tidy_at = anyio.current_time() + period_seconds
                     if self._state.position > self._saved_position:
                         # The floor lags a period behind, for the requests that are on their way.
-                        self._tidy(commands.Tidy(spec_floor=floor))
+                        self._tidy(commands.Tidy(spec_floor=floor, finished_us=finished_us))
                         self._wanted = True
                         floor = (await self._bus.stream_state(SPECS)).last_seq + 1
                 await trim(self._bus, now_us(), int(self._settings.log_retention_seconds * 1e6))
@@ -67,13 +68,13 @@ class Housekeeping:
         if self._state.position > self._saved_position:
             await self._save(*self._capture())
 
-    def _capture(self) -> tuple[int, int, list[bytes]]:
+    def _capture(self) -> tuple[int, int, Captured]:
         self._captured_position = self._state.position
-        return self._state.position, self._state.time_us, snapshot.capture(self._state)
+        return self._state.position, self._state.time_us, capture(self._state)
 
-    async def _save(self, position: int, time_us: int, parts: list[bytes]) -> None:
+    async def _save(self, position: int, time_us: int, captured: Captured) -> None:
         try:
-            await snapshots.save(self._bus, position, time_us, parts)
+            await snapshots.store(self._bus, position, time_us, await captured())
             self._saved_position = position
         finally:
             self._captured = None

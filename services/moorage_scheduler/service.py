@@ -76,6 +76,8 @@ async def _stand_by_and_lead(
     except* Deposed:
         await lease.release()
     except* anyio.get_cancelled_exc_class():
+        # First, so that a standby need not wait for the snapshot.
+        await lease.release()
         if term:
             await term.save_before_stopping()
         raise

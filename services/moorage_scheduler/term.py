@@ -35,7 +35,9 @@ from moorage_wire import commands_pb2 as commands
 
 _COMMANDS_PER_COMMIT = 500
 # Past this the leader is overloaded. It drops what comes, and the senders try again.
-_WAITING_COMMANDS = 20_000
+_WAITING_COMMANDS, _WAITING_BYTES = 20_000, 256 * limits.MIB
+# Users' commands go first, since it is executors' reports that make room.
+_USERS_PART = 0.5
 _SHARES_SECONDS = 5.0
 _WAITING_SAMPLE_BATCHES = 200
 # With a larger job DB or more kinds of new job a step may be long. In a thread, the lease is still renewed.
@@ -49,6 +51,7 @@ class _Waiting(NamedTuple):
     command: commands.Command
     reply_to: str
     arrived_us: int
+    size: int = 0
 
 
 class Term:
@@ -63,6 +66,7 @@ class Term:
         )
         self._policy_file = settings.policy_file
         self._waiting: deque[_Waiting] = deque()
+        self._waiting_bytes = 0
         self._heartbeats: list[tuple[commands.Heartbeat, float]] = []
         self._samples: deque[tuple[bytes, int]] = deque(maxlen=_WAITING_SAMPLE_BATCHES)
         self._wake = asyncio.Event()
@@ -80,6 +84,8 @@ class Term:
             await client.subscribe(bus.subject(subjects.LOAD), cb=self._on_samples),
             await client.subscribe(bus.subject(subjects.LEADER), cb=self._on_who_leads),
         ]
+        elected = commands.Pulse(epoch=self._state.epoch)
+        await self._publish(bus.subject(subjects.ELECTED), elected.SerializeToString())
         try:
             vitals().leading = True
             async with anyio.create_task_group() as tasks:
@@ -136,7 +142,8 @@ class Term:
                 self._pulse.action_seconds[action] += seconds
         arrivals = []
         for reply in replies:
-            command, reply_to, arrived_us = self._waiting.popleft()
+            command, reply_to, arrived_us, size = self._waiting.popleft()
+            self._waiting_bytes -= size
             if reply_to:
                 await self._publish(reply_to, reply)
             if command.traceparent:
@@ -185,8 +192,11 @@ class Term:
         self._wake.set()
 
     async def _on_command(self, message: Msg) -> None:
-        if len(self._waiting) < _WAITING_COMMANDS:
-            self._waiting.append(_Waiting(commands.Command.FromString(message.data), message.reply, now_us()))
+        command = commands.Command.FromString(message.data)
+        fullness = max(len(self._waiting) / _WAITING_COMMANDS, self._waiting_bytes / _WAITING_BYTES)
+        if fullness < _USERS_PART or (fullness < 1 and not command.HasField("standing")):
+            self._waiting.append(_Waiting(command, message.reply, now_us(), len(message.data)))
+            self._waiting_bytes += len(message.data)
             self._wake.set()
 
     async def _on_heartbeat(self, message: Msg) -> None:

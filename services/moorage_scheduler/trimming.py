@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+import anyio.to_thread
 import numpy as np
 from nats.js.errors import APIError
 
@@ -48,9 +49,9 @@ async def trim(bus: Bus, now_us: int, retention_us: int) -> None:
 
 async def _trim_specs(bus: Bus, oldest: Stored) -> None:
     """Later commits refer only to blocks from the snapshot's floor on."""
-    state = await snapshots.load(bus, oldest)
-    blocks = np.unique(state.jobs.spec_block).astype(np.int64)
-    first, count = as_ranges(np.append(blocks[blocks < state.spec_floor], state.spec_floor))
+    head, blocks = await snapshots.load_column(bus, oldest, "spec_block")
+    blocks = (await anyio.to_thread.run_sync(np.unique, blocks)).astype(np.int64)
+    first, count = as_ranges(np.append(blocks[blocks < head.spec_floor], head.spec_floor))
     await _purge_below(bus, SPECS, int(first[0]))
     for start, stop in zip((first + count)[:-1].tolist(), first[1:].tolist(), strict=True):
         while (block := await bus.message_from(SPECS, start)) and block.seq and block.seq < stop:

@@ -43,7 +43,7 @@ async def test_the_fixed_width_tables_match_their_records(database_url, table, l
 
 @pytest.mark.parametrize(
     ("change", "complaint"),
-    [("incarnation = 'two'", "another log.*DROP SCHEMA"), ("schema_version = 999", "Upgrade Moorage")],
+    [("incarnation = 'two'", "another log.*moorage rebuild"), ("schema_version = 999", "Upgrade Moorage")],
 )
 async def test_a_database_of_another_log_or_a_newer_release_is_refused(database_url, change, complaint):
     await migrate(database_url)

@@ -173,5 +173,5 @@ async def test_a_database_that_the_log_does_not_continue_is_refused(
     await publish(bus, history, published)
     if trimmed:
         await trim(bus, through=trimmed)
-    with pytest.RaisesGroup(pytest.RaisesExc(refusal, match="DROP SCHEMA"), flatten_subgroups=True):
+    with pytest.RaisesGroup(pytest.RaisesExc(refusal, match="moorage rebuild"), flatten_subgroups=True):
         await serve(settings)

@@ -83,8 +83,13 @@ class Users:
         nodes = choice([[], [f"{executor}-0"]])
         self.order(cordon=api.CordonRequest(executor=executor, nodes=nodes, cordon=cordon, force=force))
 
+    def pause(self) -> None:
+        self.order(pause=api.PauseRequest(paused=self._random.random() < 0.3))
+
     def let_everything_run(self) -> None:
         """Call once no earlier command can still arrive."""
+        if self._checker.paused:
+            self.order(pause=api.PauseRequest())
         while self._held:
             self._set_hold(self._held.pop(), False)
         for executor in sorted(self._cordoned):

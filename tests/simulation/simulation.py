@@ -53,6 +53,7 @@ class Simulation:
             users.change: 0.7,
             users.edit_queue: 0.3,
             users.hold: 0.2,
+            users.pause: 0.2,
             users.cordon: 0.2,
             users.apply_policy: 0.15,
             users.tidy: 0.1,

@@ -60,6 +60,8 @@ class LogChecker:
         self.admitted: dict[tuple[int, int], range] = {}
         # How often each kind of event, and each cause of an attempt's end, was seen.
         self.seen: Counter[str] = Counter()
+        self.paused = False
+        self._skipped_jobs = 0
         self._command_ids: set[bytes] = set()
         self._leased_now: set[int] = set()
 
@@ -102,7 +104,7 @@ class LogChecker:
 
     def _on_submitted(self, event: log.Submitted) -> None:
         first = event.first_job
-        self._require(first == len(self.jobs) + 1, f"job numbers jump to {first}")
+        self._require(first == len(self.jobs) + self._skipped_jobs + 1, f"job numbers jump to {first}")
         self._require(event.spec_block >= self.spec_floor, "a job's spec lies below the floor")
         small = (_column(data, "I") for data in (event.entry, event.terms_index, event.count))
         keys = zip(_column(event.key_low, "Q"), _column(event.key_high, "Q"), strict=True)
@@ -122,6 +124,7 @@ class LogChecker:
         for (number, attempt), node_number, devices in zip(*columns, strict=True):
             job, node = self._unfinished(number), self.nodes[node_number]
             self._require(job.state == model.QUEUED, f"job {number} is leased twice")
+            self._require(not self.paused, f"job {number} is leased during a pause")
             self._require(attempt == job.attempt + 1, f"job {number} reuses or skips an attempt")
             ready = node.offered and self.executors[node.executor].state == log.EXECUTOR_READY
             self._require(ready, f"node {node_number} takes work while it is not ready")
@@ -186,6 +189,13 @@ class LogChecker:
             for key, group in self.keys.items()
             if not all(0 < self.jobs[number].ended_us < event.ended_before_us for number in group)
         }
+
+    def _on_pause_switched(self, event: log.PauseSwitched) -> None:
+        self.paused = event.paused
+
+    def _on_restored(self, event: log.Restored) -> None:
+        self._require(event.next_job > len(self.jobs) + self._skipped_jobs, "job numbers go back")
+        self._skipped_jobs = event.next_job - len(self.jobs) - 1
 
     def _on_spec_floor_raised(self, event: log.SpecFloorRaised) -> None:
         self._require(event.floor > self.spec_floor, "the spec floor sinks")

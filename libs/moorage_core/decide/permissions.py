@@ -69,6 +69,7 @@ COMMANDS: dict[str, tuple[int, ...]] = {
     "cordon": (RIGHT_NODES,),
     "release_nodes": (RIGHT_NODES,),
     "forget_executor": (RIGHT_NODES,),
+    "pause": (RIGHT_NODES,),
 }
 
 

@@ -9,15 +9,15 @@ from moorage_core.jobs import is_final
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import log_pb2 as log
 
-_DAY_US = 86_400_000_000
-
 
 def tidy(draft: Draft, order: commands.Tidy) -> None:
     state = draft.state
     if order.spec_floor > state.spec_floor:
         draft.emit(log.Event(spec_floor_raised=log.SpecFloorRaised(floor=order.spec_floor)))
-    # Forgetting renumbers every row, so it goes by whole days, or by a quarter of the limit at once.
-    cutoff_us = (state.time_us - limits.FINISHED_JOB_SECONDS * 1_000_000) // _DAY_US * _DAY_US
+    # Forgetting renumbers every row, so it goes by sevenths of the time, or by a quarter of the limit.
+    kept_us = order.finished_us or limits.FINISHED_JOB_SECONDS * 1_000_000
+    step_us = kept_us // 7 or 1
+    cutoff_us = (state.time_us - kept_us) // step_us * step_us
     ended_us = state.jobs.since_us[is_final(state.jobs.state)]
     if (excess := ended_us.size - limits.FINISHED_JOBS) > limits.FINISHED_JOBS // 4:
         cutoff_us = max(cutoff_us, int(np.partition(ended_us, excess)[excess]))

@@ -7,6 +7,7 @@ import numpy as np
 from moorage_core import columns, limits
 from moorage_core.admission import spec_field
 from moorage_core.columns import I8, pack
+from moorage_core.decide.backlogs import Backlogs
 from moorage_core.decide.gathering import Arrival, arrivals
 from moorage_core.decide.permissions import nearness, require_for_submit
 from moorage_core.decide.rejections import reject_unfit
@@ -22,7 +23,11 @@ from moorage_wire import model_pb2 as model
 
 
 def submit(
-    draft: Draft, order: log.Submitted, rules: Rules, waits: Sequence[commands.Waits] = ()
+    draft: Draft,
+    order: log.Submitted,
+    rules: Rules,
+    waits: Sequence[commands.Waits] = (),
+    backlogs: Backlogs | None = None,
 ) -> commands.Admitted:
     state = draft.state
     if order.spec_block < state.spec_floor:
@@ -45,7 +50,10 @@ def submit(
     lone = new & ~is_member
     sizes = specs.size.astype(np.int64) * lone
     gangs = _gang_arrivals(draft, order, specs, new & is_member, rules, state.next_job + int(sizes.sum()))
-    if state.unfinished_jobs() + sizes.sum() + sum(gang.new_jobs for gang in gangs) > limits.UNFINISHED_JOBS:
+    new_jobs = int(sizes.sum()) + sum(gang.new_jobs for gang in gangs)
+    if backlogs:
+        backlogs.admit(draft.actor, new_jobs, rules.unfinished_jobs_per_user)
+    if state.unfinished_jobs() + new_jobs > limits.UNFINISHED_JOBS:
         raise LimitExceeded(
             f"More than {limits.UNFINISHED_JOBS} jobs would be unfinished. Wait for some, or cancel some."
         )

@@ -15,6 +15,7 @@ class HeldBy(Enum):
     """Programs rely on these words."""
 
     NEXT_ROUND = "next-round"
+    PAUSE = "pause"
     HOLD = "hold"
     DEPENDENCY = "dependency"
     MEMBERS = "members"

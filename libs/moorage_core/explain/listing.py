@@ -3,6 +3,7 @@
 import numpy as np
 
 from moorage_core.columns import I8, Column
+from moorage_core.decide.pausing import describe_pause
 from moorage_core.explain.aftermath import Aftermath, aftermath_of
 from moorage_core.explain.diagnosis import BRIEF_HOLDS, Diagnosis
 from moorage_core.explain.holds import NEXT_ROUND
@@ -18,7 +19,9 @@ def explain(state: State, planner: Planner, question: commands.Explain) -> comma
     asked, rows = state.jobs.find(np.array(question.jobs[:], I8))
     queued = state.jobs.state[rows] == QUEUED
     reasons, answers = Interned(""), np.zeros(len(question.jobs), I8)
-    if queued.any():
+    if state.pause.paused:
+        answers[asked[queued]] = reasons.intern(describe_pause(state))
+    elif queued.any():
         after = aftermath_of(state, planner)
         answers[asked[queued]] = (
             _answers(after, rows[queued], reasons) if after else reasons.intern(NEXT_ROUND.reason)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from moorage_core.columns import Column
+from moorage_core.decide.pausing import describe_pause
 from moorage_core.decide.selection import select, unknown_job
 from moorage_core.explain.aftermath import Aftermath, aftermath_of
 from moorage_core.explain.diagnosis import Diagnosis
@@ -42,6 +43,10 @@ def explain_job(state: State, planner: Planner, reference: str, rights: Rights |
         why.reason, why.moving = move or _fate(state, row), bool(move)
         return why
     why.queue_length = state.queues.jobs[state.lines.queue[jobs.line[row]], QUEUED]
+    if state.pause.paused:
+        why.held_by, why.reason = HeldBy.PAUSE.value, describe_pause(state)
+        why.remedy = "an admin resumes it: moorage resume"
+        return why
     after = aftermath_of(state, planner)
     hold = _fill_in(why, after, row) if after else NEXT_ROUND
     why.held_by, why.reason = hold.by.value, hold.reason

@@ -18,6 +18,7 @@ class _Counts:
     running_jobs: int = 0
     start_rate: float = 0.0
     start_burst: int = 0
+    unfinished_jobs_per_user: int = 0
 
 
 def read_floating(section: Entry, rules: Rules) -> None:
@@ -25,7 +26,9 @@ def read_floating(section: Entry, rules: Rules) -> None:
 
 
 def read_limits(section: Entry, rules: Rules) -> None:
-    entries = section.keys((*_AMOUNTS, "running-jobs", "start-rate", "start-burst"))
+    entries = section.keys(
+        (*_AMOUNTS, "running-jobs", "start-rate", "start-burst", "unfinished-jobs-per-user")
+    )
     rules.cap, rules.largest_job = (_amounts(entries[key]) if key in entries else {} for key in _AMOUNTS)
     counts = read_arguments(_Counts, {key: entry for key, entry in entries.items() if key not in _AMOUNTS})
     if "running-jobs" in entries:
@@ -35,6 +38,7 @@ def read_limits(section: Entry, rules: Rules) -> None:
     if counts.start_burst and not counts.start_rate:
         raise entries["start-burst"].refusal("start-burst limits nothing alone. Add start-rate.")
     rules.start_rate, rules.start_burst = counts.start_rate, counts.start_burst
+    rules.unfinished_jobs_per_user = counts.unfinished_jobs_per_user
 
 
 def _amounts(section: Entry) -> dict[str, int]:

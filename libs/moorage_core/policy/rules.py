@@ -154,3 +154,4 @@ class Rules:
     largest_job: dict[str, int] = field(default_factory=dict)
     start_rate: float = 0.0
     start_burst: int = 0
+    unfinished_jobs_per_user: int = 0

@@ -36,7 +36,8 @@ CREATE TABLE terms (
     gpu bigint NOT NULL,
     memory bigint NOT NULL,
     -- A serialised Terms.
-    encoded bytea NOT NULL
+    encoded bytea NOT NULL,
+    saved_at timestamptz NOT NULL DEFAULT now()
 );
 
 -- One row for the jobs `id` to `last_id`. Only jobs of one submission that were never leased share a row.

@@ -1,0 +1,1 @@
+"""What an operator does with NATS and PostgreSQL directly: back up, restore, rebuild and examine."""
