@@ -12,9 +12,12 @@ RUN hatchling build --target wheel \
     && uv pip install --python /opt/moorage --no-deps --compile-bytecode dist/*.whl
 
 FROM python:3.13-slim
-RUN useradd --uid 10001 --create-home --home-dir /var/lib/moorage moorage
+RUN useradd --uid 10001 --create-home --home-dir /var/lib/moorage moorage \
+    && install --directory --owner 10001 /var/cache/moorage
 COPY --from=build /opt/moorage /opt/moorage
-ENV PATH=/opt/moorage/bin:$PATH MOORAGE_HOME=/var/lib/moorage
+COPY --chmod=644 ops/compose/make_secrets.py /opt/moorage/
+# The scheduler compiles its kernels for the processor that it finds, and must be able to keep them.
+ENV PATH=/opt/moorage/bin:$PATH MOORAGE_HOME=/var/lib/moorage NUMBA_CACHE_DIR=/var/cache/moorage
 # A number, so that Kubernetes can verify runAsNonRoot.
 USER 10001
 WORKDIR /var/lib/moorage

@@ -158,6 +158,9 @@ class _Session:
         keys = zip(leases.job, leases.attempt, strict=True)
         fresh = {key: entry for entry, key in enumerate(keys) if key not in self._ledger}
         self._ledger.hold(fresh)
+        for entry, traceparent in leases.traceparent.items():
+            if (key := (leases.job[entry], leases.attempt[entry])) in fresh:
+                self._ledger.trace(key, traceparent)
         self._runner.start(leases, fresh.items())
 
     def _stop(self, stops: Stops) -> None:

@@ -8,6 +8,7 @@ from itertools import islice
 
 from moorage_core import limits
 from moorage_platform.service import now_us
+from moorage_platform.tracing import Tracing
 from moorage_wire.data_pb2 import Chunks
 from moorage_wire.executor_pb2 import Held, Reports
 from moorage_wire.model_pb2 import Cause, PodReport
@@ -33,6 +34,8 @@ class Ledger:
         self._usage: dict[Key, Usage] = {}
         self._chunks: dict[Key, Chunks] = {}
         self._pods: dict[Key, PodReport] = {}
+        self._tracing = Tracing("executor")
+        self._traceparents: dict[Key, str] = {}
         # Set when reports should go out. The lease stream waits on it, and sets it for its own reasons too.
         self.send_now = asyncio.Event()
         # The latest report of each attempt whose end has not been acknowledged, if there is one yet.
@@ -66,6 +69,10 @@ class Ledger:
         """They go with the report of its end, so call this first."""
         self._chunks[key] = chunks
 
+    def trace(self, key: Key, traceparent: str) -> None:
+        """Its end will add a span."""
+        self._traceparents[key] = traceparent
+
     def describe_pod(self, key: Key, pod: PodReport) -> None:
         """It goes with the attempt's later reports."""
         self._pods[key] = pod
@@ -84,6 +91,14 @@ class Ledger:
             return
         self._usage.update(usage or {})
         self._note(ends)
+        for key, started_us, ended_us, _, exit_code, _ in ends if self._traceparents else ():
+            if parent := self._traceparents.pop(key, ""):
+                attributes = {
+                    "moorage.job": key[0],
+                    "moorage.attempt": key[1],
+                    "process.exit.code": exit_code,
+                }
+                self._tracing.record("run", parent, started_us or ended_us, ended_us, attributes)
         _, started_us, ended_us, *_ = ends[-1]
         self._ends_waiting += len(ends)
         is_last = not any(map(self.is_live, reversed(self._held)))
@@ -157,6 +172,7 @@ class Ledger:
 
     def clear(self) -> None:
         self._held.clear()
+        self._traceparents.clear()
         self._usage.clear()
         self._chunks.clear()
         self._pods.clear()

@@ -7,6 +7,7 @@ import secrets
 import socket
 
 import anyio
+import anyio.to_thread
 
 from moorage_core.apply import apply
 from moorage_core.draft import announcement
@@ -31,7 +32,8 @@ async def serve(settings: Settings) -> None:
     settings.require("nats_url")
     # Compiling makes millions of objects that last, which collections would walk again and again.
     gc.disable()
-    warm_up()
+    vitals().wait_for("its kernels to be compiled")
+    await anyio.to_thread.run_sync(warm_up)  # In a thread, so that probes are answered meanwhile.
     gc.freeze()
     gc.enable()
     name = f"{socket.gethostname()}/{os.getpid()}/{secrets.token_hex(3)}"

@@ -1,5 +1,6 @@
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from moorage_wire.model_pb2 import JobSpec
@@ -7,7 +8,8 @@ from moorage_wire.model_pb2 import JobSpec
 TRACE, PARENT = "ab" * 16, "cd" * 8
 
 
-def test_a_traced_lease_gets_a_run_span(plane, new_executor):
+@pytest.mark.parametrize("kind", ["host", "simulated"])
+def test_a_traced_lease_gets_a_run_span(plane, new_executor, kind):
     exports = []
 
     class Collector(BaseHTTPRequestHandler):
@@ -24,7 +26,7 @@ def test_a_traced_lease_gets_a_run_span(plane, new_executor):
             "OTEL_BSP_SCHEDULE_DELAY": "10",
             "no_proxy": "127.0.0.1",
         }
-        new_executor("host", env=env).start()
+        new_executor(kind, env=env).start()
         leases = plane.leases(JobSpec(command=["true"]), jobs=2, traceparent={1: f"00-{TRACE}-{PARENT}-01"})
         plane.send(leases=leases)
         collector.handle_request()

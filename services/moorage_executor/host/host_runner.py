@@ -6,7 +6,6 @@ from pathlib import Path
 
 from moorage_core.lifecycle import NO_EXIT_CODE
 from moorage_core.quantities import MEMORY, format_amount
-from moorage_executor.files.declared import declared_in
 from moorage_executor.files.reading import FileReader
 from moorage_executor.files.staging import Staging
 from moorage_executor.host.keeper_link import KeeperLink
@@ -19,7 +18,6 @@ from moorage_executor.leased import inputs_at
 from moorage_executor.ledger import Key, Ledger, Report, Usage
 from moorage_platform.chunk_files import INPUTS_FILE, INPUTS_VARIABLE
 from moorage_platform.service import now_us
-from moorage_platform.tracing import Tracing
 from moorage_wire import model_pb2
 from moorage_wire.executor_pb2 import Leases, OutputReply, OutputRequest
 
@@ -54,7 +52,6 @@ class HostRunner:
         self._output = OutputReader(ledger)
         self._files = FileReader(state, ledger, launches.accounts)
         self._staging = Staging(state, self._launch)
-        self._tracing = Tracing("executor")
         # Orders whose effect has not been seen. A new keeper gets them again.
         self._launching: dict[Key, Launch] = {}
         self._stopping: set[Key] = set()
@@ -144,16 +141,8 @@ class HostRunner:
         self._stopping.discard(key)
         if self.running.pop(key, None):
             keep_longer(self.sandboxes.shard(key))
-        if attempt.traceparent:
-            attributes = {"moorage.job": key[0], "moorage.attempt": key[1], "process.exit.code": exit_code}
-            started_us = attempt.started_us or attempt.ended_us
-            self._tracing.record("run", attempt.traceparent, started_us, attempt.ended_us, attributes)
-        if (
-            cause == model_pb2.CAUSE_EXITED
-            and not exit_code
-            and (chunks := declared_in(self.sandboxes.sandbox(key)))
-        ):
-            self._ledger.declare(key, chunks)
+        if attempt.traceparent:  # The lease may have come before this process started.
+            self._ledger.trace(key, attempt.traceparent)
         detail = attempt.detail
         if attempt.ending == "out_of_memory" and attempt.cgroup:
             limit = format_amount(MEMORY, attempt.cgroup.memory_bytes)
