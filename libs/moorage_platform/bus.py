@@ -213,6 +213,19 @@ def _tls_for(urls: list[str], settings: Settings) -> ssl.SSLContext | None:
     return context
 
 
+async def _create_stream(jetstream: JetStreamContext, config: api.StreamConfig) -> None:
+    """A cluster that has just formed may not know all its servers yet, so it is tried for a while."""
+    with anyio.move_on_after(limits.SERVICE_PATIENCE_SECONDS):
+        while True:
+            # Losing the race to another service is as good as winning it.
+            with suppress(APIError):
+                await jetstream.add_stream(config)
+            with suppress(NotFoundError):
+                await jetstream.stream_info(config.name or "")
+                return
+            await anyio.sleep(5 * RETRY_SECONDS)
+
+
 def _check_server(client: Client) -> None:
     version = client.connected_server_version
     if (version.major, version.minor, version.patch) < limits.OLDEST_NATS_SERVER:
@@ -246,9 +259,7 @@ async def prepare(client: Client, replicas: int, on_reconnect: set[Callable[[], 
                 num_replicas=replicas,
                 allow_direct=name == SPECS,
             )
-            # Losing the race to another service is as good as winning it.
-            with suppress(APIError):
-                await jetstream.add_stream(config)
+            await _create_stream(jetstream, config)
             info = await jetstream.stream_info(name)
         return (info.config.subjects or [".."])[0].split(".")[1]
 

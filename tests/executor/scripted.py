@@ -66,6 +66,9 @@ class ControlPlane(ExecutorsBase):
     async def ReportLoad(self, stream) -> None:
         raise NotImplementedError
 
+    async def Guests(self, stream) -> None:
+        raise NotImplementedError
+
     def up(self) -> None:
         self._serving, _ = self._portal.start_task(self._serve)
 
