@@ -18,7 +18,7 @@ from tests.metrics.collector import collecting
 from tests.metrics.scraping import get
 
 BOUNDED_LABELS = {"queue", "parent", "pool", "resource", "state", "kind", "action", "component", "stream"}
-BOUNDED_LABELS |= {"cordon", "health", "le"}
+BOUNDED_LABELS |= {"cordon", "health", "reason", "le"}
 VARIABLES = {"$job": "moorage", "$queue": ".*", "$resource": "cpu", "$__rate_interval": "1m"}
 
 

@@ -100,7 +100,7 @@ def test_it_waits_for_the_home_and_outlasts_passing_refusals(plane, new_executor
 def test_a_wrong_token_is_final(new_executor):
     status, words = new_executor("host", env={"MOORAGE_EXECUTOR_TOKEN": "wrong" * 8}).refusal()
     assert status == 1
-    assert "token is missing or wrong" in words
+    assert "token is missing, wrong or revoked" in words
 
 
 def test_long_details_are_cut_and_spread_over_batches_that_fit_a_request():
