@@ -42,6 +42,7 @@ RECHECK_SECONDS = 0.25
 
 # No user can have this name.
 _SCRAPER = ""
+_ANONYMOUS = "anonymous"
 
 
 class Proof(NamedTuple):
@@ -86,6 +87,8 @@ class Gate(ABC):
     ) -> tuple[Proof, Caller]:
         claimed, token = _parse(authorization)
         proof = await self._prove(token, is_local) if rule.who == self._WHO else None
+        if rule.admits_anonymous and not authorization and _ANONYMOUS in self._follower.state.directory.users:
+            proof = Proof(_ANONYMOUS)
         if proof is None or (proof.name and claimed not in (None, proof.name)):
             raise Unauthenticated(
                 'The token is missing, wrong or revoked. Send "authorization: Bearer TOKEN", or Basic with '

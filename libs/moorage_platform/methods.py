@@ -17,6 +17,8 @@ class Rule(NamedTuple):
     rights: tuple[int, ...] = ()
     # For the jobs that it names or returns.
     verb: int = 0
+    # A call without credentials is that of the user "anonymous", if an admin has created one.
+    admits_anonymous: bool = False
 
 
 ANYONE = Rule("anyone")
@@ -144,7 +146,8 @@ SERVICES: dict[str, dict[str, Rule]] = {
         "GetQueueReport": USER,
         "GetJobReport": WATCH,
     },
-    "binoculars.Binoculars": {"Logs": READ, "Cordon": NODES},
+    # armada-client's JobLogClient cannot send credentials.
+    "binoculars.Binoculars": {"Logs": READ._replace(admits_anonymous=True), "Cordon": NODES},
     "moorage.v1.Executors": {
         "Connect": EXECUTOR,
         "ReadUpload": EXECUTOR,

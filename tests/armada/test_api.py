@@ -20,6 +20,7 @@ from armada_client.armada import (
 )
 from armada_client.client import ArmadaClient
 from armada_client.k8s.io.api.core.v1 import generated_pb2 as core
+from armada_client.log_client import JobLogClient
 from armada_client.typings import JobState
 
 from moorage import Client, JobSpec
@@ -256,3 +257,35 @@ jobs:
         "submit", "-", input=text.replace("team\n", "team\n    priority: .nan\n"), check=False
     )
     assert (done.returncode, "line 5" in done.stderr) == (2, True)
+
+
+def test_the_log_client_reads_only_what_anonymous_was_given(installation, address, jobs):
+    [job] = jobs.submit(a_job("echo open"))
+    jobs.until(job)
+    logs = JobLogClient(address, job, disable_ssl=True).logs
+    assert refusal(logs)[0] == Code.UNAUTHENTICATED
+    installation.cli("user", "create", "anonymous")
+    assert refusal(logs)[0] == Code.NOT_FOUND
+    installation.cli("queue", "grant", jobs.queue, "read", "--user", "anonymous")
+    assert [one.line for one in logs()] == ["open"]
+
+
+def test_queries_and_changes_check_permission(installation, address, client, jobs):
+    client.create_queue(submit_pb2.Queue(name="shared", priority_factor=1, group_owners=["lab"]))
+    installation.cli("user", "create", "olga", "--group", "lab")
+    token = installation.json("token", "create", "olga")["token"]
+    [job] = jobs.submit(a_job("sleep 60"))
+    with channel_to(address, f"Bearer {token}") as channel:
+        olga = ArmadaClient(channel)
+        assert olga.submit_jobs("shared", "s", [a_job()]).job_response_items
+        assert olga.get_job_status([job]).job_states == {job: submit_pb2.UNKNOWN}
+        assert not olga.get_job_details([job]).job_details
+        assert jobs.queue not in [queue.name for queue in olga.get_queues()]
+        for method, *arguments in (
+            (olga.submit_jobs, jobs.queue, jobs.name, [a_job()]),
+            (olga.cancel_jobs, jobs.queue, jobs.name, job),
+            (olga.cancel_jobset, jobs.queue, jobs.name, []),
+            (olga.update_queue, submit_pb2.Queue(name="shared", priority_factor=1)),
+        ):
+            assert refusal(method, *arguments)[0] == Code.PERMISSION_DENIED
+        assert refusal(history, channel, jobs)[0] == Code.NOT_FOUND
