@@ -115,6 +115,7 @@ def narrow(state: State, reply: commands.Reply, rights: Rights) -> None:
         case "policy_applied":
             _keep(reply.policy_applied.would_start, is_seen)
             _keep(reply.policy_applied.would_preempt, is_seen)
+            _keep(reply.policy_applied.would_move, is_seen)
 
 
 def require_for_submit(order: log.Submitted, rights: Rights) -> None:
