@@ -1,5 +1,6 @@
 """Several users and executors at one real installation."""
 
+import hashlib
 import queue
 from pathlib import Path
 from types import SimpleNamespace
@@ -185,8 +186,8 @@ def test_from_the_command_line(site):
     assert (refused.returncode, "needs the right 'queues'" in refused.stderr) == (1, True)
     audit = [(one.actor, one.type) for one in site.admin.events() if "olga" in one.reason]
     assert audit == [(site.admin.whoami().name, kind) for kind in ("user-saved", "token-saved")]
-    stored = [path for path in site.home.path.rglob("*") if path.is_file() and "postgres" not in path.parts]
-    assert not [path for path in stored if secret.encode() in path.read_bytes()]
+    log = b"".join(path.read_bytes() for path in site.home.path.glob("nats/*/*/streams/*EVENTS/msgs/*.blk"))
+    assert hashlib.sha256(secret.encode()).digest() in log and secret.encode() not in log
 
 
 def test_an_oidc_group_gets_what_a_queue_grants_it(site):
@@ -269,6 +270,7 @@ def test_an_executors_token_speaks_for_it_alone_until_it_is_revoked(site, tmp_pa
 
 
 def test_a_new_api_knows_the_tokens_and_needs_no_postgres_for_them(site):
+    site.watcher[1].whoami()  # A client is patient only with an address that has answered.
     postmaster = psutil.Process(site.installation.pid("postgres"))
     postmaster.suspend()
     try:

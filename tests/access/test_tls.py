@@ -5,8 +5,9 @@ import json
 import os
 import ssl
 import urllib.request
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from urllib.error import HTTPError
 from urllib.parse import parse_qsl, urlsplit
 
 import asyncpg
@@ -91,8 +92,12 @@ async def test_the_api_and_the_metrics_speak_tls_and_reach_nats_by_it(settings, 
         request = urllib.request.Request(
             f"https://{address}{path}", headers={"Authorization": f"Bearer {token}"}
         )
-        with opener.open(request) as response:
-            return response.read()
+
+        def once_ready():
+            with suppress(HTTPError), opener.open(request) as response:
+                return response.read()
+
+        return wait_until(once_ready)
 
     async with running(moorage_api.service.serve, settings), running(moorage_metrics.service.serve, settings):
         assert await asyncio.to_thread(fetch, settings.http_listen, "/livez") == b"ok\n"
