@@ -38,7 +38,7 @@ def simulate(*arguments: object) -> Any:
 def packings(options: Options, pod_lists: Iterable[str], *flags: str) -> dict[str, Any]:
     """For each of openb's pod lists, the medians of ten seeds. They are run side by side."""
     nodes = trace(options, "openb/openb_node_list_gpu_node.csv", _OPENB_ORIGIN)
-    flags += "--inflate=1.3", f"--runs={options.size(10, quick=1)}", f"--openb-nodes={nodes}"
+    flags = "--inflate=1.3", f"--runs={options.size(10, quick=1)}", f"--openb-nodes={nodes}", *flags
     files = {
         name: trace(options, f"openb/openb_pod_list_{name}.csv{'.gz' * (name != 'default')}", _OPENB_ORIGIN)
         for name in pod_lists

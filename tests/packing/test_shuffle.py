@@ -126,6 +126,16 @@ def test_a_chain_of_moves_joins_gaps_on_devices():
     assert (len(moved(world.run_to(20))), world.node_of(whole), world.usage()) == (2, "n1", 3)
 
 
+def test_two_jobs_trade_places_to_give_a_free_gpu_its_cpus():
+    world = Clockwork(shuffling()).add_nodes(cpu=8, gpu=2)
+    heavy = world.submit(cpu=8, gpu=1, movable=True, stops=1)
+    light = world.add_nodes(cpu=9, gpu=1).submit(cpu=2, gpu=1, movable=True, stops=3)
+    blocked = world.submit(cpu=4, gpu=1)
+    world.run_to(20)
+    assert [world.node_of(job) for job in (heavy, light, blocked)] == ["n2", "n1", "n1"]
+    assert world.states_of(heavy, light, blocked) == ["running"] * 3
+
+
 def test_a_drain_moves_jobs_within_the_budget_which_outlasts_a_takeover():
     world = Clockwork(shuffling(at_once=1, per_hour=2)).add_nodes(cpu=4)
     first, second, third = (world.submit(movable=True, stops=3) for _ in range(3))

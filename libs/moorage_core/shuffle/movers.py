@@ -88,9 +88,11 @@ class Movers:
         counts, shapes = np.bincount(self._shapes[open_]), self._trial.shapes
         commonest = (-counts).argsort(kind="stable")[: np.count_nonzero(counts)]
         has_room = np.ones(counts.size, bool)
-        for shape in commonest[: _COMPARISONS // self._state.nodes.size].tolist():
-            fitting = self._sketch.fitting(shape, self._rooms[depth])
-            has_room[shape] = (fitting & shapes.allowed[shapes.constraint[shape]]).any()
+        graded = commonest[: _COMPARISONS // self._state.nodes.size]
+        demand, fitting = shapes.demand[graded], shapes.allowed[shapes.constraint[graded]]
+        for column in np.flatnonzero(demand.any(axis=0)).tolist():
+            fitting &= self._rooms[depth][column] >= demand[:, column, None]
+        has_room[graded] = fitting.any(axis=1)
         self._depths[open_[has_room[self._shapes[open_]]]] = depth
 
     def _without(self, chosen: Column) -> Column:

@@ -1,5 +1,6 @@
 """What jobs are moved for: to drain a node, to relieve a hot one, or to make room for a blocked unit."""
 
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ from moorage_wire import model_pb2 as model
 
 # A job leaves a hot node only for one that stays this cool, and only if it uses this much of the node.
 _COOL_FRACTION, _TELLING_FRACTION = HOT_FRACTION - 0.15, 0.05
+# So many blocked lines are considered in one search.
+_LINES = 1_000
 
 
 class Migration(NamedTuple):
@@ -63,50 +66,47 @@ class Moves:
         self.migrations: list[Migration] = []
 
     def drain(self, draining: Column) -> None:
-        state, mark, rows = self._state, self._sketch.mark(), self.movers.willing
+        state, mark, rows, stuck = self._state, self._sketch.mark(), self.movers.willing, set()
         for first in np.unique(state.unit_of(rows[draining[state.jobs.node[rows]]])).tolist():
             if self._is_over:
                 break
-            self._search.move_away(unit_rows(state, first), self._left, self._trial.nodes.key)
+            unit = unit_rows(state, first)
+            # Or many like jobs with nowhere to go could use up every search.
+            kind = state.jobs.line[first], first * (len(unit) > 1)
+            if kind not in stuck and not self._search.move_away(unit, self._left, self._trial.nodes.key):
+                stuck.add(kind)
         self._record(model.CAUSE_MOVED_OFF_DRAINING_NODE, mark)
 
     def relieve(self, load: Load) -> None:
-        """One job from each node, which is then measured afresh."""
-        state, mark, rows = self._state, self._sketch.mark(), self.movers.ripe
+        """One job from each node, which is then measured afresh. Only CPUs and memory make a node hot."""
+        state, mark, rows, now_us = self._state, self._sketch.mark(), self.movers.ripe, self._state.time_us
         hot: Column = self._hot & (self._trial.nodes.leaving == 0)
         hot[[spot.node for spot in self._sketch.lifted.values()]] = False
         rows = rows[hot[state.jobs.node[rows]] & ~state.in_gang(rows)]
-        use = load.of_jobs(rows, state.time_us)
+        nodes, use = state.jobs.node[rows], load.of_jobs(rows, now_us)
         use = np.where(np.isnan(use), state.requests_of(rows)[:, :WIDTH], use)[:, :GPU_COLUMN]
-        scale, measured = (
-            load.fraction_per_unit()[:, :GPU_COLUMN],
-            load.of_nodes(state.time_us)[:, :GPU_COLUMN],
+        scale, measured, expected = (
+            grid[:, :GPU_COLUMN]
+            for grid in (load.fraction_per_unit(), load.of_nodes(now_us), load.expected(now_us))
         )
         # Nothing says that a node without samples would be any better.
-        expected = np.where(
-            np.isnan(measured).all(axis=1, keepdims=True), 1, load.expected(state.time_us)[:, :GPU_COLUMN]
-        )
-        for node in sorted(np.flatnonzero(hot).tolist(), key=lambda node: -np.nanmax(measured[node])):
-            own, worst = np.flatnonzero(state.jobs.node[rows] == node), int(np.nanargmax(measured[node]))
-            for index in own[
-                _by_relief(use[own, worst] * scale[node, worst], measured[node, worst])
-            ].tolist():
-                after = (expected + use[index] * scale).max(axis=1)
-                unit = unit_rows(state, rows[index])
-                if self._is_over:
-                    break
-                if self._search.move_away(unit, self._left, after, (after <= _COOL_FRACTION) & ~self._hot):
-                    destination = self._sketch.placed[unit[0]].node
-                    expected[destination] += use[index] * scale[destination]
-                    break
+        expected[np.isnan(measured).all(axis=1) | self._hot] = np.inf
+        relieved = set()
+        for index in _by_relief(use * scale[nodes], np.nan_to_num(measured[nodes])).tolist():
             if self._is_over:
                 break
+            if nodes[index] not in relieved:
+                after, unit = (expected + use[index] * scale).max(axis=1), unit_rows(state, rows[index])
+                if self._search.move_away(unit, self._left, after, after <= _COOL_FRACTION):
+                    destination = self._sketch.placed[unit[0]].node
+                    expected[destination] += use[index] * scale[destination]
+                    relieved.add(nodes[index])
         self._record(model.CAUSE_MOVED_OFF_HOT_NODE, mark)
 
     def make_room(self, lines: Column) -> None:
         """For the first of their heads that can be helped."""
         t, mark, tried = self._trial, self._sketch.mark(), set()
-        for line in self._in_turn(lines) if self.movers.ripe.size else ():
+        for line in itertools.islice(self._in_turn(lines), _LINES if self.movers.ripe.size else 0):
             if self._is_over:
                 return
             unit = range(head := int(t.lines.head[line]), head + t.lines.unit_size[line])
@@ -181,8 +181,12 @@ class Moves:
         return Claimed(self._state.jobs.number[rows], nodes.astype(int), devices)
 
 
-def _by_relief(relief: Column, load: float) -> Column:
-    """The lightest job whose leaving is enough comes first; if there is none, the heaviest."""
-    order = np.lexsort((np.where(load - relief < HOT_FRACTION, relief, np.inf), -relief)[::-1])
+def _by_relief(use: Column, load: Column) -> Column:
+    """Orders jobs, given each one's use and its node's load as fractions, and drops those that hardly count.
+
+    The hottest node comes first. On it, the lightest job whose leaving is enough, and then the heaviest.
+    """
+    heat, relief = load.max(axis=1), np.take_along_axis(use, load.argmax(axis=1, keepdims=True), 1)[:, 0]
+    order = np.lexsort((-relief, np.where(heat - relief < HOT_FRACTION, relief, np.inf), -heat))
     telling: Column = order[relief[order] >= _TELLING_FRACTION]
     return telling

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -9,9 +10,10 @@ from moorage_core.columns import Column
 from moorage_core.quantities import MILLI
 from moorage_core.resources import GPU_COLUMN
 from moorage_core.round.tree import UNLIMITED
-from moorage_core.round.trial import ANYWHERE, NONE, Trial
-from moorage_core.shuffle.movers import Movers, unit_rows
+from moorage_core.round.trial import ANYWHERE, NONE, RUNNING, Trial
+from moorage_core.shuffle.movers import DEEPEST, Movers, unit_rows
 from moorage_core.shuffle.sketch import Sketch, Spot
+from moorage_core.shuffle.trading import Trade, Traders
 from moorage_core.state import State
 
 # The search runs in the scheduler's loop, so it looks at only so many nodes. Whatever else one look at the
@@ -92,6 +94,7 @@ class Search:
         if level == ANYWHERE:
             yield nodes
             return
+        self._look(nodes.size)
         t, shape = self._trial, self._sketch.shape_of(rows[0])
         domain = t.domains.of_node[level]
         usable = nodes & self._suitable(rows) & (domain != NONE)
@@ -119,7 +122,7 @@ class Search:
         avoided = t.lines.avoided[line]
         if t.lines.avoids[line] >= 0:
             suitable[avoided[avoided > 0] - 1] = False
-        if rows[0] not in self._sketch.lifted:
+        if t.rows.mark[rows[0]] != RUNNING:
             return suitable
         # A job that runs well is not spent on trying a node that has been failing.
         suitable &= self._state.nodes.slots == 0
@@ -146,6 +149,8 @@ class Search:
         for reach in range(1, depth + 1):
             if waiting:
                 self._displace(waiting, nodes & self._unreserved, reach)
+        if waiting and depth == DEEPEST and self._trial.shapes.demand[shape, GPU_COLUMN]:
+            self._trade_for(waiting, nodes)
         return not waiting
 
     def _by_preference(self, shape: int, nodes: Column) -> Column:
@@ -198,6 +203,41 @@ class Search:
             else:
                 vector -= amounts
         return leaving
+
+    def _trade_for(self, waiting: list[int], nodes: Column) -> None:
+        """Takes from `waiting` the members that it places."""
+        sketch, shape, width, failures = self._sketch, self._sketch.shape_of(waiting[0]), self._trial.width, 0
+        has_gpus = (sketch.room[width:] >= self._trial.shapes.demand[shape, width:, None]).all(axis=0)
+        # A node that has shrunk under its jobs may not hold the one that comes in.
+        sound = self._unreserved & (sketch.vectors >= 0).all(axis=1)
+        candidates = np.flatnonzero(nodes & has_gpus & sound)
+        for node in candidates[sketch.shortage(shape)[candidates].argsort(kind="stable")].tolist():
+            mark, before = sketch.mark(), len(waiting)
+            while len(waiting) == before and self._trade(shape, node, sound):
+                self._fill(node, waiting)
+            if len(waiting) == before:
+                sketch.undo(mark)
+                failures += 1
+            if not waiting or failures >= _FAILURES or self.is_spent:
+                return
+
+    def _trade(self, shape: int, node: int, nodes: Column) -> bool:
+        sketch, traders, best = self._sketch, self._traders, Trade(0, NONE, NONE)
+        for row in traders.on(node):
+            if best.gain < 1 and self._look(self._movers.ripe.size):
+                best = max(best, traders.best_for(row, shape, self._suitable([row]) & nodes))
+        pair = best.row, best.partner
+        if best.gain <= 0 or not self._suitable([best.partner])[node]:
+            return False
+        if not all(self._lift(range(row, row + 1)) for row in pair):
+            return False
+        for row, other in (pair, pair[::-1]):
+            sketch.put(row, sketch.lifted[other])
+        return True
+
+    @cached_property
+    def _traders(self) -> Traders:
+        return Traders(self._state, self._trial, self._sketch, self._movers.ripe)
 
     def _look(self, nodes: int) -> bool:
         self._effort -= nodes + _NODES_PER_LOOK

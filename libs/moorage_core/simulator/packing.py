@@ -10,6 +10,7 @@ import numpy as np
 
 from moorage_core.columns import Column
 from moorage_core.decide.endings import end_attempts
+from moorage_core.draft import Draft
 from moorage_core.errors import InvalidInput, MoorageError
 from moorage_core.jobs import holds_node
 from moorage_core.lifecycle import NO_EXIT_CODE
@@ -93,19 +94,24 @@ def pack(
     return Packing(100 * arrived / capacity, 100 * np.array(allocated) / capacity, dropped, moves, inflate)
 
 
-def _wait_for_moves(plane: ControlPlane) -> int:
-    """Lets an hour pass, and then stops the jobs that are ordered to move. Returns how many they were."""
-    plane.now_us += _PATIENCE_US
-    plane.settle()
-    state = plane.state
+def stop_at_once(draft: Draft) -> int:
+    """Ends the attempts that were ordered to stop, and returns how many they were."""
+    state = draft.state
     rows = np.flatnonzero(holds_node(state.jobs.state) & (state.jobs.cause != 0))
     if rows.size:
         cause, exit_code, time_us = (
             np.full(rows.size, value) for value in (model.CAUSE_STOPPED, NO_EXIT_CODE, state.time_us)
         )
-        end_attempts(plane.draft(), rows, cause, exit_code, time_us, {})
-        plane.settle()
+        end_attempts(draft, rows, cause, exit_code, time_us, {})
     return rows.size
+
+
+def _wait_for_moves(plane: ControlPlane) -> int:
+    plane.now_us += _PATIENCE_US
+    plane.settle()
+    moves = stop_at_once(plane.draft())
+    plane.settle()
+    return moves
 
 
 def _inflated(listed: Sequence[Kind], target: float, random: np.random.Generator) -> list[Kind]:
