@@ -224,6 +224,8 @@ def test_operations_on_a_cluster_and_a_node_with_reports(channel, jobs, puppet):
     )
     call(channel, "/api.Executor/DeleteExecutorSettings", fleet.ClusterName(executor=puppet.name))
     (first, node, _), (second, _, _) = puppet.lease(), puppet.lease()
+    report = call(channel, path("Job"), reports.ReportSubject(name=both[0]), reports.ReportText)
+    assert f"Attempt 1: node {node} of {puppet.name}" in report.text
     call(channel, "/api.Node/CancelOnNode", fleet.NodeJobs(executor=puppet.name, node=node))
     assert puppet.stop() == first
     puppet.report(first, model.CAUSE_STOPPED)

@@ -10,8 +10,8 @@ import grpc
 import pytest
 from armada_client.armada.event_pb2 import OOM, JobSetRequest
 from armada_client.armada.event_pb2_grpc import EventStub
-from armada_client.armada.submit_pb2 import RUNNING, SUCCEEDED, JobSubmitRequest
-from armada_client.armada.submit_pb2_grpc import SubmitStub
+from armada_client.armada.submit_pb2 import RUNNING, SUCCEEDED
+from armada_client.client import ArmadaClient
 from armada_client.k8s.io.api.core.v1.generated_pb2 import ServiceSpec
 
 from moorage import Client, Conflict, InputFile, JobSpec
@@ -33,6 +33,7 @@ from tests.armada_executor.polling import (
     running,
     succeeded,
 )
+from tests.support.armada_jobs import channel_to
 from tests.support.installation import Installation
 from tests.support.waiting import wait_until
 from tests.system.inside import Alone, ask_nats, checked_log, environment_of, tracebacks
@@ -90,6 +91,7 @@ def test_a_job_is_leased_as_a_pod_until_it_is_held_and_forgotten_once_it_has_end
     )
     assert (pod.containers[0].image, pod.containers[0].command) == ("tools:1", ["work", "$$HOME"])
     assert (pod.containers[0].resources.requests["cpu"].string, pod.activeDeadlineSeconds) == ("2", 90)
+    assert pod.HasField("automountServiceAccountToken") and not pod.automountServiceAccountToken
     executor.held.clear()
     assert executor.poll().leases == [lease]
     assert executor.poll() == ([], [])
@@ -115,11 +117,13 @@ def test_an_armada_job_goes_out_whole_and_its_pods_news_comes_back(installation,
     unknown_field = b"\xc0\x3e\x07"
     item.pod_spec.MergeFromString(unknown_field)
     executor.poll()
-    with grpc.insecure_channel(home.endpoints()["grpc"], [("grpc.enable_http_proxy", 0)]) as channel:
-        metadata = [("authorization", f"Bearer {home.token('api')}")]
-        request = JobSubmitRequest(queue="default", job_set_id="set", job_request_items=[item])
-        [submitted] = SubmitStub(channel).SubmitJobs(request, metadata=metadata).job_response_items
+    client.create_queue("team")
+    with channel_to(home.endpoints()["grpc"], f"Bearer {home.token('api')}") as channel:
+        armada = ArmadaClient(channel)
+        armada.submit_jobs("default", "open", [item])
+        [submitted] = armada.submit_jobs("team", "set", [item]).job_response_items
         [lease] = executor.poll().leases
+        assert "while every user may submit" in client.jobs(job_set="open")[0].reason
         job, spec = lease.job, lease.job.main.pod.spec
         assert (job.id, job.metadata.namespace, lease.job_set) == (submitted.job_id, "team", "set")
         assert (job.metadata.labels["own"], job.metadata.labels["armada_preemptible"]) == (job.id, "true")
@@ -134,7 +138,7 @@ def test_an_armada_job_goes_out_whole_and_its_pods_news_comes_back(installation,
         containers = [{"metadata": {"name": "main"}, "exit_code": 137, "reason": "OOMKilled"}]
         failure = {"kind": wire.FAILURE_OF_MEMORY, "containers": containers}
         executor.report(erred(lease.run, category="hungry", failure=failure))
-        told = EventStub(channel).GetJobSetEvents(JobSetRequest(queue="default", id="set"), metadata=metadata)
+        told = EventStub(channel).GetJobSetEvents(JobSetRequest(queue="team", id="set"))
         *_, started, exposed, ended = (one.message for one in told)
     assert started.running.cluster_id == executor.name
     assert exposed.ingress_info.ingress_addresses == {80: "web.example.org"}

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping
 
 from moorage_api.armada.parts import Parts
+from moorage_api.armada.queries import stored_jobs
 from moorage_api.explaining import explain_job
 from moorage_core.lifecycle import STATE_NAMES
 from moorage_core.quantities import format_amounts
 from moorage_wire import api_pb2 as api
 from moorage_wire.armada_reports_pb2 import ReportFilter, ReportSubject, ReportText
 from moorage_wire.commands_pb2 import Command
+from moorage_wire.model_pb2 import QUEUED
 
 _QUEUES_LISTED = 2_000
 
@@ -37,6 +39,10 @@ async def of_queue(parts: Parts, request: ReportSubject) -> ReportText:
 async def of_job(parts: Parts, request: ReportSubject) -> ReportText:
     why = await explain_job(parts.lookup, api.ExplainJobRequest(job=str(parts.number_of(request.name))))
     lines = [f"Job {request.name} is {STATE_NAMES[why.state]}" + (f": {why.reason}" if why.reason else "")]
+    # The report on a queued job does not wait for the read model.
+    if why.state != QUEUED:
+        for job in await stored_jobs(parts, [why.job], details=True):
+            lines += (f"  Attempt {one.number}: node {one.node} of {one.executor}" for one in job.attempts)
     if why.place_in_queue:
         lines.append(f"  Place in queue: {why.place_in_queue} of {why.queue_length}")
     lines += (f"  {one.nodes} of {why.nodes} nodes: {one.cause}" for one in why.ruled_out)

@@ -55,7 +55,7 @@ def entries_of(events: wire.RunEvents, ids: Ids, now_us: int) -> Iterator[Entry]
             elif kind == "succeeded":
                 # A short pod may never have been seen running. The start counts only if it is the first.
                 yield Entry(*key, time_us, time_us, model.CAUSE_EXITED, 0)
-            elif kind == "addresses":
+            elif event.addresses.addresses:
                 yield Entry(*key, pod=model.PodReport(addresses=event.addresses.addresses))
             elif error := next((one for one in event.errors.errors if one.terminal), None):
                 yield _ended_by(error, Entry(*key, ended_us=time_us))

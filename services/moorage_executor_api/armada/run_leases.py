@@ -7,8 +7,10 @@ from armada_client.k8s.io.apimachinery.pkg.apis.meta.v1.generated_pb2 import Obj
 from moorage_armada.ids import Ids
 from moorage_armada.manifests import is_native, pod_for
 from moorage_core.errors import InvalidInput
+from moorage_core.queues import Queues
 from moorage_core.references import DEFAULT_QUEUE
 from moorage_core.resources import DEFAULT_POOL, POOL_LABEL
+from moorage_core.rights import Rights
 from moorage_platform.settings import Settings
 from moorage_wire import armada_executor_pb2 as wire
 from moorage_wire import executor_pb2 as protocol
@@ -17,6 +19,20 @@ from moorage_wire import model_pb2 as model
 _UNIFORMITY = "ARMADA_GANG_NODE_UNIFORMITY_LABEL"
 # The executor drops a lease without a job set.
 _NO_JOB_SET = "none"
+
+
+def check_rights(spec: model.JobSpec, queues: Queues) -> None:
+    """This executor lets a pod do anything, so its queue must be one that somebody chose to open."""
+    is_in_default = spec.scheduling.queue in ("", DEFAULT_QUEUE)
+    if (
+        is_in_default
+        and not is_native(spec)
+        and Rights("", (), (), queues).may(model.VERB_SUBMIT, DEFAULT_QUEUE)
+    ):
+        raise InvalidInput(
+            f"queue: Armada's executor runs no pod spec from {DEFAULT_QUEUE!r} while every user may submit "
+            "there. Use another queue."
+        )
 
 
 def run_lease(
@@ -39,6 +55,8 @@ def run_lease(
     if is_native(spec) and entry in leases.rendezvous:
         _add_rendezvous(job, leases.rendezvous[entry], ids.job(number - leases.member[entry]))
     pod = pod_for(leases, entry)
+    if is_native(spec):
+        pod.spec.automountServiceAccountToken = False
     # kube-scheduler does the binding.
     pod.spec.nodeSelector[settings.armada_node_label] = node.labels.get(settings.armada_node_label, node.name)
     # A class of the user's choosing would let the pod evict others' pods.

@@ -23,7 +23,7 @@ from moorage_core.fleet import Executor
 from moorage_core.jobs import holds_node
 from moorage_core.names import check_identifier
 from moorage_executor_api.armada.run_events import Entry, entries_of, in_batches
-from moorage_executor_api.armada.run_leases import run_lease
+from moorage_executor_api.armada.run_leases import check_rights, run_lease
 from moorage_executor_api.armada.snapshots import Holdings, NodeReader, node_changes
 from moorage_executor_api.leases import fill_leases, still_due
 from moorage_executor_api.session import actor, node_command
@@ -214,6 +214,7 @@ class ArmadaExecutors(ExecutorApiBase):
         ready, refused = [], []
         for entry in range(await fill_leases(leases, due, self._specs, self._tracing, self._ids)):
             try:
+                check_rights(leases.specs[leases.spec[entry]], state.queues)
                 ready.append(
                     run_lease(leases, entry, nodes[entry], preemptible[entry], self._ids, self._settings)
                 )
