@@ -59,3 +59,7 @@ simulation *args:
 # Run a command beside a real kubelet; --help says what that needs
 kubelet *args:
     @python -m ops.kubelet "$@"
+
+# Run Armada's own programs against Moorage; --help says what that needs
+armada *args:
+    @python -m ops.armada "$@"

@@ -62,8 +62,10 @@ def furnish(folder: Path) -> None:
     if os.getppid() != 1:
         raise SystemExit("This step is only for the testbed's own namespaces.")
     _run("umount", "--recursive", _CGROUPS)
-    for place in (_CGROUPS, "/run", "/var/log", "/var/lib"):
+    for place in (_CGROUPS, "/run", "/var/log"):
         _run("mount", "-t", "tmpfs", "tmpfs", place)
+    # Its size is the node's scratch space, of which each of Armada's jobs books 8Gi and uses none.
+    _run("mount", "-t", "tmpfs", "-o", "size=256G", "tmpfs", "/var/lib")
     for controllers in _hierarchies():
         (place := _mount_point(controllers)).mkdir()
         options = f"none,{controllers}" if controllers.startswith("name=") else controllers

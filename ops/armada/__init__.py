@@ -1,0 +1,1 @@
+"""Runs Armada's own programs against a throw-away Moorage."""

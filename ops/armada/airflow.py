@@ -1,0 +1,50 @@
+"""The Airflow operator, from a virtual environment of its own."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from moorage_cli.local.certificates import self_signed
+from moorage_cli.local.ports import LOOPBACK, reserve_port
+from ops.armada.stage import HOST_EXECUTOR, Peer, Result, attempt, run, staged
+from tests.system.inside import Alone, environment_of
+
+_DAGS = Path(__file__).parent / "dags"
+
+
+def check(peer: Peer) -> Iterator[Result]:
+    assert peer.airflow
+    with staged(peer, *HOST_EXECUTOR) as stage, ExitStack() as ports:
+        stage.run("armadactl", "create", "queue", "work")
+        folder, port = stage.installation.folder, reserve_port(ports)
+        # The operator sends credentials only over TLS, so it gets a copy of the api that speaks that.
+        (certificate := folder / "api.pem").write_text(self_signed())
+        own = {
+            "MOORAGE_TLS_CERT": str(certificate),
+            "MOORAGE_GRPC_LISTEN": f"{LOOPBACK}:{port}",
+            "MOORAGE_HTTP_LISTEN": f"{LOOPBACK}:{reserve_port(ports)}",
+        }
+        Alone(stage.installation, environment_of(stage.installation, "api") | own, "serve", "api")
+        env = stage.env | {
+            "AIRFLOW_HOME": str(folder / "airflow"),
+            "AIRFLOW__CORE__DAGS_FOLDER": str(_DAGS),
+            "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+            "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH": str(certificate),
+            "MOORAGE_URL": f"localhost:{port}",
+            "MOORAGE_TOKEN": stage.home.token("api"),
+        }
+        airflow = str(peer.airflow / "bin" / "airflow")
+        run([airflow, "db", "migrate"], env, seconds=600)
+
+        def run_dag(name: str, status: int, state: str) -> str:
+            output = run([airflow, "dags", "test", name], env, status, seconds=600)
+            jobs = [job for job in stage.client.jobs() if job.job_set.startswith(name)]
+            assert [job.state for job in jobs] == [state], f"{output}\n{jobs}"
+            return output
+
+        def fail() -> None:
+            output = run_dag("fails", 1, "failed")
+            assert "Attached to existing Armada job" in output and "code 3" in output, output
+
+        yield attempt("a task succeeds", lambda: run_dag("succeeds", 0, "succeeded"))
+        yield attempt("a task fails with its job's reason, and its retry attaches to that job", fail)
