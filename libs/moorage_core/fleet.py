@@ -113,7 +113,7 @@ class Nodes(Table):
         self.clusters: Interned[str] = Interned()
         self.labelled: defaultdict[str, defaultdict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
         self.tainted: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
-        # Counts every change but bookings, so that derived indexes see when they are stale.
+        # Counts every change but bookings and slots, so that derived indexes see when they are stale.
         self.layouts = 0
 
     def executor_of(self, node: int) -> Executor:
@@ -147,10 +147,12 @@ class Nodes(Table):
         self._reopen(executor)
 
     def set_health(self, node: int, case: Case, resources: Resources) -> None:
-        after = case.health == HEALTH_QUARANTINED, case.slots
-        if (self.quarantined[node], self.slots[node]) != after:
-            self.quarantined[node], self.slots[node] = after
+        """Slots change too often to count as a new layout. The round follows them by itself."""
+        if self.slots[node] != case.slots:
+            self.slots[node] = case.slots
             self._size_up(node, resources)
+        if self.quarantined[node] != (is_out := case.health == HEALTH_QUARANTINED):
+            self.quarantined[node] = is_out
             self._reopen(self.executor_of(node))
 
     def measure(self, resources: Resources) -> None:

@@ -136,6 +136,7 @@ def test_a_gpus_busy_time_is_shared_among_those_who_hold_it(monkeypatch):
     for key, booking in zip(keys, bookings, strict=True):
         meter.book(key, *booking)
     anyio.run(meter.sample, keys, 10.0)
+    assert [meter.recent(), meter.recent()] == [pytest.approx({(0, 1): 1.5, (1, 1): 0.6, (2, 1): 0.2}), {}]
     assert [meter.settle(key) for key in keys] == [15_000_000, 6_000_000, 2_000_000, -1, 0]
 
 

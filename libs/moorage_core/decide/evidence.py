@@ -15,6 +15,8 @@ from moorage_wire import model_pb2 as model
 
 NEVER = (1 << 63) - 1
 RECENT_US = 3600 * SECOND_US
+# Of one kin's jobs elsewhere, the latest so many are looked at, and as many spread over the rest.
+_LOOKED_AT = 4_000
 
 
 class Tally(NamedTuple):
@@ -57,6 +59,9 @@ class Evidence:
         self._is_reviewed[nodes] = True
         self._kin = np.setdiff1d(state.reliability.records.kin[nodes], np.zeros(1, "u8"))
         self._tallies: dict[tuple[int, int, int], Tally] = {}
+        self._samples: dict[int, Column] = {}
+        # How many rows it has had to sort through.
+        self.effort = 0
         self._backlogs: dict[tuple[int, int], int] = {}
 
     def on_node(self, node: int, since_us: int, patience_us: int) -> Tally:
@@ -69,7 +74,7 @@ class Evidence:
 
     def elsewhere(self, kin: int, since_us: int, patience_us: int) -> Tally:
         if (key := (kin, since_us, patience_us)) not in self._tallies:
-            self._tallies[key] = self._tally(self._by_kin[kin], since_us, patience_us)
+            self._tallies[key] = self._tally(self._sample(kin), since_us, patience_us)
         return self._tallies[key]
 
     def runs_elsewhere(self, kin: int) -> bool:
@@ -83,6 +88,15 @@ class Evidence:
     def users(self, kin: list[int]) -> Counter[int]:
         """How many of these belong to each user."""
         return Counter(self._user_of[one] for one in kin if one in self._user_of)
+
+    def _sample(self, kin: int) -> Column:
+        if kin not in self._samples:
+            rows = self._by_kin[kin]
+            if rows.size > 2 * _LOOKED_AT:
+                latest = self._state.jobs.leased_us[rows].argpartition(-_LOOKED_AT)[-_LOOKED_AT:]
+                rows = np.union1d(rows[latest], rows[:: rows.size // _LOOKED_AT])
+            self._samples[kin] = rows
+        return self._samples[kin]
 
     def _tally(self, rows: Column, since_us: int, patience_us: int) -> Tally:
         jobs = self._state.jobs
@@ -140,5 +154,6 @@ class Evidence:
 
     def _index_by_kin(self, rows: Column) -> _Index:
         lines = self._state.jobs.line
+        self.effort += rows.size
         rows = rows[self._is_of_kin.take(lines[rows])]
         return _Index(rows, self._state.lines.kin.take(lines[rows]))

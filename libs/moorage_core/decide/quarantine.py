@@ -19,6 +19,8 @@ from moorage_wire.model_pb2 import CORDON_CLOSED
 _OUT = (health.HEALTH_QUARANTINED, health.HEALTH_PROBING)
 # A review looks at the whole job DB, so only what cannot wait gets one sooner.
 _EVERY_US = SECOND_US
+# A review that sorts through more rows than this is followed by a rest of a microsecond for each further one.
+_FREE_EFFORT = 100_000
 _HEARINGS_PER_REVIEW = 200
 # So many nodes of any pool may fail the same jobs before the jobs are blamed.
 _FEW = 3
@@ -29,7 +31,7 @@ class Reviews:
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self._reviewed_us, self._next_us = 0, NEVER
+        self._reviewed_us, self._rested_us, self._next_us = 0, 0, NEVER
         self._failures = self._stirrings = -1
         # Whether failures wait for a review, and whether the next round must wait for it too.
         self._is_wanted = self._is_urgent = False
@@ -44,9 +46,9 @@ class Reviews:
             self._is_wanted = bool(accused.size)
             self._is_urgent = not np.isin(reliability.records.latest_kin(accused), self._idle_kin).all()
         if self._is_urgent:
-            return 0
+            return self._rested_us
         if self._is_wanted or (reliability.cases and self._stirrings != state.stirrings):
-            return self._reviewed_us + _EVERY_US
+            return max(self._rested_us, self._reviewed_us + _EVERY_US)
         return self._next_us
 
     def review(self, draft: Draft, settings: Quarantine) -> None:
@@ -79,7 +81,8 @@ class Reviews:
         self._heard_us = {node: self._heard_us.get(node, 0) for node in cases}
         has_changed = changes != state.reliability.changes
         is_unfinished = has_changed or len(nodes) > _HEARINGS_PER_REVIEW
-        self._next_us = max(now_us + _EVERY_US, 0 if is_unfinished and cases else next_us)
+        self._rested_us = now_us + max(0, evidence.effort - _FREE_EFFORT)
+        self._next_us = max(now_us + _EVERY_US, self._rested_us, 0 if is_unfinished and cases else next_us)
         self._idle_kin = latest_kin[:0] if has_changed else np.unique(latest_kin)
         self._reviewed_us, self._stirrings = now_us, state.stirrings
         self._is_wanted, self._is_urgent = len(nodes) > _HEARINGS_PER_REVIEW, False

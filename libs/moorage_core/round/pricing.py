@@ -26,7 +26,7 @@ class Pricing:
         self._state, self._trial, self._load = state, trial, load
         self._plain_cost = trial.nodes.base_cost
         self._changes = -1 if state.reliability.cases else state.reliability.changes
-        self._lines = 0
+        self._lines, self._slots = 0, state.nodes.slots.copy()
         self._is_loaded, self._priced_us = any(rules.load_weights), -NEVER
         nodes = trial.nodes
         nodes.load_weights = np.array(rules.load_weights if self._is_loaded else ()) * nodes.cost_unit
@@ -36,6 +36,7 @@ class Pricing:
         state, reliability = self._state, self._state.reliability
         if self._changes != reliability.changes:
             self._changes = reliability.changes
+            self._follow_slots()
             self._rank_by_health()
             self._keep_lines_off()
             self._trial.lines.avoids[:] = 0
@@ -46,6 +47,15 @@ class Pricing:
             nodes.update(load=self._load.expected(now_us), load_per_unit=self._load.fraction_per_unit())
             nodes.load_booked = nodes.used[:, :WIDTH].copy()
             self._sort()
+
+    def _follow_slots(self) -> None:
+        """Has the round read afresh the nodes whose limit on jobs has changed."""
+        nodes, slots = self._trial.nodes, self._state.nodes.slots
+        if (changed := np.flatnonzero(slots != self._slots)).size:
+            self._slots, self._trial.lines.possible[:] = slots.copy(), 0
+            new = changed[~nodes.is_touched[changed]]
+            nodes.is_touched[new], nodes.touched[nodes.touched_count :][: new.size] = True, new
+            nodes.touched_count += new.size
 
     def _rank_by_health(self) -> None:
         turns = np.full(self._plain_cost.size, _USUAL)
