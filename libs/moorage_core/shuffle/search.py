@@ -125,7 +125,7 @@ class Search:
         if t.rows.mark[rows[0]] != RUNNING:
             return suitable
         # A job that runs well is not spent on trying a node that has been failing.
-        suitable &= self._state.nodes.slots == 0
+        suitable[list(self._state.reliability.cases)] = False
         if t.shapes.demand[t.lines.shape[line], GPU_COLUMN] and t.tree.limited[t.lines.queue[line]]:
             # Their queue's use of a GPU model with a cap must not grow.
             is_capped = np.append((t.tree.cap < UNLIMITED).any(axis=0), False)[t.nodes.model]
