@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from moorage_cli.local.certificates import self_signed
@@ -36,15 +37,14 @@ def check(peer: Peer) -> Iterator[Result]:
         airflow = str(peer.airflow / "bin" / "airflow")
         run([airflow, "db", "migrate"], env, seconds=600)
 
-        def run_dag(name: str, status: int, state: str) -> str:
-            output = run([airflow, "dags", "test", name], env, status, seconds=600)
-            jobs = [job for job in stage.client.jobs() if job.job_set.startswith(name)]
-            assert [job.state for job in jobs] == [state], f"{output}\n{jobs}"
-            return output
+        def run_dag(name: str, state: str, words: str) -> None:
+            output = run([airflow, "dags", "test", name], env, int(state == "failed"), seconds=600)
+            states = [job.state for job in stage.client.jobs() if job.job_set.startswith(name)]
+            assert states == [state] and words in output, f"{output}\nIts jobs: {states}"
 
-        def fail() -> None:
-            output = run_dag("fails", 1, "failed")
-            assert "Attached to existing Armada job" in output and "code 3" in output, output
-
-        yield attempt("a task succeeds", lambda: run_dag("succeeds", 0, "succeeded"))
-        yield attempt("a task fails with its job's reason, and its retry attaches to that job", fail)
+        for title, *expected in (
+            ("a task succeeds", "succeeds", "succeeded", "Submitted job"),
+            ("a task fails with its job's reason", "fails", "failed", "exited with code 3"),
+            ("an interrupted task attaches to its job again", "resumes", "succeeded", "Attached to existing"),
+        ):
+            yield attempt(title, partial(run_dag, *expected))

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import random
 import uuid
 from contextlib import ExitStack
 from types import SimpleNamespace
@@ -165,10 +166,8 @@ def test_only_changes_to_nodes_reach_the_log_and_a_bad_node_spoils_no_other(clie
     executor.poll()
     own, other = client.nodes(executor=executor.name)
     assert (other.capacity["cpu"], other.taints, other.labels["pool"]) == (2.5, {"a": ""}, "slow")
-    before = client.status().position
     executor.poll()
-    # The question itself takes a commit.
-    assert client.status().position == before + 1
+    assert sum(event.executor == executor.name for event in client.events(follow=False)) == 1
 
     job = submit()
     executor.nodes = [a_node(own.name, unschedulable=True)]
@@ -246,6 +245,29 @@ def test_pods_from_before_the_move_finish_undisturbed_and_those_of_an_earlier_lo
     assert executor.poll(runs_on_node={inherited: RUNNING}) == ([], [])
     leases, cancels = executor.poll(runs_on_node={inherited: SUCCEEDED})
     assert (len(leases), cancels) == (1, [inherited])
+
+
+def test_lost_answers_and_repeated_events_start_no_run_twice_and_cancel_no_healthy_one(
+    client, executor, submit
+):
+    chance, first = random.Random(7), submit(array=range(20))
+    started, live, sent = set(), set(), []
+    while len(started) < 20 or executor.held:
+        held, (leases, cancels) = set(executor.held), executor.poll(most=chance.randrange(4))
+        if chance.random() < 0.3:
+            executor.held = held
+            continue
+        assert live.isdisjoint(cancels) and started.isdisjoint(lease.run for lease in leases)
+        executor.held -= set(cancels)
+        started |= (fresh := {lease.run for lease in leases})
+        live |= fresh
+        ending = [run for run in sorted(live) if chance.random() < 0.5]
+        live -= set(ending)
+        sent += (events := [*map(running, sorted(fresh)), *map(succeeded, ending)])
+        events += chance.sample(sent, min(3, len(sent)))
+        chance.shuffle(events)
+        executor.report(*events)
+    assert {(job.state, job.attempt) for job in client.jobs(f"{first}-{first + 19}")} == {("succeeded", 1)}
 
 
 def test_a_gang_finds_its_first_member_and_input_files_are_refused_by_name(client, executor, submit):

@@ -1,4 +1,4 @@
-"""Two tasks for the Armada operator. Airflow runs this file, in its own environment."""
+"""Tasks for the Armada operator. Airflow runs this file, in its own environment."""
 
 import os
 from datetime import timedelta
@@ -15,8 +15,21 @@ class Bearer(grpc.AuthMetadataPlugin):
         callback([("authorization", f"Bearer {os.environ['MOORAGE_TOKEN']}")], None)
 
 
+class Interrupted(ArmadaOperator):
+    """Its first try breaks off after submitting, as when a worker dies."""
+
+    def _poll_for_termination(self, context, job):
+        if context["ti"].try_number == 1:
+            raise ConnectionError
+        return super()._poll_for_termination(context, job)
+
+
 amounts = {"cpu": {"string": "100m"}, "memory": {"string": "32Mi"}}
-for name, script in (("succeeds", "sleep 2"), ("fails", "exit 3")):
+for name, script, operator in (
+    ("succeeds", "sleep 2", ArmadaOperator),
+    ("fails", "exit 3", ArmadaOperator),
+    ("resumes", "sleep 2", Interrupted),
+):
     container = {
         "name": "main",
         "image": "busybox",
@@ -24,7 +37,7 @@ for name, script in (("succeeds", "sleep 2"), ("fails", "exit 3")):
         "resources": {"requests": amounts, "limits": amounts},
     }
     with DAG(name, schedule=None):
-        ArmadaOperator(
+        operator(
             task_id="task",
             name=name,
             channel_args=GrpcChannelArgs(os.environ["MOORAGE_URL"], auth=Bearer()),
