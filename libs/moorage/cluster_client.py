@@ -62,7 +62,11 @@ class ClusterClient:
             service=fields.text("service", service), seconds=fields.seconds("seconds", seconds)
         )
         stream = self._connection.stream(lambda stub: stub.Profile, request, endless=False)
-        found = {message.process.instance: Profile.of(message) async for message in stream}
+        found = {
+            message.process.instance: Profile.of(message)
+            async for message in stream
+            if message.process.instance
+        }
         return sorted(found.values(), key=lambda one: (not one.leading, one.instance))
 
     async def policy(self) -> Policy:

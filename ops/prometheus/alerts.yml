@@ -78,6 +78,13 @@ groups:
         annotations:
           summary: Snapshots are not being saved, so the log cannot be trimmed and restarts are slow. Read the leader's log.
 
+      - alert: MooragePaused
+        expr: max without (instance, pod) (moorage_paused) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Scheduling is paused, by an operator or a restore. `moorage status` says why, and `moorage resume` ends it.
+
       - alert: MooragePolicyRefused
         expr: max without (instance, pod) (moorage_policy_refused) == 1
         for: 5m

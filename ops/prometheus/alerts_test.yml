@@ -61,6 +61,7 @@ tests:
       - {series: moorage_nats_up, values: 1x30}
       - {series: moorage_leader_epoch, values: 1+1x30}
       - {series: moorage_standby_schedulers, values: 1x5 0x25}
+      - {series: moorage_paused, values: 1x30}
       - {series: moorage_policy_refused, values: 1x30}
       - {series: 'moorage_service_copies{component="ingester"}', values: 1 0x29}
       - {series: 'moorage_service_lag_seconds{component="ingester"}', values: 0+60x30}
@@ -81,6 +82,7 @@ tests:
           - {labels: '{alertname="MoorageSlowCommits"}', value: 1}
           - {labels: '{alertname="MoorageSlowRounds"}', value: 1}
           - {labels: '{alertname="MoorageSnapshotsBehind"}', value: 1}
+          - {labels: '{alertname="MooragePaused"}', value: 1}
           - {labels: '{alertname="MooragePolicyRefused"}', value: 1}
 
   - name: an ailing fleet, seen by two copies

@@ -52,9 +52,12 @@ async def _gather(
     heard, sampled_by = False, anyio.current_time() + seconds
     while True:
         patience = limits.SERVICE_PATIENCE_SECONDS if begun or not heard else 0.0
-        data = b""
-        with anyio.CancelScope(deadline=sampled_by + patience):
+        data = None
+        with anyio.CancelScope(deadline=min(sampled_by + patience, anyio.current_time() + 1)):
             data = await answers.get()
+        if data is None and anyio.current_time() < sampled_by + patience:
+            yield ProcessProfile()  # Or the caller would take the wait for an outage.
+            continue
         # NATS itself sends an empty message if nobody listens.
         if not data:
             break

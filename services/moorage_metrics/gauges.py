@@ -69,6 +69,7 @@ def state_gauges(state: State) -> Iterator[Metric]:
             for name, cordon in (("closed", CORDON_CLOSED), ("draining", CORDON_DRAINING))
         ),
     )
+    yield GaugeMetricFamily("moorage_paused", "1 while no job may start.", state.pause.paused)
     yield GaugeMetricFamily("moorage_claims", "Jobs for which room is being freed.", state.claims.job.size)
     yield GaugeMetricFamily(
         "moorage_policy_revision", "The policy in force. 0 is the shipped default.", state.policy.revision
