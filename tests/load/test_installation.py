@@ -127,7 +127,8 @@ def test_a_bad_host_is_quarantined_visibly_and_released(installation, client):
 def test_the_host_executor_measures_itself_and_its_jobs(client, hog):
     def measured():
         load = client.job(hog).load
-        return load and "cpu" in load.amounts and load.amounts["memory"] > 60 << 20
+        # Half of it, since the average is slow to rise if the first sample came before the memory was taken.
+        return load and "cpu" in load.amounts and load.amounts["memory"] > 30 << 20
 
     wait_until(measured)
     [host] = client.nodes(executor=client.job(hog).attempts[0].executor)

@@ -74,8 +74,11 @@ def test_one_trace_follows_a_job_through_every_service(after_one_job, collector)
         "run": "lease",
         "ingest": "submit",
     }
-    spans = {span.name: span for _, span in trace}
-    starts = [spans[name].start_time_unix_nano for name in ("submit", "admit", "round", "commit", "run")]
+    # The earliest of each, since a command that is answered slowly is sent again.
+    starts = [
+        min(span.start_time_unix_nano for _, span in trace if span.name == name)
+        for name in ("submit", "admit", "round", "commit", "run")
+    ]
     assert starts == sorted(starts)
 
 
