@@ -36,6 +36,10 @@ types:
 protos:
     python ops/generate_wire.py
 
+# Store a backup with every kind of event in tests/formats; after a release, give it a new, later NAME
+fixture *name:
+    python -m tests.formats "$@"
+
 # Refresh the lock files after editing pyproject.toml; --upgrade also moves the pins forward
 lock *args:
     python ops/lock.py "$@"

@@ -30,6 +30,7 @@ from moorage_platform.methods import ANYONE, rule_for
 from moorage_platform.rpc_client import KEEPALIVE, LargeFrames
 from moorage_platform.service import sole_error
 from moorage_platform.tls import is_loopback
+from moorage_platform.unpacked_size import check_unpacked_size
 from moorage_platform.vitals import vitals
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ async def _guarded(
                 held = gate.holding(proof, admitted)
         user = caller.get().name if rule.who == "user" else None
         call = Call(allowances, user, stream._cardinality is Cardinality.UNARY_UNARY)
-        stream._stream = _BoundedFrames(stream._stream, call)  # type: ignore[assignment]
+        stream._stream = _BoundedFrames(stream._stream, call, stream._recv_type)  # type: ignore[assignment]
         try:
             with held, call:
                 await method(stream)
@@ -133,7 +134,8 @@ class _BoundedFrames:
     grpclib reads each message as a header and then a body; an empty body is read too.
     """
 
-    def __init__(self, inner: Any, call: Call) -> None:
+    def __init__(self, inner: Any, call: Call, message_type: Any) -> None:
+        self._type = message_type
         self._inner, self._call, self.most_bytes = inner, call, limits.REQUEST_BYTES
         self._body: bytes | None = None
 
@@ -152,6 +154,8 @@ class _BoundedFrames:
         body = await self._inner.recv_data(length)
         self._body = _inflate(body, self.most_bytes) if compressed else body
         self._call.hold(len(self._body))
+        if self.most_bytes == limits.REQUEST_BYTES:
+            check_unpacked_size(self._body, self._type.DESCRIPTOR)
         return _FRAME_HEADER.pack(False, len(self._body))
 
 

@@ -11,9 +11,11 @@ from moorage_core.errors import LimitExceeded, Unavailable
 from moorage_core.policy.shipped import shipped
 from moorage_core.state import State
 from moorage_platform.allowance import Allowances, Call
+from moorage_platform.unpacked_size import check_unpacked_size
 from moorage_scheduler import capturing
 from moorage_wire import api_pb2 as api
 from moorage_wire import commands_pb2 as commands
+from moorage_wire import model_pb2 as model
 from tests.support.world import World
 
 
@@ -68,6 +70,16 @@ def test_one_users_large_requests_keep_out_neither_others_nor_small_ones(monkeyp
         with pytest.raises(Unavailable, match="calls open"), Call(port, "ada", True):
             pass
     assert not (port.calls or port.request_bytes or port.all_request_bytes or port.brief_calls)
+
+
+def test_a_request_that_would_swell_is_refused_and_a_large_honest_one_is_not():
+    spec = model.JobSpec(command=["b" * 60, "rzj"], env={f"b{n}": "r" * 8 for n in range(16)})
+    honest = api.SubmitRequest(specs=[spec] * limits.SPECS_PER_REQUEST).SerializeToString()
+    for data in (honest, honest[:-1], b"\xfa" * limits.MIB):
+        check_unpacked_size(data, api.SubmitRequest.DESCRIPTOR)
+    swelling = api.SubmitRequest(specs=[model.JobSpec()]).SerializeToString() * limits.MIB
+    with pytest.raises(LimitExceeded, match="once decoded"):
+        check_unpacked_size(swelling, api.SubmitRequest.DESCRIPTOR)
 
 
 @pytest.mark.anyio

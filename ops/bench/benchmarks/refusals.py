@@ -18,6 +18,7 @@ from ops.bench.figures import NEVER, Sample, Target, require
 from ops.bench.installations import with_host_executor
 from ops.bench.options import Options
 from ops.bench.workload import await_success
+from tests.system.inside import tracebacks
 
 # On top of what the idle api has.
 _HEADROOM_BYTES = 512 * limits.MIB
@@ -43,7 +44,7 @@ def measure(options: Options) -> Iterator[Sample]:
             list(threads.map(lambda _: send(*case), range(_AT_ONCE)))
             yield Sample(f"{_AT_ONCE} inflating requests at once", time.perf_counter() - started, "s")
         await_success(client, client.submit(JobSpec(["true"])))
-        survived = installation.pid("api") == served.pid and "Traceback" not in installation.log("api")
+        survived = installation.pid("api") == served.pid and not tracebacks(installation)
         yield Sample("crashes and tracebacks of the api", not survived, target=NEVER)
         yield Sample("growth of its peak memory", (_peak_bytes(served) - idle.rss) / limits.MIB, "MiB")
 

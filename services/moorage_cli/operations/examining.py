@@ -147,7 +147,7 @@ async def _services(bus: Bus, settings: Settings) -> AsyncIterator[Finding]:
     found = ", ".join(f"{copies[name]} {name}" for name in SERVICES)
     if missing := [name for name in SERVICES if not copies[name]]:
         result: Literal["warning", "failed"] = "warning" if missing == ["metrics"] else "failed"
-        yield Finding("services", result, f"{found}. Start {' and '.join(missing)}, or read the log.")
+        yield Finding("services", result, f"{found}. Start those that are missing, or read their logs.")
     else:
         yield Finding("services", "ok", found)
 
