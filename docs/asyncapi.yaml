@@ -268,6 +268,7 @@ components:
           items: {$ref: '#/components/schemas/log.NumberedNode'}
           description: Nodes that are new or differ from before.
         hello_us: {type: integer, description: Hello.sent_us of the latest registration.}
+        loss_seconds: {type: integer, description: As in Hello.}
     log.NumberedNode:
       type: object
       properties:

@@ -36,6 +36,7 @@ class Executor:
     instance: str = ""
     simulated: bool = False
     hello_us: int = 0
+    loss_seconds: int = 0
     cordon: model.Cordon = model.CORDON_NONE
     # Every node that it ever offered, by name.
     nodes: dict[str, int] = field(default_factory=dict)
@@ -48,6 +49,7 @@ class Executor:
             instance=self.instance,
             simulated=self.simulated,
             hello_us=self.hello_us,
+            loss_seconds=self.loss_seconds,
         )
 
 
@@ -127,6 +129,7 @@ class Nodes(Table):
         differs = bool(change.nodes) or change.state != executor.state
         executor.state, executor.session, executor.hello_us = change.state, change.session, change.hello_us
         executor.instance, executor.simulated = change.instance, change.simulated
+        executor.loss_seconds = change.loss_seconds
 
         self.extend(max(0, max((entry.number + 1 for entry in change.nodes), default=0) - self.size))
         self.described += [model.Node() for _ in range(self.size - len(self.described))]

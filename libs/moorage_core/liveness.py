@@ -62,7 +62,11 @@ class Liveness:
             if one.state == log.EXECUTOR_LOST and one.number in holding
         ]
         if not self.expiry_paused(state):
-            due += (one for one in _alive(state) if self._silence(one.name) >= self._loss_seconds)
+            due += (
+                one
+                for one in _alive(state)
+                if self._silence(one.name) >= (one.loss_seconds or self._loss_seconds)
+            )
         return [commands.LoseExecutor(executor=one.name, session=one.session) for one in due]
 
     def _silence(self, name: str) -> float:

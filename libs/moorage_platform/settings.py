@@ -60,6 +60,7 @@ class Settings(msgspec.Struct, frozen=True, rename=lambda name: f"MOORAGE_{name.
     armada_node_label: str = "kubernetes.io/hostname"
     armada_priority_class: str = ""
     armada_namespace: str = "default"
+    armada_loss_seconds: Annotated[int, msgspec.Meta(ge=1, le=limits.DURATION_SECONDS)] = 3600
     executor_loss_seconds: Seconds = limits.EXECUTOR_LOSS_SECONDS
     snapshot_seconds: Seconds = 300.0
     log_retention_seconds: Seconds = 7 * 86_400.0

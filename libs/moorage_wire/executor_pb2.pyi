@@ -35,7 +35,7 @@ class NodeChanges(_message.Message):
     def __init__(self, offered: _Optional[_Iterable[_Union[_model_pb2.Node, _Mapping]]] = ..., removed: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ("executor", "instance", "incarnation", "nodes", "held", "simulated", "sent_us")
+    __slots__ = ("executor", "instance", "incarnation", "nodes", "held", "simulated", "sent_us", "loss_seconds")
     EXECUTOR_FIELD_NUMBER: _ClassVar[int]
     INSTANCE_FIELD_NUMBER: _ClassVar[int]
     INCARNATION_FIELD_NUMBER: _ClassVar[int]
@@ -43,6 +43,7 @@ class Hello(_message.Message):
     HELD_FIELD_NUMBER: _ClassVar[int]
     SIMULATED_FIELD_NUMBER: _ClassVar[int]
     SENT_US_FIELD_NUMBER: _ClassVar[int]
+    LOSS_SECONDS_FIELD_NUMBER: _ClassVar[int]
     executor: str
     instance: str
     incarnation: str
@@ -50,7 +51,8 @@ class Hello(_message.Message):
     held: Held
     simulated: bool
     sent_us: int
-    def __init__(self, executor: _Optional[str] = ..., instance: _Optional[str] = ..., incarnation: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[_model_pb2.Node, _Mapping]]] = ..., held: _Optional[_Union[Held, _Mapping]] = ..., simulated: _Optional[bool] = ..., sent_us: _Optional[int] = ...) -> None: ...
+    loss_seconds: int
+    def __init__(self, executor: _Optional[str] = ..., instance: _Optional[str] = ..., incarnation: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[_model_pb2.Node, _Mapping]]] = ..., held: _Optional[_Union[Held, _Mapping]] = ..., simulated: _Optional[bool] = ..., sent_us: _Optional[int] = ..., loss_seconds: _Optional[int] = ...) -> None: ...
 
 class Held(_message.Message):
     __slots__ = ("job", "attempt", "ended")

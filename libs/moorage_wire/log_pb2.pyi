@@ -144,7 +144,7 @@ class LeaderElected(_message.Message):
     def __init__(self, leader: _Optional[str] = ...) -> None: ...
 
 class ExecutorChanged(_message.Message):
-    __slots__ = ("executor", "state", "session", "instance", "simulated", "nodes", "hello_us")
+    __slots__ = ("executor", "state", "session", "instance", "simulated", "nodes", "hello_us", "loss_seconds")
     EXECUTOR_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
@@ -152,6 +152,7 @@ class ExecutorChanged(_message.Message):
     SIMULATED_FIELD_NUMBER: _ClassVar[int]
     NODES_FIELD_NUMBER: _ClassVar[int]
     HELLO_US_FIELD_NUMBER: _ClassVar[int]
+    LOSS_SECONDS_FIELD_NUMBER: _ClassVar[int]
     executor: str
     state: ExecutorState
     session: int
@@ -159,7 +160,8 @@ class ExecutorChanged(_message.Message):
     simulated: bool
     nodes: _containers.RepeatedCompositeFieldContainer[NumberedNode]
     hello_us: int
-    def __init__(self, executor: _Optional[str] = ..., state: _Optional[_Union[ExecutorState, str]] = ..., session: _Optional[int] = ..., instance: _Optional[str] = ..., simulated: _Optional[bool] = ..., nodes: _Optional[_Iterable[_Union[NumberedNode, _Mapping]]] = ..., hello_us: _Optional[int] = ...) -> None: ...
+    loss_seconds: int
+    def __init__(self, executor: _Optional[str] = ..., state: _Optional[_Union[ExecutorState, str]] = ..., session: _Optional[int] = ..., instance: _Optional[str] = ..., simulated: _Optional[bool] = ..., nodes: _Optional[_Iterable[_Union[NumberedNode, _Mapping]]] = ..., hello_us: _Optional[int] = ..., loss_seconds: _Optional[int] = ...) -> None: ...
 
 class NumberedNode(_message.Message):
     __slots__ = ("number", "node", "removed")

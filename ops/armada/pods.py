@@ -20,7 +20,7 @@ _BEGINNING = ["Submitted", "Queued", "Leased", "Pending", "Running"]
 
 def check(peer: Peer) -> Iterator[Result]:
     prepare_cluster()
-    with staged(peer, "--no-executor", env={"MOORAGE_EXECUTOR_LOSS_SECONDS": _LOSS_SECONDS}) as stage:
+    with staged(peer, "--no-executor", env={"MOORAGE_ARMADA_LOSS_SECONDS": _LOSS_SECONDS}) as stage:
         pods = _Pods(stage)
         for name, step in (
             ("a pod succeeds", pods.succeed),

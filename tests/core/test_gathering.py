@@ -1,10 +1,11 @@
-"""Gangs whose members are submitted one by one, and jobs that are rejected or handed back."""
+"""Gangs whose members are submitted one by one, and jobs that are rejected, handed back or lost."""
 
 import random
 
 import pytest
 
 from moorage_core.admission import prepare
+from moorage_wire import executor_pb2 as protocol
 from moorage_wire import model_pb2 as model
 from tests.support.world import World, a_job, a_node
 
@@ -103,3 +104,15 @@ def test_a_running_job_takes_a_new_priority_into_its_next_attempt():
     assert world.change(job, priority=-5).counts.changed == 1
     world.finish(job, exit_code=1)
     assert (world.placed(), world.usage(resource="cpu")) == ([other], 1)
+
+
+def test_an_executor_may_ask_for_more_patience_than_the_default():
+    world = World()
+    hello = protocol.Hello(executor="slow", instance="one", nodes=[a_node("n")], loss_seconds=200)
+    world.send("executor:slow", register=hello)
+    job = world.submit(retry=model.Retry(lost=0))
+    world.restart()
+    world.pass_time(150, silent=["slow"])
+    assert world.state_of(job) == "leased"
+    world.pass_time(60, silent=["slow"])
+    assert world.state_of(job) == "failed"

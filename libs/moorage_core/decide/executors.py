@@ -61,6 +61,7 @@ def register(draft: Draft, hello: protocol.Hello, is_connected: Callable[[str], 
         instance=hello.instance,
         simulated=hello.simulated,
         hello_us=hello.sent_us,
+        loss_seconds=hello.loss_seconds,
     )
     offered = {node.name for node in hello.nodes}
     _add_node_changes(change, state, executor, hello.nodes, (n for n in executor.nodes if n not in offered))

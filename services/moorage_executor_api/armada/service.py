@@ -151,6 +151,7 @@ class ArmadaExecutors(ExecutorApiBase):
         """It is new or was lost, so all that it holds is stale. One such run shows that as well as all."""
         first = next(node_changes(self._replica.state, Executor(-1, name), nodes), protocol.NodeChanges())
         hello = protocol.Hello(executor=name, instance=_INSTANCE, nodes=first.offered, sent_us=now_us())
+        hello.loss_seconds = self._settings.armada_loss_seconds
         if held.own or held.outdated:
             hello.held.MergeFrom(protocol.Held(job=[0], attempt=[0], ended=[False]))
         await self._send(commands.Command(id=uuid.uuid4().bytes, actor=actor(name), register=hello))
