@@ -6,6 +6,7 @@ from pathlib import Path
 
 from moorage_core.lifecycle import NO_EXIT_CODE
 from moorage_core.quantities import MEMORY, format_amount
+from moorage_executor.files.declared import declared_in
 from moorage_executor.files.reading import FileReader
 from moorage_executor.files.staging import Staging
 from moorage_executor.host.keeper_link import KeeperLink
@@ -143,6 +144,9 @@ class HostRunner:
             keep_longer(self.sandboxes.shard(key))
         if attempt.traceparent:  # The lease may have come before this process started.
             self._ledger.trace(key, attempt.traceparent)
+        has_succeeded = cause == model_pb2.CAUSE_EXITED and not exit_code
+        if has_succeeded and (chunks := declared_in(self.sandboxes.sandbox(key))):
+            self._ledger.declare(key, chunks)
         detail = attempt.detail
         if attempt.ending == "out_of_memory" and attempt.cgroup:
             limit = format_amount(MEMORY, attempt.cgroup.memory_bytes)
