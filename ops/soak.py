@@ -16,15 +16,17 @@ import psutil
 from moorage import Client, JobSpec
 from moorage_cli.local.private_postgres import PrivatePostgres
 from moorage_ingester.pruning import TABLES
+from moorage_platform.bus import EVENTS, SNAPSHOTS, SPECS, Bus
 from moorage_platform.database import open_connection
 from ops.bench.roles import JOBS, roles
 from tests.support.installation import Installation
+from tests.system.inside import ask_nats, environment_of
 
 _MIB = 1 << 20
 _SAMPLE_SECONDS = 10
 _JOBS_PER_SUBMIT = 10
 # Growth below either of these is noise.
-_SHARE, _LEAST = 0.10, {"MiB": 2.0, "rows": 100.0}
+_SHARE, _LEAST = {"MiB": 0.02, "rows": 0.1}, {"MiB": 1.5, "rows": 50.0}
 _RETAINED = ("LOG_RETENTION", "FINISHED_JOB", "HISTORY", "SANDBOX")
 
 
@@ -75,13 +77,19 @@ def _measure(installation: Installation) -> dict[tuple[str, str], float]:
     for process, role in roles(installation).items():
         with suppress(psutil.Error):
             if role != JOBS:
-                found[f"memory of {role}", "MiB"] += process.memory_full_info().pss / _MIB
+                memory = process.memory_info()
+                found[f"memory of {role}", "MiB"] += (memory.rss - memory.shared) / _MIB
     home = installation.home
     folders = {path.name: path for path in home.glob("nats/jetstream/*/streams/MOORAGE_*")}
     folders |= {"PostgreSQL's tables": home / "postgres/data/base", "the executor": home / "executor"}
     for name, folder in folders.items():
         found[f"disk of {name}", "MiB"] = _disk_use(folder) / _MIB
+    found |= ask_nats(environment_of(installation, "api"), _count_messages)
     return found | asyncio.run(_count_rows(home))
+
+
+async def _count_messages(bus: Bus) -> dict[tuple[str, str], float]:
+    return {(name, "rows"): (await bus.stream_state(name)).messages for name in (EVENTS, SPECS, SNAPSHOTS)}
 
 
 def _disk_use(folder: Path) -> int:
@@ -106,7 +114,7 @@ def _report(name: str, unit: str, values: list[float]) -> bool:
     """Whether it still grows."""
     size = len(values) / 4
     means = [statistics.fmean(values[int(n * size) : int((n + 1) * size)] or [0]) for n in range(4)]
-    grows = means[3] - means[2] > max(_SHARE * means[2], _LEAST[unit])
+    grows = means[3] - means[2] > max(_SHARE[unit] * means[2], _LEAST[unit])
     figures = "".join(f"{mean:10,.1f}" for mean in means)
     click.echo(f"  {name:30}{figures} {unit:5} {'GROWS' if grows else 'level'}")
     return grows

@@ -1,5 +1,6 @@
 """The SPECS stream: blocks of job specs, which never pass through the scheduler."""
 
+import time
 from collections import OrderedDict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -16,8 +17,8 @@ from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
 _CACHE_BYTES = 128 * limits.MIB
-# Twice what is ever fetched ahead.
-_CACHED_BLOCKS = 4_096
+# Most blocks are read once. One that has been unused for this long goes, however much room there is.
+_UNUSED_SECONDS = 60.0
 _READERS = 8
 # What a decoded block costs beyond its encoded size, at the least.
 _BLOCK_OVERHEAD_BYTES = 2 * limits.KIB
@@ -26,7 +27,7 @@ _BLOCK_OVERHEAD_BYTES = 2 * limits.KIB
 class SpecStore:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
-        self._cache: OrderedDict[int, tuple[log.SpecBlock, int]] = OrderedDict()
+        self._cache: OrderedDict[int, tuple[log.SpecBlock, int, float]] = OrderedDict()
         self._cached_bytes = self._fetched_bytes = 0
 
     async def write(self, specs: Iterable[model.JobSpec], traceparent: str = "") -> int:
@@ -44,8 +45,9 @@ class SpecStore:
 
     async def read(self, number: int) -> log.SpecBlock:
         if number in self._cache:
-            self._cache.move_to_end(number)
-            return self._cache[number][0]
+            block, size, _ = self._cache.pop(number)
+            self._cache[number] = block, size, time.monotonic()
+            return block
         try:
             message = await patiently(lambda: self._bus.jetstream.get_msg(SPECS, number, direct=True))
         except NotFoundError:
@@ -79,8 +81,10 @@ class SpecStore:
                 await self.read(number)
 
     def _remember(self, number: int, block: log.SpecBlock, size: int) -> None:
-        self._cache[number] = block, size
+        self._cache[number] = block, size, (now := time.monotonic())
         self._cached_bytes += size
         self._fetched_bytes += size
-        while self._cached_bytes > _CACHE_BYTES or len(self._cache) > _CACHED_BLOCKS:
+        while (
+            self._cached_bytes > _CACHE_BYTES or next(iter(self._cache.values()))[2] < now - _UNUSED_SECONDS
+        ):
             self._cached_bytes -= self._cache.popitem(last=False)[1][1]

@@ -59,6 +59,7 @@ def _in_child(state: State) -> Captured:
 def _write_and_exit(state: State, output: IO[bytes]) -> NoReturn:
     try:
         gc.disable()
+        os.nice(10)
         _prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
         # Its copy of a socket would keep a dead leader's connection open.
         os.closerange(3, output.fileno())

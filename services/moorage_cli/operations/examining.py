@@ -35,6 +35,8 @@ _LAG_SECONDS = 60
 _SKEW_SECONDS = 5
 _LITTLE_DISK_BYTES = 2048 * limits.MIB
 _FREQUENT_EXITS = 3
+# Less might fit into the last page of a file on a full disk.
+_PROBE_BYTES = 64 * limits.KIB
 # Three times as many as the scheduler lets pass between two.
 _COMMITS_WITHOUT_SNAPSHOT = 30_000
 
@@ -58,7 +60,7 @@ def examine_home(home: Home) -> Iterator[Finding]:
         worry = ailing and f"Down, or restarted often: {', '.join(ailing)}. See {logs_folder(home)}."
         yield _judged("processes", f"{sum(one.is_alive() for one in entries)} running", worry)
     with suppress(OSError):
-        free = shutil.disk_usage(home.path).free
+        free = min(shutil.disk_usage(home.path / name).free for name in ("nats", "postgres"))
         shortage = free < _LITTLE_DISK_BYTES and "NATS stops when the disk is full. Free some space."
         yield _judged("disk", f"{_size(free)} free under {home.path}", shortage)
 
@@ -108,7 +110,7 @@ async def _streams(bus: Bus, settings: Settings) -> AsyncIterator[Finding]:
         worry += f"The account may store only {_size(account.limits.max_storage)}. Raise that."
     yield _judged("streams", found, worry)
     try:
-        await bus.leader_lease.put("probe.doctor", b"")
+        await bus.leader_lease.put("probe.doctor", bytes(_PROBE_BYTES))
     except nats.errors.Error as error:
         yield Finding("writes", "failed", f"NATS stores nothing ({error}). Free disk space, and restart it.")
 
