@@ -65,6 +65,17 @@ def test_a_member_that_does_not_belong_changes_nothing():
     assert join(world, member, member) == [3, 4]
 
 
+@pytest.mark.parametrize(("seconds", "longest"), [((1, 9, 5), 9), ((9, 1, 1), 9), ((5, 0, 9), 0)])
+def test_no_member_is_stopped_before_its_own_time_limit(seconds, longest):
+    world = World()
+    world.add_nodes(1, cpu=4)
+    for limit in seconds:
+        join(world, a_job(gang_id="g", members=3, limit=limit))
+    jobs, lines = world.state.jobs, world.state.lines
+    assert world.placed() == [1, 2, 3]
+    assert lines.time_limit_us[jobs.line[:3]].tolist() == [longest * 10**6] * 3
+
+
 def test_only_what_could_never_fit_is_rejected():
     world = World()
     early = world.submit(cpu=99, must_fit=True)

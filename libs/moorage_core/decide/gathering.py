@@ -1,5 +1,6 @@
 """Admits the members of gangs that have an id. The first to come keeps a place for each of the rest."""
 
+import math
 from collections import defaultdict
 from itertools import groupby
 
@@ -54,7 +55,7 @@ class Arrival:
         )
         draft.emit(log.Event(joined=joined))
         rows = draft.state.jobs.rows_of(self._first_job + np.arange(self._size))
-        if len(self._roles()) > 1:
+        if len(self._roles()) > 1 or self._time_limit_us() != self._terms[0].time_limit_us:
             amend(draft, self._mixed_terms(rows))
         if present == self._size:
             gate(draft, rows, log.GATE_MEMBERS, closed=False)
@@ -95,6 +96,10 @@ class Arrival:
         """Each run of members with one shape, and its length."""
         return [(shape, len(list(run))) for shape, run in groupby(terms.shape for terms in self._terms)]
 
+    def _time_limit_us(self) -> int:
+        """A gang has one, so it is the longest: no member is stopped before its own. 0 is none."""
+        return max((terms.time_limit_us for terms in self._terms), key=lambda limit: limit or math.inf)
+
     def _keep_places(self, draft: Draft) -> None:
         """The request's block holds a vacant spec after its own."""
         ones, zeros = np.ones(self._size, I8), np.zeros(self._size, I8)
@@ -108,12 +113,12 @@ class Arrival:
 
     def _mixed_terms(self, rows: Column) -> list[tuple[Column, log.Terms]]:
         """The first member's, each with its own shape. Vacant places go with the last member."""
-        roles, changes = self._roles(), []
+        roles, limit_us, changes = self._roles(), self._time_limit_us(), []
         parts = np.split(rows, np.cumsum([length for _, length in roles])[:-1])
         for (shape, _), own in zip(roles, parts, strict=True):
             terms = log.Terms.FromString(self._terms[0].SerializeToString())
             terms.shape.CopyFrom(shape)
-            terms.job_set, terms.composition = "", 1
+            terms.job_set, terms.composition, terms.time_limit_us = "", int(len(roles) > 1), limit_us
             changes.append((own, terms))
         return changes
 
