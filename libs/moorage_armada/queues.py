@@ -8,7 +8,8 @@ from moorage_core.errors import InvalidInput, quoted
 from moorage_wire import model_pb2 as model
 
 _Permissions = armada.Queue.Permissions
-# Whoever watches a queue in Armada sees its jobs' specs.
+# Whoever watches a queue in Armada sees its jobs' specs. Moorage's lesser `watch` has no name there, and
+# is not shown: a queue that is read and written back would grant more than it did.
 _VERBS = {
     "submit": model.VERB_SUBMIT,
     "cancel": model.VERB_CANCEL,
@@ -16,7 +17,7 @@ _VERBS = {
     "reprioritize": model.VERB_REPRIORITIZE,
     "watch": model.VERB_READ,
 }
-_VERB_NAMES = {model.VERB_WATCH: "watch"} | {verb: name for name, verb in _VERBS.items()}
+_VERB_NAMES = {verb: name for name, verb in _VERBS.items()}
 _LARGEST_FACTOR = 1e6
 
 
@@ -60,12 +61,15 @@ def to_armada(queue: model.Queue) -> armada.Queue:
     shown.labels.update(queue.profile.labels)
     shown.retry_policies.extend(queue.profile.retry_policies)
     for permission in queue.access.permissions:
+        verbs = dict.fromkeys(_VERB_NAMES[verb] for verb in permission.verbs if verb in _VERB_NAMES)
+        if permission.verbs and not verbs:
+            continue
         shown.permissions.add(
             subjects=[
                 _Permissions.Subject(kind="User" if one.user else "Group", name=one.user or one.group)
                 for one in permission.subjects
             ],
-            verbs=dict.fromkeys(_VERB_NAMES[verb] for verb in permission.verbs),
+            verbs=verbs,
         )
     return shown
 

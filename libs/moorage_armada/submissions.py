@@ -1,7 +1,7 @@
 """Armada's submit requests as job specs, and stored specs as Armada's jobs."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from armada_client.armada import submit_pb2 as armada
 from armada_client.k8s.io.api.core.v1 import generated_pb2 as core
@@ -13,6 +13,7 @@ from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded, quoted
 from moorage_core.process_checks import RESERVED_VARIABLES
 from moorage_core.quantities import GPU
+from moorage_core.sweeps import substitute
 from moorage_wire import model_pb2 as model
 
 _PREFIX = "armadaproject.io/"
@@ -23,6 +24,7 @@ _NATIVE_CONTAINER = "job"
 _POD_BYTES = 65_535
 _CLIENT_ID_BYTES = 100
 _RETURNED_RETRIES = 3
+_EXPANSION_FACTOR = 16
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
 _JOB_ID = re.compile(r"\{\{JobId\}\}|\{JobId\}")
 # In Armada a job whose node is lost fails, one that is preempted ends, and one that cannot fit is rejected.
@@ -72,6 +74,14 @@ def describe_job(job: armada.Job, spec: model.JobSpec, priority: int) -> None:
     if item.ingress or item.services:
         job.ingress.extend(item.ingress)
         job.services.extend(item.services)
+
+
+def task_of(spec: model.JobSpec, parameters: Mapping[str, str]) -> model.JobSpec:
+    """As much of a sweep's spec as `describe_job` shows, for one of its tasks."""
+    if not parameters or spec.HasField("pod"):
+        return spec
+    command = [substitute(word, parameters) for word in spec.command]
+    return model.JobSpec(command=command, image=spec.image, scheduling=spec.scheduling)
 
 
 def with_job_id(text: str, job_id: str) -> str:
@@ -125,26 +135,43 @@ def _only_pod(item: armada.JobSubmitRequestItem) -> core.PodSpec:
 
 def _add_process(spec: model.JobSpec, container: core.Container) -> None:
     """What a host can run in the pod's stead, if that is all there is to it."""
-    command, variables, is_plain = container.command[:] + container.args[:], dict[str, str](), True
+    command, variables, is_plain = container.command[:] + container.args[:], _Variables(container), True
     for variable in container.env[:]:
         if variable.HasField("valueFrom") or variable.name in RESERVED_VARIABLES:
             is_plain = False
         else:
-            variables[variable.name] = _expanded(variable.value, variables)
-    spec.command.extend(
-        [_expanded(word, variables) for word in command] if "$" in "".join(command) else command
-    )
-    if not (is_plain and command):
+            variables.known[variable.name] = variables.expanded(variable.value)
+    spec.command.extend(map(variables.expanded, command) if "$" in "".join(command) else command)
+    if not (is_plain and command and variables.are_expanded):
         spec.scheduling.needs_pods = True
-    elif variables and not spec.scheduling.needs_pods:
-        spec.env.update(variables)
+    elif variables.known and not spec.scheduling.needs_pods:
+        spec.env.update(variables.known)
 
 
-def _expanded(text: str, variables: dict[str, str]) -> str:
-    """As a kubelet fills in $(NAME)."""
-    if "$" not in text:
-        return text
-    return _REFERENCE.sub(lambda match: "$" if match[1] is None else variables.get(match[1], match[0]), text)
+class _Variables:
+    """Fills in $(NAME) as a kubelet does. References can multiply, so past a bound it leaves them to one."""
+
+    __slots__ = ("_added", "_most", "are_expanded", "known")
+
+    def __init__(self, container: core.Container) -> None:
+        self.known: dict[str, str] = {}
+        self.are_expanded, self._added = True, 0
+        self._most = min(_EXPANSION_FACTOR * container.ByteSize(), _POD_BYTES)
+
+    def expanded(self, text: str) -> str:
+        if "$" not in text:
+            return text
+        # Searching on from each "$(" that is never closed would take quadratic time.
+        end = text.rfind(")") + 1
+        return _REFERENCE.sub(self._value, text[:end]) + text[end:].replace("$$", "$")
+
+    def _value(self, reference: re.Match[str]) -> str:
+        if reference[1] is None:
+            return "$"
+        value = self.known.get(reference[1], reference[0])
+        self._added += len(value)
+        self.are_expanded = self._added <= self._most
+        return value if self.are_expanded else reference[0]
 
 
 def _follow_annotations(spec: model.JobSpec) -> None:

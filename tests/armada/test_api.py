@@ -87,6 +87,7 @@ def test_a_queue_reads_back_as_sent_works_at_once_and_keeps_moorage_s_settings(i
     assert [len(one.verbs) for one in client.get_queue("fresh").permissions] == [5, 2]
     installation.cli("queue", "update", "fresh", "--cap", "cpu=4")
     client.update_queue(sent)
+    installation.cli("queue", "grant", "fresh", "watch", "--group", "guests")
     assert client.get_queue("fresh") == sent and sent in client.get_queues()
     assert "cpu" in json.dumps(
         next(one for one in installation.json("queue", "list") if one["name"] == "fresh")["cap"]
@@ -135,6 +136,35 @@ def test_a_stream_resumes_after_any_event_and_nothing_follows_a_last_one(install
     assert len(whole) == sum(map(len, jobs.events.values())) == len({event.id for event in whole})
     for count, event in enumerate(whole, 1):
         assert history(channel, jobs, event.id) == whole[count:]
+
+
+def test_a_resumed_stream_knows_who_had_come_and_who_asked_for_a_stop(channel, jobs, puppet):
+    member = a_job(annotations=in_gang(jobs.name, 3))
+    early, running = jobs.submit(member, a_job(pod=puppet.pod))
+    attempt = puppet.lease()[0]
+    jobs.client.reprioritize_jobs(5, [early], jobs.name, jobs.queue)
+    jobs.submit(member)
+    request = submit_pb2.JobCancelRequest(queue=jobs.queue, job_set_id=jobs.name, job_id=running, reason="no")
+    submit_pb2_grpc.SubmitStub(channel).CancelJobs(request)
+    puppet.stop()
+    jobs.submit(a_job(annotations=in_gang(f"{jobs.name}-later", 2)))
+    puppet.report(attempt, model.CAUSE_STOPPED)
+    assert jobs.until(running).reason == "no"
+    whole = history(channel, jobs)
+    for count, event in enumerate(whole, 1):
+        assert history(channel, jobs, event.id) == whole[count:]
+
+
+def test_a_sweep_s_tasks_show_their_own_commands(installation, channel, jobs):
+    with Client(home=installation.home) as native:
+        place = {"queue": jobs.queue, "job_set": jobs.name, "hold": True}
+        native.submit_many(
+            [JobSpec(["echo", "{x}"], grid={"x": values}, **place) for values in (["a"], ["b", "c"])]
+        )
+    shown = [one.message.submitted.job for one in history(channel, jobs)[::2]]
+    request = job_pb2.JobDetailsRequest(job_ids=[shown[2].id], expand_job_spec=True)
+    shown.append(job_pb2_grpc.JobsStub(channel).GetJobDetails(request).job_details[shown[2].id].job_spec)
+    assert [job.pod_spec.containers[0].command[1] for job in shown] == ["a", "b", "c", "c"]
 
 
 def test_jobs_are_the_same_through_either_api(installation, channel, jobs):

@@ -119,6 +119,18 @@ def test_a_bad_job_is_refused_with_its_place_and_cause(item, words):
         specs_of(a_job(), item)
 
 
+def test_references_are_filled_in_for_a_host_unless_they_multiply():
+    def spec_with(*variables):
+        env = [{"name": f"V{number}", "value": value} for number, value in enumerate(variables)]
+        container = a_container("$(V1) $$(V0) $(no $(V0)) $( $$", env=env)
+        return specs_of(a_job(pod={"containers": [container]}))[0]
+
+    plain = spec_with("a", "$(V0)$(V0)")
+    assert (plain.command, plain.scheduling.needs_pods) == (["aa $(V0) $(no $(V0)) $( $"], False)
+    multiplied = spec_with("a", *(f"$(V{number})" * 10 for number in range(7)))
+    assert multiplied.scheduling.needs_pods and multiplied.ByteSize() < 10_000
+
+
 def test_priorities_keep_their_order_and_ids_their_numbers():
     chance, ids = random.Random(1), Ids("a1b2c3d4e5f6")
     asked = sorted(chance.uniform(-5, 10 ** chance.randint(1, 12)) for _ in range(500))

@@ -9,14 +9,16 @@ import anyio.lowlevel
 import numpy as np
 from armada_client.armada import event_pb2 as events
 
-from moorage_api.armada.narration import Narrator, Place, Subject, jobs_of
+from moorage_api.armada.narration import Narrator, Place, jobs_of
 from moorage_api.armada.parts import Parts
 from moorage_api.armada.queries import stored_jobs
 from moorage_api.records import watched_ranges
 from moorage_api.scheduler import range_list
+from moorage_armada.submissions import task_of
 from moorage_core import columns
 from moorage_core.columns import I8, U4, Column, in_ranges, unpack
-from moorage_core.errors import InvalidInput, NotFound, quoted
+from moorage_core.errors import InvalidInput, NotFound, Unavailable, quoted
+from moorage_core.sweeps import parameters_of
 from moorage_platform.auth import caller
 from moorage_platform.log import read_commits
 from moorage_wire import log_pb2 as log
@@ -45,28 +47,27 @@ async def read_events(parts: Parts, request: events.JobSetRequest) -> AsyncGener
         raise NotFound(f"Job set {quoted(request.id)} of queue {quoted(request.queue)} has no job of yours.")
     if after.position > known_at:
         raise InvalidInput("from_message_id: it lies past the log's end. Leave it out to start afresh.")
-    # Only a reading from the start tells which jobs were run again after their last event.
-    start = max(found.first_position or known_at + 1, 0 if has_reopened else after.position)
-    start = max(start, await parts.bus.log_start())
-    narrator = Narrator(parts.ids, selection, pool, parts.events.nodes, after)
-    reader = _Reader(parts, narrator, selection, range_list(found.jobs), known_at)
     yield []
-    if start > known_at and not request.watch:
-        return
-    async with aclosing(read_commits(parts.bus, start - 1)) as batches:
-        async for batch in batches:
-            ready: list[bytes] = []
-            for position, commit in batch:
-                if position > known_at and not request.watch:
-                    break
-                async for messages in reader.read(position, commit):
-                    if len(ready := ready + messages) >= _EVENTS_PER_WRITE:
-                        yield ready
-                        ready = []
-                        await anyio.lowlevel.checkpoint()
-            yield ready
-            if batch[-1][0] >= known_at and not request.watch:
-                return
+    first = max(found.first_position or known_at + 1, await parts.bus.log_start())
+    # Only a reading from the start tells which jobs were run again after their last event.
+    start = first if has_reopened else max(first, after.position)
+    while request.watch or start <= known_at:
+        narrator = Narrator(parts.ids, selection, pool, parts.events.nodes, after)
+        reader = _Reader(parts, narrator, selection, range_list(found.jobs), known_at, start > first)
+        try:
+            async with aclosing(reader.follow(start, request.watch)) as writes:
+                async for messages in writes:
+                    yield messages
+            return
+        except _SkippedTooMuch as stop:
+            start, after = first, max(after, stop.place._replace(line=-1))
+
+
+class _SkippedTooMuch(Exception):
+    """What is to be told at `place` depends on a part of the log that a resumed reading left out."""
+
+    def __init__(self, place: Place) -> None:
+        self.place = place
 
 
 class _Reader:
@@ -79,13 +80,34 @@ class _Reader:
         selection: model.Selection,
         ranges: list[tuple[int, int]],
         known_at: int,
+        has_skipped: bool,
     ) -> None:
         """`ranges` are the set's jobs as of the position `known_at`."""
         self._parts, self._selection, self._known_at = parts, selection, known_at
         self._ranges: Column = np.array(ranges, I8).reshape(-1, 2)
-        self._narrator = narrator
+        self._narrator, self._has_skipped = narrator, has_skipped
 
-    async def read(self, position: int, commit: log.Commit) -> AsyncGenerator[list[bytes]]:
+    async def follow(self, start: int, is_endless: bool) -> AsyncGenerator[list[bytes]]:
+        async with aclosing(read_commits(self._parts.bus, start - 1)) as batches:
+            async for batch in batches:
+                ready: list[bytes] = []
+                try:
+                    for position, commit in batch:
+                        if position > self._known_at and not is_endless:
+                            break
+                        async for messages in self._read(position, commit):
+                            if len(ready := ready + messages) >= _EVENTS_PER_WRITE:
+                                yield ready
+                                ready = []
+                                await anyio.lowlevel.checkpoint()
+                except _SkippedTooMuch:
+                    yield ready
+                    raise
+                yield ready
+                if batch[-1][0] >= self._known_at and not is_endless:
+                    return
+
+    async def _read(self, position: int, commit: log.Commit) -> AsyncGenerator[list[bytes]]:
         for index, event in enumerate(commit.events[:]):
             if position > self._known_at and event.HasField("submitted"):
                 self._admit(event)
@@ -100,7 +122,9 @@ class _Reader:
             else:
                 if event.HasField("leased"):
                     await self._parts.events.learn_nodes(commit)
-                await self._recall(self._narrator.strangers(own))
+                await self._recall(place, self._narrator.strangers(own))
+                if self._has_skipped and self._narrator.lacks_past(event, rows, own):
+                    raise _SkippedTooMuch(place)
                 told = self._narrator.changes(place, commit, event, rows, own)
             while messages := list(islice(told, _EVENTS_PER_WRITE)):
                 yield messages
@@ -112,14 +136,20 @@ class _Reader:
     async def _specs(self, event: log.Event, rows: Column, jobs: Column) -> Iterable[model.JobSpec]:
         if event.HasField("joined"):
             block, entries = event.joined.spec_block, unpack(event.joined.entry, U4)
+            indexes = np.zeros_like(rows)
         else:
             specs = columns.Submitted.of(event.submitted)
             block, entries = event.submitted.spec_block, specs.entry.repeat(specs.size)
+            indexes = rows - (specs.size.cumsum(dtype=I8) - specs.size).repeat(specs.size)[rows]
         found: Iterable[model.JobSpec] | None = None
         with suppress(NotFound):
-            found = map((await self._parts.specs.read(block)).specs.__getitem__, entries[rows].tolist())
+            whole = map((await self._parts.specs.read(block)).specs.__getitem__, entries[rows].tolist())
+            found = _of_tasks(whole, indexes.tolist())
         if found is None:
-            stored = {job.id: job.spec for job in await stored_jobs(self._parts, jobs.tolist(), details=True)}
+            stored = {
+                job.id: task_of(job.spec, job.parameters)
+                for job in await stored_jobs(self._parts, jobs.tolist(), details=True)
+            }
             found = (stored.get(number, model.JobSpec()) for number in jobs.tolist())
         return (
             found
@@ -127,14 +157,25 @@ class _Reader:
             else _blanked(found)
         )
 
-    async def _recall(self, numbers: list[int]) -> None:
+    async def _recall(self, place: Place, numbers: list[int]) -> None:
         """For jobs that were submitted before the reading began."""
-        if numbers:
-            self._narrator.subjects |= dict.fromkeys(numbers)
-            for job in await stored_jobs(self._parts, numbers, details=True):
-                if not job.spec.vacant:
-                    places = {one.number: (one.executor, one.node) for one in job.attempts}
-                    self._narrator.subjects[job.id] = Subject(self._parts.ids.job(job.id), job.spec, places)
+        if not numbers:
+            return
+        try:
+            stored = await stored_jobs(self._parts, numbers, details=True)
+        except Unavailable:
+            if self._has_skipped:
+                raise _SkippedTooMuch(place) from None
+            raise
+        self._narrator.subjects |= dict.fromkeys(numbers)
+        for job in stored:
+            if not job.spec.vacant:
+                self._narrator.recall(job)
+
+
+def _of_tasks(specs: Iterable[model.JobSpec], indexes: Iterable[int]) -> Iterator[model.JobSpec]:
+    for spec, index in zip(specs, indexes, strict=True):
+        yield task_of(spec, parameters_of(spec.array, index)) if spec.HasField("array") else spec
 
 
 def _blanked(specs: Iterable[model.JobSpec]) -> Iterator[model.JobSpec]:

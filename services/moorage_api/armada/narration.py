@@ -15,6 +15,7 @@ from moorage_armada.submissions import describe_job, first_container
 from moorage_core import columns
 from moorage_core.columns import I8, NO_COLUMN, U4, Column, unpack
 from moorage_core.lifecycle import FAILURES, HANDED_BACK, NO_EXIT_CODE, describe_end, for_claimant
+from moorage_wire import api_pb2 as api
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
@@ -25,6 +26,7 @@ _Teller = Callable[["Subject", int], Iterable[_Told]]
 
 _EVENTS_PER_ROW = 2
 _SETBACKS = (*FAILURES, model.CAUSE_NODE_LOST, model.CAUSE_EVICTED)
+_ASKED_FOR = (model.CAUSE_CANCELLED, model.CAUSE_PREEMPTED)
 
 
 class Place(NamedTuple):
@@ -38,7 +40,7 @@ class Place(NamedTuple):
 class Subject:
     """What later events repeat of an unfinished job."""
 
-    __slots__ = ("container", "id", "namespace", "notes", "places")
+    __slots__ = ("container", "id", "is_recalled", "may_be_vacant", "namespace", "notes", "places")
 
     def __init__(self, job_id: str, spec: model.JobSpec, places: dict[int, tuple[str, str]]) -> None:
         self.id, self.namespace, self.container = job_id, spec.pod.namespace, first_container(spec)
@@ -46,6 +48,8 @@ class Subject:
         self.places = places
         # By kind, the latest with who caused it.
         self.notes: dict[str, tuple[str, log.Note]] = {}
+        # Known only from the read model, which tells how it is now, and not how it was.
+        self.is_recalled = self.may_be_vacant = False
 
     def note(self, kind: str) -> tuple[str, log.Note]:
         return self.notes.pop(kind, ("", log.Note()))
@@ -85,6 +89,20 @@ class Narrator:
 
     def strangers(self, jobs: Column) -> list[int]:
         return [number for number in jobs.tolist() if number not in self.subjects]
+
+    def recall(self, job: api.Job) -> None:
+        places = {one.number: (one.executor, one.node) for one in job.attempts}
+        subject = self.subjects[job.id] = Subject(self._ids.job(job.id), job.spec, places)
+        subject.is_recalled, subject.may_be_vacant = True, bool(job.spec.scheduling.gang_id)
+
+    def lacks_past(self, event: log.Event, rows: Column, jobs: Column) -> bool:
+        """Whether a gang's member may not have come yet, or who stopped a job, and why, is not known."""
+        if event.HasField("ended"):
+            stopped = jobs[np.isin(columns.Ended.of(event.ended).cause[rows], _ASKED_FOR)].tolist()
+            return any(one and one.is_recalled and not one.notes for one in map(self.subjects.get, stopped))
+        if event.HasField("noted") or event.HasField("amended"):
+            return any(one and one.may_be_vacant for one in map(self.subjects.get, jobs.tolist()))
+        return False
 
     def arrivals(
         self,

@@ -9,7 +9,7 @@ from moorage_api.armada.parts import Parts
 from moorage_api.read_model import Note
 from moorage_armada.ids import Ids
 from moorage_armada.states import job_state, run_state
-from moorage_armada.submissions import describe_job
+from moorage_armada.submissions import describe_job, task_of
 from moorage_core.errors import InvalidInput
 from moorage_platform.auth import caller
 from moorage_wire import api_pb2 as api
@@ -72,7 +72,7 @@ async def details(parts: Parts, request: queries.JobDetailsRequest) -> queries.J
             spec = shown.job_spec
             spec.id, spec.queue, spec.job_set_id, spec.owner = shown.job_id, job.queue, job.job_set, job.user
             spec.created.CopyFrom(shown.submitted_ts)
-            describe_job(spec, job.spec, job.priority)
+            describe_job(spec, task_of(job.spec, job.parameters), job.priority)
     return response
 
 
