@@ -304,8 +304,9 @@ def test_the_log_client_reads_only_what_anonymous_was_given(installation, addres
 
 def test_queries_and_changes_check_permission(installation, address, client, jobs):
     client.create_queue(submit_pb2.Queue(name="shared", priority_factor=1, group_owners=["lab"]))
+    installation.cli("group", "create", "lab")
     installation.cli("user", "create", "olga", "--group", "lab")
-    token = installation.json("token", "create", "olga")["token"]
+    token = installation.cli("token", "create", "olga").stdout.strip()
     [job] = jobs.submit(a_job("sleep 60"))
     with channel_to(address, f"Bearer {token}") as channel:
         olga = ArmadaClient(channel)
