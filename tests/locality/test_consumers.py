@@ -149,6 +149,25 @@ def test_a_consumer_fails_with_its_step_and_is_cancelled_with_its_producer(world
     assert nodes_of(world, consumer, 2) == ["n3", "n4"]
 
 
+def test_a_step_is_cancelled_with_the_last_job_that_waits_for_it(world):
+    step = world.submit(after=needs(producer := world.submit()), array=2)
+    consumer = world.submit(after=needs(f"{step}-{step + 1}", model.AFTER_STEP), array=2)
+    other = world.submit(after=needs(step + 1))
+    world.cancel(consumer, other)
+    assert world.states_of(step, step + 1) == ["queued"] * 2
+    world.change(other, rerun=api.Rerun())
+    world.cancel(consumer + 1)
+    assert world.states_of(step, step + 1) == ["queued"] * 2
+    world.cancel(other, consumer)
+    assert world.states_of(producer, step, step + 1) == ["leased", "cancelled", "cancelled"]
+
+
+def test_naming_somebody_elses_job_as_a_step_does_not_cancel_it(world):
+    step = world.submit("bo", after=needs(world.submit("bo")))
+    world.cancel(world.submit(after=needs(step, model.AFTER_STEP)))
+    assert world.state_of(step) == "queued"
+
+
 @pytest.mark.parametrize(
     ("declared", "words"),
     [({"error": "line 2 is wrong"}, "line 2 is wrong"), ({}, "there is no node 'nowhere'")],

@@ -8,6 +8,7 @@ from moorage_core.decide.endings import cancel_queued, note, order_stop
 from moorage_core.decide.selection import rows_with_gangs
 from moorage_core.draft import Draft
 from moorage_core.jobs import holds_node, is_final
+from moorage_core.locality.steps import with_needless_steps
 from moorage_core.state import State
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import log_pb2 as log
@@ -17,6 +18,7 @@ from moorage_wire import model_pb2 as model
 def cancel(draft: Draft, selection: model.Selection, reason: str | None = None) -> commands.CancelStep:
     state, jobs = draft.state, draft.state.jobs
     rows = rows_with_gangs(state, selection, draft.rights, model.VERB_CANCEL)
+    rows = with_needless_steps(state, rows, draft.rights)
     states = jobs.state[rows]
     step = commands.CancelStep()
     step.counts.already_ended = int(is_final(states).sum())
