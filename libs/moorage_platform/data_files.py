@@ -21,7 +21,7 @@ _HEADER_WITHIN = 50
 _GZIP_MAGIC = b"\x1f\x8b"
 # Data frames write "8.0" and "1e+05". Three decimals are refused, because "8.000" may mean thousands.
 _NUMBER = re.compile(r"(?![1-9]\d{0,2}\.\d{3}$)\d{1,18}(\.\d{1,18})?([eE]\+?\d\d?)?", re.ASCII)
-_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
 def read_text(path: Path, errors: str = "strict") -> str:
@@ -74,7 +74,13 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ())
 
 
 def rows_in(
-    text: str, path: Path | str, required: Sequence[str], optional: Sequence[str], needs_header: bool = True
+    text: str,
+    path: Path | str,
+    required: Sequence[str],
+    optional: Sequence[str],
+    *,
+    needs_header: bool = True,
+    refuses_sums: bool = True,
 ) -> Iterator[Row]:
     """If it lacks a header and needs none, its columns are these, in this order."""
     wanted = (*required, *optional)
@@ -85,19 +91,19 @@ def rows_in(
             if set(header).issuperset(required):
                 if repeated := [name for name in wanted if header.count(name) > 1]:
                     raise InvalidInput(f"{place}: the column {repeated[0]} appears twice. Keep one.")
-                return _rows(lines, cells)
+                return _rows(lines, cells, refuses_sums)
     if not needs_header:
         dividing = (one for one in _DELIMITERS if len(next(_lines(path, text, one), ("", ()))[1]) > 1)
-        return _rows(_lines(path, text, next(dividing, ",")), list(wanted))
+        return _rows(_lines(path, text, next(dividing, ",")), list(wanted), refuses_sums)
     raise InvalidInput(f"{path}: no line names all of the columns. Start the file with {','.join(wanted)}.")
 
 
-def _rows(lines: Iterator[tuple[str, list[str]]], heading: list[str]) -> Iterator[Row]:
+def _rows(lines: Iterator[tuple[str, list[str]]], heading: list[str], refuses_sums: bool) -> Iterator[Row]:
     header = _column_names(heading)
     for place, cells in lines:
         if any(cells[len(header) :]):
             raise InvalidInput(f"{place}: more values than columns. Remove the extra ones.")
-        if _TOTAL.fullmatch(first := next(filter(None, cells))):
+        if refuses_sums and TOTAL.fullmatch(first := next(filter(None, cells))):
             raise InvalidInput(f"{place}: {quoted(first)} looks like a row of sums. Remove it.")
         if cells != heading:
             yield Row(place, dict(zip(header, cells + [""] * len(header), strict=False)))

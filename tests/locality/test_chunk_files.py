@@ -36,6 +36,8 @@ def test_a_declaration_reads_alike_however_it_was_saved(text):
         (b"a 12\n", "line 1: 'a 12' has no size"),
         (b"a,1\nb,-1\n", "line 2: size: '-1'"),
         (b"a,8.000\n", "thousands"),
+        (b"a,1\nb,2\ntotal,3\n", "'total' looks like a row of sums"),
+        (b"name,node\na,n1\n", "line 1: the header lacks the column size"),
         (b",1\n", "line 1: name"),
         (b"a,1,n,e,extra\n", "more values than columns"),
         (b"\xff,1\n", "not UTF-8"),
@@ -50,7 +52,7 @@ def test_a_faulty_declaration_says_what_is_wrong(content, words):
 def test_the_sdk_appends_what_the_executor_reads(tmp_path, monkeypatch):
     assert declared_in(str(tmp_path)) is None
     monkeypatch.setenv("MOORAGE_SANDBOX", str(tmp_path))
-    names = ["a|b|c|d;e;f;g", 'ü "x", y']
+    names = ["a|b|c|d;e;f;g", 'ü "x", y', "sum"]
     for name in names:
         declare_chunk(name, "1k", node="n1")
     assert declared_in(str(tmp_path)).chunks == [Chunk(name=name, size=1000, node="n1") for name in names]
