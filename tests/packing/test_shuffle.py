@@ -149,6 +149,13 @@ def test_a_drain_moves_jobs_within_the_budget_which_outlasts_a_takeover():
     assert (world.run_to(3620).started[third], world.node_of(firm)) == ([0, 3605], "n1")
 
 
+def test_why_speaks_of_the_member_that_is_on_a_draining_node():
+    world = Clockwork(shuffling()).add_nodes(2, cpu=1)
+    gang = world.submit(members=2, movable=True)
+    drain(world, node := world.node_of(gang + 1))
+    assert told(world.run_to(2), f"{gang}-{gang + 1}").startswith(f"on node {node}, which is draining")
+
+
 def test_a_gang_moves_whole_and_keeps_the_places_that_it_can():
     world = Clockwork(shuffling())
     for rack in "aaba":

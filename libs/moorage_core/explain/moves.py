@@ -1,5 +1,8 @@
 """What `why` says about a job on a node that is being moved, or is waiting to be."""
 
+import numpy as np
+
+from moorage_core.columns import Column
 from moorage_core.explain.holds import counted
 from moorage_core.jobs import holds_node
 from moorage_core.lifecycle import describe_end
@@ -7,6 +10,14 @@ from moorage_core.policy.rules import Rules
 from moorage_core.shuffle.purposes import draining_nodes
 from moorage_core.shuffle.shuffler import budget_left
 from moorage_core.state import State
+
+
+def first_mover(state: State, rows: Column, otherwise: int) -> int:
+    """The first of these jobs that is being moved, or is waiting to be."""
+    jobs = state.jobs
+    rows = rows[state.lines.movable[jobs.line[rows]].astype(bool) & holds_node(jobs.state[rows])]
+    rows = rows[draining_nodes(state)[jobs.node[rows]] | np.isin(jobs.number[rows], state.claims.job)]
+    return int(rows[0]) if rows.size else otherwise
 
 
 def about_moving(state: State, rules: Rules, row: int) -> str:

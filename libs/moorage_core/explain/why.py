@@ -11,7 +11,7 @@ from moorage_core.explain.estimates import estimate
 from moorage_core.explain.fitting import Ask, asks_of, copies_by, copies_of, together
 from moorage_core.explain.holds import NEXT_ROUND, HeldBy, Hold
 from moorage_core.explain.inputs import explain_local_wait
-from moorage_core.explain.moves import about_moving
+from moorage_core.explain.moves import about_moving, first_mover
 from moorage_core.explain.remedies import remedy
 from moorage_core.explain.ruling_out import Sieve
 from moorage_core.jobs import is_final
@@ -30,13 +30,15 @@ _HOLDERS_LISTED = 10
 
 
 def explain_job(state: State, planner: Planner, reference: str, rights: Rights | None = None) -> api.Why:
-    """For a gang or an array, about its first job that is queued, or else unfinished."""
+    """For a gang or an array, about its first job that is queued, or else to be moved, or else unfinished."""
     rights = rights or Rights.unlimited("", state.queues)
     jobs, rows = state.jobs, select(state, model.Selection(jobs=[reference]), rights).rows
     if not rows.size:
         raise unknown_job(reference)
     states = jobs.state[rows]
     row = int(rows[(states == QUEUED if QUEUED in states else ~is_final(states)).argmax()])
+    if QUEUED not in states:
+        row = first_mover(state, rows, row)
     why = api.Why(job=jobs.number[row], state=jobs.state[row].item())
     if why.state != QUEUED:
         move = about_moving(state, planner.rules, row)
