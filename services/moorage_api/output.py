@@ -174,7 +174,7 @@ async def read_attempt(
                 if started and not (moving_on and not job.ended):
                     raise NotFound(
                         f"Executor {executor!r} no longer has {wanted}. An attempt's output and files are "
-                        "removed when their retention is over."
+                        "removed when their retention is over, and are out of reach after a restore."
                     )
                 if not (live and following):
                     return

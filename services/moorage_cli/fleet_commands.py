@@ -191,5 +191,6 @@ def _print_change(verb: str, change: CordonChange, as_json: bool) -> None:
     if change.stopping:
         words += f" Stopping {counted(change.stopping, 'job')}."
     if change.running:
-        words += f" {counted(change.running, 'job')} there will go on."
+        words += f" {counted(change.running, 'job')} there will go on"
+        words += "; any that is movable moves as room allows." if verb == "Draining" else "."
     print_outcome(change, words, as_json)
