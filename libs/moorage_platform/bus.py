@@ -194,6 +194,7 @@ async def _dial(
         # A server whose machine dies closes no connection. Leave it within 4 s, if there is another.
         ping_interval=1 if settings.nats_replicas > 1 else 10,
         max_outstanding_pings=3,
+        connect_timeout=1 if settings.nats_replicas > 1 else 2,
         pending_size=2 * limits.NATS_PAYLOAD_BYTES,
     )
 

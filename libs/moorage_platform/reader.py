@@ -1,6 +1,7 @@
 """The one reader of JetStream streams: by pull, with its own cursor and a gap check."""
 
 import asyncio
+import itertools
 import json
 from collections.abc import AsyncGenerator
 from contextlib import suppress
@@ -21,6 +22,8 @@ _PULL_MESSAGES = 1024
 _PULL_BYTES = 2 * limits.NATS_PAYLOAD_BYTES
 _PULL_SECONDS = 4.0
 _CONSUMER_IDLE_SECONDS = 30.0
+# A cluster may put a new consumer on a server that has just died. Asking again is then quicker than waiting.
+_CREATION_SECONDS = (0.5, 0.5, 2.0)
 
 
 async def read_stream(
@@ -31,10 +34,11 @@ async def read_stream(
     For a caller that is `pausing` between batches, nothing is sent meanwhile. It is then woken once a
     batch, and not once a message.
     """
+    patience = itertools.cycle(_CREATION_SECONDS if len(bus.client.servers) > 1 else _CREATION_SECONDS[-1:])
     while True:
         consumer = _Consumer(bus, stream)
         try:
-            await consumer.open(after)
+            await consumer.open(after, next(patience))
             while batch := await (consumer.gather() if pausing else consumer.receive(_PULL_MESSAGES)):
                 # What precedes a hole is delivered first: the caller may want nothing beyond it.
                 if unbroken := _unbroken_start(batch, after):
@@ -78,7 +82,7 @@ class _Consumer:
         self._pulls = self._outstanding = 0
         self._broken = False
 
-    async def open(self, after: int) -> None:
+    async def open(self, after: int, seconds: float) -> None:
         state = await self._bus.stream_state(self._stream, after)
         if state.last_seq < after:
             raise Conflict(f"The stream {self._stream} was replaced or lost messages. Restart this service.")
@@ -96,7 +100,7 @@ class _Consumer:
             num_replicas=1,
             inactive_threshold=_CONSUMER_IDLE_SECONDS,
         )
-        await self._bus.jetstream.add_consumer(self._stream, config)
+        await self._bus.jetstream.add_consumer(self._stream, config, seconds)
         self._bus.on_reconnect.add(self._break)
 
     async def receive(self, pull: int) -> list[tuple[int, bytes]]:
