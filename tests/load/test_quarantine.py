@@ -77,6 +77,10 @@ def test_a_node_that_fails_every_job_is_out_after_at_most_ten_failures(seed):
     assert failures_until_out(seed, jobs_per_slot=6) <= 10
 
 
+def test_a_node_that_was_refilled_before_it_was_suspected_needs_only_one_trial():
+    assert failures_until_out(55) == 10
+
+
 @pytest.mark.parametrize("story", BROKEN_JOBS)
 def test_broken_jobs_take_no_node_out_and_all_get_their_turn(story):
     outcome = with_broken_jobs(story, seed=1)

@@ -26,6 +26,8 @@ from moorage_wire.health_pb2 import (
 # How unlikely it must be that the jobs alone caused a streak, to suspect the node and to convict it.
 SUSPICIOUS, _CONCLUSIVE = math.log(1e3), math.log(1e6)
 _CONFIRMATIONS, _USERS = 2, 3
+# After so many failures in a row, one that has come back is enough.
+_LONG_STREAK = 10
 _MINUTE_US = 60 * SECOND_US
 _SUSPECT_FOR_US, _TRIAL_FOR_US = 10 * _MINUTE_US, _MINUTE_US
 # Like jobs are kept off a suspect for a minute for each that waits, and at most this long.
@@ -105,7 +107,7 @@ class Hearing:
         is_mixed = len(users) >= _USERS and 2 * max(users.values()) <= len(self._kin)
         if is_mixed and self._records.surprise[self._node] >= _CONCLUSIVE:
             return f"of {len(users)} users whose jobs seldom fail"
-        if confirmations < _CONFIRMATIONS:
+        if confirmations < (1 if self._streak >= _LONG_STREAK else _CONFIRMATIONS):
             return ""
         risks = {kin: self._usual_risk(kin, first_us) for kin in self._kin}
         surprise = self._streak * fmean(-math.log(risks[kin]) for kin in self._kin)
