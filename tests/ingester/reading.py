@@ -30,4 +30,8 @@ async def run_sql(url: str, statement: str) -> list[tuple]:
 
 
 async def dump(url: str) -> dict[str, list[tuple]]:
-    return {table: sorted(await run_sql(url, f"SELECT * FROM moorage.{table}")) for table in TABLES}
+    """Without the time of writing, which no two runs share."""
+    columns = dict.fromkeys(TABLES, "*") | {"terms": "key, cpu, gpu, memory, encoded"}
+    return {
+        table: sorted(await run_sql(url, f"SELECT {columns[table]} FROM moorage.{table}")) for table in TABLES
+    }

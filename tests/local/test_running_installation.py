@@ -97,6 +97,8 @@ def test_every_process_comes_back_after_a_kill(installation):
         os.kill(pid, signal.SIGKILL)
 
     wait_until(lambda: {name for name, pid in installation.pids().items() if pid != before[name]} == NAMES)
+    # A command gives up within seconds on an api that it has never reached.
+    wait_until(lambda: installation.cli("status", check=False).returncode == 0)
     assert installation.cli("run", "--", "echo", "back").stdout == "back\n"
     assert installation.json("job", job)["state"] == "succeeded"
     assert "api was killed by signal 9" in installation.log("supervisor")

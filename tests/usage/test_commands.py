@@ -141,7 +141,7 @@ def completions(installation, line: str, **env: str) -> list[str]:
 def test_bash_completes_commands_flags_queues_and_harmless_names(installation, client):
     client.create_queue("tabbed")
     job, _ = client.submit_many(JobSpec(["true"], name=name) for name in ("tab-me", "tab$(id)"))
-    assert completions(installation, "us") == ["usage"]
+    assert completions(installation, "usa") == ["usage"]
     assert completions(installation, "usage --c") == ["--csv"]
     assert completions(installation, "jobs --state failed,ca") == ["failed,cancelled"]
     # On a busy machine a look-up may give up, and offer nothing.

@@ -1,5 +1,7 @@
 """Kernel parts about the unit being served: what it needs, and where it could ever go."""
 
+import numpy as np
+
 from moorage_core.quantities import MILLI
 from moorage_core.resources import GPU_COLUMN
 from moorage_core.round.heap import append, heapify
@@ -13,7 +15,7 @@ from moorage_core.round.trial import ANYWHERE, NEVER, NONE, Trial
 # What a node is counted as having: what any job may take; what is unbooked, reserved or not; that,
 # with what evictions could free; everything.
 FREE, UNBOOKED, EVICTING, EMPTY = range(4)
-_HUGE = 1 << 61
+_HUGE = np.int64(1 << 61)
 
 
 @part
