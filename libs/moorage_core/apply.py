@@ -171,13 +171,19 @@ def _adopt(state: State, policy: log.PolicyApplied) -> None:
 
 def _move(state: State, rows: Column, after: Column | int, since_us: Column | int) -> None:
     jobs = state.jobs
-    move = jobs.state[rows].astype(np.int64) * STATE_COUNT + after
-    legal = _MAY_MOVE.take(move)
-    assert np.count_nonzero(legal) == rows.size, (
-        f"commit {state.position} moves jobs {jobs.number[rows][~legal]} against the lifecycle"
-    )
+    before = jobs.state[rows]
     jobs.state[rows], jobs.since_us[rows] = after, since_us
-    add_rows(state.queues.jobs, state.queue_of(rows), _RECOUNT.take(move, axis=0))
+    # One job is the usual case on a quiet installation, and as plain numbers it costs a third.
+    if rows.size == 1:
+        row = rows.item()
+        move = before.item() * STATE_COUNT + jobs.state.item(row)
+        state.queues.jobs[state.lines.queue.item(jobs.line.item(row))] += _RECOUNT[move]
+        is_legal = _MAY_MOVE.item(move)
+    else:
+        moves = before.astype(np.int64) * STATE_COUNT + after
+        add_rows(state.queues.jobs, state.queue_of(rows), _RECOUNT.take(moves, axis=0))
+        is_legal = _MAY_MOVE.take(moves).all()
+    assert is_legal, f"commit {state.position} moves some of jobs {jobs.number[rows]} against the lifecycle"
 
 
 def _admit(state: State, event: log.Submitted, user: str) -> None:

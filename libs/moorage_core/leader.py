@@ -106,9 +106,9 @@ class Leader:
     def _needs_round(self, now_us: int) -> bool:
         if self.state.pause.paused:
             return False
-        if self.reviews.due_us() <= now_us or self.planner.may_shuffle(now_us):
+        if self.planner.rules is not self.policies.rules or self.planner.has_work(now_us):
             return True
-        return self.planner.rules is not self.policies.rules or self.planner.has_work(now_us)
+        return self.reviews.due_us() <= now_us or self.planner.may_shuffle(now_us)
 
     def timers(self, now_us: int) -> list[commands.Command]:
         """The commands that the passing of time calls for. Ask about once a second."""

@@ -163,7 +163,9 @@ class State:
 
     def book(self, rows: Column, sign: int) -> None:
         """Charges the jobs to their nodes and queues, or with -1 releases them."""
-        amounts, queues = self.requests_of(rows) * sign, self.queue_of(rows)
+        lines = self.jobs.line[rows]
+        amounts = self.shapes.request.take(self.lines.shape.take(lines), axis=0)
+        amounts, queues = amounts if sign > 0 else -amounts, self.lines.queue.take(lines)
         nodes, devices = self.jobs.node[rows], self.jobs.devices[rows]
         self.nodes.book(nodes, amounts, devices)
         add_rows(self.queues.used, queues, amounts)

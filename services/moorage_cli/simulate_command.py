@@ -99,6 +99,7 @@ def simulate(context: click.Context, /, **flags: Any) -> None:
 
     # Collections need not walk Numba and the workload again and again.
     gc.freeze()
+    gc.set_threshold(100_000)
     policies = policies or ([source.policy] if source.policy else _policies(["default"]))
     seeds = range(flags["seed"], flags["seed"] + flags["runs"])
     experiment = Experiment(source, policies, seeds, flags["as_json"], flags["plot"])
