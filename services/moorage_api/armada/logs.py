@@ -27,7 +27,8 @@ async def read(parts: Parts, request: LogRequest) -> LogResponse:
     last = request.log_options.tailLines if request.log_options.HasField("tailLines") else None
     lines: deque[bytes] = deque(maxlen=None if last is None else max(last, 0))
     for stream in (model.STDOUT, model.STDERR):
-        lines += (await _output(parts, number, stream, from_end=last is not None)).splitlines()
+        if output := await _output(parts, number, stream, from_end=last is not None):
+            lines += output.removesuffix(b"\n").split(b"\n")
     response, size = LogResponse(), 0
     for line in lines:
         shown = LogLine(timestamp=stamp, line=line.decode(errors="replace"))
