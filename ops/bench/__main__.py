@@ -11,6 +11,7 @@ from ops.bench import report, running
 from ops.bench.options import Options
 
 _REPOSITORY = Path(__file__).resolve().parents[2]
+_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
 
 class _ListingBenchmarks(click.Command):
@@ -23,7 +24,9 @@ class _ListingBenchmarks(click.Command):
 @click.argument("names", nargs=-1, type=click.Choice(running.NAMES), metavar="[NAME]...")
 @click.option("--quick", is_flag=True, help="Small sizes, to see that the benchmarks work.")
 @click.option("--repeats", type=click.IntRange(1), metavar="N", help="[default: 3, or 1 if quick]")
-@click.option("--scale", type=click.IntRange(1), default=1, metavar="N", help="Makes `round` N times as big.")
+@click.option(
+    "--scale", type=click.IntRange(1), default=1, metavar="N", help="Makes the inputs N times as big."
+)
 @click.option(
     "--traces",
     type=click.Path(file_okay=False, path_type=Path),
@@ -36,6 +39,12 @@ class _ListingBenchmarks(click.Command):
     metavar="PYTHON",
     help="A Python that has the hyperqueue package, for `processes` to compare with.",
 )
+@click.option(
+    "--armada",
+    type=_FOLDER,
+    help="The folder of Armada's `simulator`, and of `nodedb.test`, the test program of its node database.",
+)
+@click.option("--slurm", type=_FOLDER, help="The prefix under which Slurm and MUNGE are installed, as /usr.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON document, with every sample.")
 def main(
     names: tuple[str, ...],
@@ -44,6 +53,8 @@ def main(
     scale: int,
     traces: Path,
     hyperqueue: Path | None,
+    armada: Path | None,
+    slurm: Path | None,
     as_json: bool,
 ) -> None:
     """Measure Moorage against its targets: the named benchmarks, or all. Keep the machine otherwise idle.
@@ -52,7 +63,8 @@ def main(
     """
     # So that throw-away installations are cleared away after a TERM too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    options = Options(quick, repeats or (1 if quick else 3), scale, traces.absolute(), hyperqueue)
+    repeats = repeats or (1 if quick else 3)
+    options = Options(quick, repeats, scale, traces.absolute(), hyperqueue, armada, slurm)
     click.echo(report.heading(options), err=as_json)
     results = []
     for name in names or running.NAMES:

@@ -14,6 +14,8 @@ class Options:
     scale: int
     traces: Path
     hyperqueue: Path | None
+    armada: Path | None
+    slurm: Path | None
 
     def size(self, full: T, quick: T) -> T:
         return quick if self.quick else full
