@@ -1,11 +1,13 @@
 """Fixtures that start real servers and real installations."""
 
 import asyncio
+import faulthandler
 import os
 import secrets
 import shutil
 import signal
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -23,6 +25,8 @@ from tests.support.kubernetes import Cluster
 from tests.support.kubernetes_programs import deployment_programs, kubernetes_programs, prometheus_programs
 from tests.support.servers import NatsServer, PostgresServer
 
+TEARDOWN_SECONDS = 180
+
 # For tests that use the api's parts directly. Each call to a service sets its own.
 caller.set(Caller("tests", (), ALL_RIGHTS, Unfollowed()))
 # A shell starts a background job with SIGINT ignored, and the commands under test would inherit that.
@@ -34,6 +38,16 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """A folder's tests share servers, so each folder goes to one worker."""
     for item in items:
         item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown() -> Generator[None, None, None]:
+    """pytest-timeout stops its clock when a test fails, which is when a teardown is likeliest to hang."""
+    faulthandler.dump_traceback_later(TEARDOWN_SECONDS, exit=True, file=sys.__stderr__)
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()
 
 
 @pytest.fixture(scope="session")

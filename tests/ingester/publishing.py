@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
+import anyio
+
 from moorage_core import snapshot
 from moorage_core.apply import apply
 from moorage_core.state import State
@@ -43,11 +45,16 @@ async def trim(bus: Bus, through: int) -> None:
 @asynccontextmanager
 async def running(serve: Callable[[Settings], Awaitable[None]], settings: Settings) -> AsyncIterator[None]:
     """The service, in this process. It must still be running at the end."""
-    service = asyncio.ensure_future(serve(settings))
+    # A scope, as in `run_service`: Python 3.11's `wait_for`, which nats-py uses, can swallow a task's cancel.
+    scope = anyio.CancelScope()
+
+    async def serve_in_scope() -> None:
+        with scope:
+            await serve(settings)
+
+    service = asyncio.create_task(serve_in_scope())
     try:
         yield
     finally:
-        service.cancel()
-        await asyncio.wait([service])
-        if not service.cancelled():
-            service.result()
+        scope.cancel()
+        await service

@@ -85,6 +85,10 @@ class PostgresServer(_RunningServer):
         self._held.callback(self._postgres.close)
         self.url = self._postgres.url()
 
+    def __exit__(self, *_: object) -> None:
+        self._process.send_signal(signal.SIGQUIT)  # A clean stop would first sync every test's database.
+        super().__exit__()
+
     async def create_database(self) -> str:
         """The URL of a new, empty database."""
         name = f"test_{secrets.token_hex(6)}"
