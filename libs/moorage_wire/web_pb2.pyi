@@ -1,0 +1,106 @@
+from moorage_wire import api_pb2 as _api_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class SignInLinkRequest(_message.Message):
+    __slots__ = ("host",)
+    HOST_FIELD_NUMBER: _ClassVar[int]
+    host: str
+    def __init__(self, host: _Optional[str] = ...) -> None: ...
+
+class SignInLink(_message.Message):
+    __slots__ = ("url", "expires_us")
+    URL_FIELD_NUMBER: _ClassVar[int]
+    EXPIRES_US_FIELD_NUMBER: _ClassVar[int]
+    url: str
+    expires_us: int
+    def __init__(self, url: _Optional[str] = ..., expires_us: _Optional[int] = ...) -> None: ...
+
+class MapFleet(_message.Message):
+    __slots__ = ("cluster", "rack", "executor", "node", "search", "troubled", "page")
+    CLUSTER_FIELD_NUMBER: _ClassVar[int]
+    RACK_FIELD_NUMBER: _ClassVar[int]
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    SEARCH_FIELD_NUMBER: _ClassVar[int]
+    TROUBLED_FIELD_NUMBER: _ClassVar[int]
+    PAGE_FIELD_NUMBER: _ClassVar[int]
+    cluster: str
+    rack: str
+    executor: str
+    node: str
+    search: str
+    troubled: bool
+    page: int
+    def __init__(self, cluster: _Optional[str] = ..., rack: _Optional[str] = ..., executor: _Optional[str] = ..., node: _Optional[str] = ..., search: _Optional[str] = ..., troubled: _Optional[bool] = ..., page: _Optional[int] = ...) -> None: ...
+
+class FleetMap(_message.Message):
+    __slots__ = ("total", "racks", "pages", "holders")
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
+    RACKS_FIELD_NUMBER: _ClassVar[int]
+    PAGES_FIELD_NUMBER: _ClassVar[int]
+    HOLDERS_FIELD_NUMBER: _ClassVar[int]
+    total: Rack
+    racks: _containers.RepeatedCompositeFieldContainer[Rack]
+    pages: int
+    holders: _containers.RepeatedCompositeFieldContainer[_api_pb2.Holder]
+    def __init__(self, total: _Optional[_Union[Rack, _Mapping]] = ..., racks: _Optional[_Iterable[_Union[Rack, _Mapping]]] = ..., pages: _Optional[int] = ..., holders: _Optional[_Iterable[_Union[_api_pb2.Holder, _Mapping]]] = ...) -> None: ...
+
+class Rack(_message.Message):
+    __slots__ = ("cluster", "name", "size", "closed", "capacity", "allocated", "nodes")
+    class CapacityEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    class AllocatedEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    CLUSTER_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    CLOSED_FIELD_NUMBER: _ClassVar[int]
+    CAPACITY_FIELD_NUMBER: _ClassVar[int]
+    ALLOCATED_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    cluster: str
+    name: str
+    size: int
+    closed: int
+    capacity: _containers.ScalarMap[str, int]
+    allocated: _containers.ScalarMap[str, int]
+    nodes: _containers.RepeatedCompositeFieldContainer[MappedNode]
+    def __init__(self, cluster: _Optional[str] = ..., name: _Optional[str] = ..., size: _Optional[int] = ..., closed: _Optional[int] = ..., capacity: _Optional[_Mapping[str, int]] = ..., allocated: _Optional[_Mapping[str, int]] = ..., nodes: _Optional[_Iterable[_Union[MappedNode, _Mapping]]] = ...) -> None: ...
+
+class MappedNode(_message.Message):
+    __slots__ = ("status", "tenants")
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    TENANTS_FIELD_NUMBER: _ClassVar[int]
+    status: _api_pb2.NodeStatus
+    tenants: _containers.RepeatedCompositeFieldContainer[Tenant]
+    def __init__(self, status: _Optional[_Union[_api_pb2.NodeStatus, _Mapping]] = ..., tenants: _Optional[_Iterable[_Union[Tenant, _Mapping]]] = ...) -> None: ...
+
+class Tenant(_message.Message):
+    __slots__ = ("job", "queue", "user", "devices", "share")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
+    SHARE_FIELD_NUMBER: _ClassVar[int]
+    job: int
+    queue: str
+    user: str
+    devices: int
+    share: int
+    def __init__(self, job: _Optional[int] = ..., queue: _Optional[str] = ..., user: _Optional[str] = ..., devices: _Optional[int] = ..., share: _Optional[int] = ...) -> None: ...
