@@ -63,6 +63,10 @@ SERVICES: dict[str, dict[str, Rule]] = {
         "ChangeJobs": REPRIORITIZE,
         "Wait": WATCH,
         "ListJobs": WATCH,
+        "CountJobs": WATCH,
+        "FindJobs": WATCH,
+        "GetPipeline": WATCH,
+        "GetHistory": WATCH,
         "WatchEvents": WATCH,
         "ExplainJob": WATCH,
         "GetUsage": WATCH,
@@ -99,7 +103,10 @@ SERVICES: dict[str, dict[str, Rule]] = {
         "ListTokens": USER,
         "GetCaller": USER,
         # A policy may name any queue.
-        "GetPolicy": Rule("user", (model.RIGHT_POLICY, model.RIGHT_QUEUES, model.RIGHT_WATCH)),
+        **dict.fromkeys(
+            ("GetPolicy", "ListPolicies"),
+            Rule("user", (model.RIGHT_POLICY, model.RIGHT_QUEUES, model.RIGHT_WATCH)),
+        ),
         "ApplyPolicy": POLICY,
         "CordonNodes": NODES,
         "ReleaseNodes": NODES,

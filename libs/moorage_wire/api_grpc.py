@@ -42,6 +42,18 @@ class MoorageBase(abc.ABC):
         pass
 
     @abc.abstractmethod
+    async def CountJobs(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.CountJobsRequest, moorage_wire.api_pb2.CountJobsResponse]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def FindJobs(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.JobQuery, moorage_wire.api_pb2.FoundJobs]') -> None:
+        pass
+
+    @abc.abstractmethod
+    async def GetPipeline(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.GetPipelineRequest, moorage_wire.api_pb2.Pipeline]') -> None:
+        pass
+
+    @abc.abstractmethod
     async def ReadOutput(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.ReadOutputRequest, moorage_wire.api_pb2.OutputPiece]') -> None:
         pass
 
@@ -170,6 +182,10 @@ class MoorageBase(abc.ABC):
         pass
 
     @abc.abstractmethod
+    async def ListPolicies(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.ListPoliciesRequest, moorage_wire.api_pb2.ListPoliciesResponse]') -> None:
+        pass
+
+    @abc.abstractmethod
     async def ApplyPolicy(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.ApplyPolicyRequest, moorage_wire.api_pb2.ApplyPolicyResponse]') -> None:
         pass
 
@@ -205,6 +221,10 @@ class MoorageBase(abc.ABC):
     async def GetUsage(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.GetUsageRequest, moorage_wire.api_pb2.UsageReport]') -> None:
         pass
 
+    @abc.abstractmethod
+    async def GetHistory(self, stream: 'grpclib.server.Stream[moorage_wire.api_pb2.GetHistoryRequest, moorage_wire.api_pb2.History]') -> None:
+        pass
+
     def __mapping__(self) -> typing.Dict[str, grpclib.const.Handler]:
         return {
             '/moorage.v1.Moorage/Submit': grpclib.const.Handler(
@@ -236,6 +256,24 @@ class MoorageBase(abc.ABC):
                 grpclib.const.Cardinality.UNARY_UNARY,
                 moorage_wire.api_pb2.ListJobsRequest,
                 moorage_wire.api_pb2.ListJobsResponse,
+            ),
+            '/moorage.v1.Moorage/CountJobs': grpclib.const.Handler(
+                self.CountJobs,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.api_pb2.CountJobsRequest,
+                moorage_wire.api_pb2.CountJobsResponse,
+            ),
+            '/moorage.v1.Moorage/FindJobs': grpclib.const.Handler(
+                self.FindJobs,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.api_pb2.JobQuery,
+                moorage_wire.api_pb2.FoundJobs,
+            ),
+            '/moorage.v1.Moorage/GetPipeline': grpclib.const.Handler(
+                self.GetPipeline,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.api_pb2.GetPipelineRequest,
+                moorage_wire.api_pb2.Pipeline,
             ),
             '/moorage.v1.Moorage/ReadOutput': grpclib.const.Handler(
                 self.ReadOutput,
@@ -429,6 +467,12 @@ class MoorageBase(abc.ABC):
                 moorage_wire.api_pb2.GetPolicyRequest,
                 moorage_wire.api_pb2.Policy,
             ),
+            '/moorage.v1.Moorage/ListPolicies': grpclib.const.Handler(
+                self.ListPolicies,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.api_pb2.ListPoliciesRequest,
+                moorage_wire.api_pb2.ListPoliciesResponse,
+            ),
             '/moorage.v1.Moorage/ApplyPolicy': grpclib.const.Handler(
                 self.ApplyPolicy,
                 grpclib.const.Cardinality.UNARY_UNARY,
@@ -483,6 +527,12 @@ class MoorageBase(abc.ABC):
                 moorage_wire.api_pb2.GetUsageRequest,
                 moorage_wire.api_pb2.UsageReport,
             ),
+            '/moorage.v1.Moorage/GetHistory': grpclib.const.Handler(
+                self.GetHistory,
+                grpclib.const.Cardinality.UNARY_UNARY,
+                moorage_wire.api_pb2.GetHistoryRequest,
+                moorage_wire.api_pb2.History,
+            ),
         }
 
 
@@ -518,6 +568,24 @@ class MoorageStub:
             '/moorage.v1.Moorage/ListJobs',
             moorage_wire.api_pb2.ListJobsRequest,
             moorage_wire.api_pb2.ListJobsResponse,
+        )
+        self.CountJobs = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/CountJobs',
+            moorage_wire.api_pb2.CountJobsRequest,
+            moorage_wire.api_pb2.CountJobsResponse,
+        )
+        self.FindJobs = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/FindJobs',
+            moorage_wire.api_pb2.JobQuery,
+            moorage_wire.api_pb2.FoundJobs,
+        )
+        self.GetPipeline = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/GetPipeline',
+            moorage_wire.api_pb2.GetPipelineRequest,
+            moorage_wire.api_pb2.Pipeline,
         )
         self.ReadOutput = grpclib.client.UnaryStreamMethod(
             channel,
@@ -711,6 +779,12 @@ class MoorageStub:
             moorage_wire.api_pb2.GetPolicyRequest,
             moorage_wire.api_pb2.Policy,
         )
+        self.ListPolicies = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/ListPolicies',
+            moorage_wire.api_pb2.ListPoliciesRequest,
+            moorage_wire.api_pb2.ListPoliciesResponse,
+        )
         self.ApplyPolicy = grpclib.client.UnaryUnaryMethod(
             channel,
             '/moorage.v1.Moorage/ApplyPolicy',
@@ -764,4 +838,10 @@ class MoorageStub:
             '/moorage.v1.Moorage/GetUsage',
             moorage_wire.api_pb2.GetUsageRequest,
             moorage_wire.api_pb2.UsageReport,
+        )
+        self.GetHistory = grpclib.client.UnaryUnaryMethod(
+            channel,
+            '/moorage.v1.Moorage/GetHistory',
+            moorage_wire.api_pb2.GetHistoryRequest,
+            moorage_wire.api_pb2.History,
         )

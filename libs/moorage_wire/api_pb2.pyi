@@ -6,12 +6,43 @@ from moorage_wire import load_pb2 as _load_pb2
 from moorage_wire import model_pb2 as _model_pb2
 from moorage_wire import telemetry_pb2 as _telemetry_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from collections.abc import Iterable as _Iterable, Mapping as _Mapping
 from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class JobOrder(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    BY_NUMBER: _ClassVar[JobOrder]
+    BY_NAME: _ClassVar[JobOrder]
+    BY_QUEUE: _ClassVar[JobOrder]
+    BY_SET: _ClassVar[JobOrder]
+    BY_USER: _ClassVar[JobOrder]
+    BY_STATE: _ClassVar[JobOrder]
+    BY_STARTED: _ClassVar[JobOrder]
+    BY_ENDED: _ClassVar[JobOrder]
+    BY_RUN_TIME: _ClassVar[JobOrder]
+
+class CountOrder(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    COUNTS_BY_JOBS: _ClassVar[CountOrder]
+    COUNTS_BY_NEWEST: _ClassVar[CountOrder]
+    COUNTS_BY_VALUE: _ClassVar[CountOrder]
+BY_NUMBER: JobOrder
+BY_NAME: JobOrder
+BY_QUEUE: JobOrder
+BY_SET: JobOrder
+BY_USER: JobOrder
+BY_STATE: JobOrder
+BY_STARTED: JobOrder
+BY_ENDED: JobOrder
+BY_RUN_TIME: JobOrder
+COUNTS_BY_JOBS: CountOrder
+COUNTS_BY_NEWEST: CountOrder
+COUNTS_BY_VALUE: CountOrder
 
 class SubmitRequest(_message.Message):
     __slots__ = ("request_id", "specs", "dry_run")
@@ -128,8 +159,167 @@ class Outcome(_message.Message):
     cause: _model_pb2.Cause
     def __init__(self, job: _Optional[int] = ..., state: _Optional[_Union[_model_pb2.JobState, str]] = ..., exit_code: _Optional[int] = ..., reason: _Optional[str] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ...) -> None: ...
 
+class JobQuery(_message.Message):
+    __slots__ = ("jobs", "queue", "job_set", "states", "user", "labels", "executor", "node", "since_us", "until_us", "search", "gpus_idle_us")
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    JOB_SET_FIELD_NUMBER: _ClassVar[int]
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    SINCE_US_FIELD_NUMBER: _ClassVar[int]
+    UNTIL_US_FIELD_NUMBER: _ClassVar[int]
+    SEARCH_FIELD_NUMBER: _ClassVar[int]
+    GPUS_IDLE_US_FIELD_NUMBER: _ClassVar[int]
+    jobs: _containers.RepeatedScalarFieldContainer[str]
+    queue: str
+    job_set: str
+    states: _containers.RepeatedScalarFieldContainer[_model_pb2.JobState]
+    user: str
+    labels: _containers.RepeatedScalarFieldContainer[str]
+    executor: str
+    node: str
+    since_us: int
+    until_us: int
+    search: str
+    gpus_idle_us: int
+    def __init__(self, jobs: _Optional[_Iterable[str]] = ..., queue: _Optional[str] = ..., job_set: _Optional[str] = ..., states: _Optional[_Iterable[_Union[_model_pb2.JobState, str]]] = ..., user: _Optional[str] = ..., labels: _Optional[_Iterable[str]] = ..., executor: _Optional[str] = ..., node: _Optional[str] = ..., since_us: _Optional[int] = ..., until_us: _Optional[int] = ..., search: _Optional[str] = ..., gpus_idle_us: _Optional[int] = ...) -> None: ...
+
+class CountJobsRequest(_message.Message):
+    __slots__ = ("query", "by", "order", "ascending", "limit", "cursor")
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    BY_FIELD_NUMBER: _ClassVar[int]
+    ORDER_FIELD_NUMBER: _ClassVar[int]
+    ASCENDING_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
+    query: JobQuery
+    by: str
+    order: CountOrder
+    ascending: bool
+    limit: int
+    cursor: str
+    def __init__(self, query: _Optional[_Union[JobQuery, _Mapping]] = ..., by: _Optional[str] = ..., order: _Optional[_Union[CountOrder, str]] = ..., ascending: _Optional[bool] = ..., limit: _Optional[int] = ..., cursor: _Optional[str] = ...) -> None: ...
+
+class CountJobsResponse(_message.Message):
+    __slots__ = ("counts", "next_cursor", "total", "values")
+    COUNTS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_CURSOR_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    counts: _containers.RepeatedCompositeFieldContainer[JobCount]
+    next_cursor: str
+    total: StateCounts
+    values: int
+    def __init__(self, counts: _Optional[_Iterable[_Union[JobCount, _Mapping]]] = ..., next_cursor: _Optional[str] = ..., total: _Optional[_Union[StateCounts, _Mapping]] = ..., values: _Optional[int] = ...) -> None: ...
+
+class JobCount(_message.Message):
+    __slots__ = ("value", "states", "newest_job")
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    NEWEST_JOB_FIELD_NUMBER: _ClassVar[int]
+    value: str
+    states: StateCounts
+    newest_job: int
+    def __init__(self, value: _Optional[str] = ..., states: _Optional[_Union[StateCounts, _Mapping]] = ..., newest_job: _Optional[int] = ...) -> None: ...
+
+class StateCounts(_message.Message):
+    __slots__ = ("total", "queued", "leased", "running", "succeeded", "failed", "cancelled", "preempted")
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
+    QUEUED_FIELD_NUMBER: _ClassVar[int]
+    LEASED_FIELD_NUMBER: _ClassVar[int]
+    RUNNING_FIELD_NUMBER: _ClassVar[int]
+    SUCCEEDED_FIELD_NUMBER: _ClassVar[int]
+    FAILED_FIELD_NUMBER: _ClassVar[int]
+    CANCELLED_FIELD_NUMBER: _ClassVar[int]
+    PREEMPTED_FIELD_NUMBER: _ClassVar[int]
+    total: int
+    queued: int
+    leased: int
+    running: int
+    succeeded: int
+    failed: int
+    cancelled: int
+    preempted: int
+    def __init__(self, total: _Optional[int] = ..., queued: _Optional[int] = ..., leased: _Optional[int] = ..., running: _Optional[int] = ..., succeeded: _Optional[int] = ..., failed: _Optional[int] = ..., cancelled: _Optional[int] = ..., preempted: _Optional[int] = ...) -> None: ...
+
+class FoundJobs(_message.Message):
+    __slots__ = ("jobs", "count")
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    jobs: _containers.RepeatedScalarFieldContainer[str]
+    count: int
+    def __init__(self, jobs: _Optional[_Iterable[str]] = ..., count: _Optional[int] = ...) -> None: ...
+
+class GetPipelineRequest(_message.Message):
+    __slots__ = ("job", "limit")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    job: str
+    limit: int
+    def __init__(self, job: _Optional[str] = ..., limit: _Optional[int] = ...) -> None: ...
+
+class Pipeline(_message.Message):
+    __slots__ = ("steps", "edges", "more")
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    EDGES_FIELD_NUMBER: _ClassVar[int]
+    MORE_FIELD_NUMBER: _ClassVar[int]
+    steps: _containers.RepeatedCompositeFieldContainer[Job]
+    edges: _containers.RepeatedCompositeFieldContainer[PipelineEdge]
+    more: bool
+    def __init__(self, steps: _Optional[_Iterable[_Union[Job, _Mapping]]] = ..., edges: _Optional[_Iterable[_Union[PipelineEdge, _Mapping]]] = ..., more: _Optional[bool] = ...) -> None: ...
+
+class PipelineEdge(_message.Message):
+    __slots__ = ("parent", "dependant", "condition")
+    PARENT_FIELD_NUMBER: _ClassVar[int]
+    DEPENDANT_FIELD_NUMBER: _ClassVar[int]
+    CONDITION_FIELD_NUMBER: _ClassVar[int]
+    parent: int
+    dependant: int
+    condition: _model_pb2.Condition
+    def __init__(self, parent: _Optional[int] = ..., dependant: _Optional[int] = ..., condition: _Optional[_Union[_model_pb2.Condition, str]] = ...) -> None: ...
+
+class GetHistoryRequest(_message.Message):
+    __slots__ = ("span_seconds", "queue")
+    SPAN_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    span_seconds: float
+    queue: str
+    def __init__(self, span_seconds: _Optional[float] = ..., queue: _Optional[str] = ...) -> None: ...
+
+class History(_message.Message):
+    __slots__ = ("start_us", "step_us", "resources")
+    START_US_FIELD_NUMBER: _ClassVar[int]
+    STEP_US_FIELD_NUMBER: _ClassVar[int]
+    RESOURCES_FIELD_NUMBER: _ClassVar[int]
+    start_us: int
+    step_us: int
+    resources: _containers.RepeatedCompositeFieldContainer[ResourceHistory]
+    def __init__(self, start_us: _Optional[int] = ..., step_us: _Optional[int] = ..., resources: _Optional[_Iterable[_Union[ResourceHistory, _Mapping]]] = ...) -> None: ...
+
+class ResourceHistory(_message.Message):
+    __slots__ = ("pool", "resource", "capacity", "allocated", "queued")
+    POOL_FIELD_NUMBER: _ClassVar[int]
+    RESOURCE_FIELD_NUMBER: _ClassVar[int]
+    CAPACITY_FIELD_NUMBER: _ClassVar[int]
+    ALLOCATED_FIELD_NUMBER: _ClassVar[int]
+    QUEUED_FIELD_NUMBER: _ClassVar[int]
+    pool: str
+    resource: str
+    capacity: _containers.RepeatedScalarFieldContainer[float]
+    allocated: _containers.RepeatedScalarFieldContainer[float]
+    queued: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, pool: _Optional[str] = ..., resource: _Optional[str] = ..., capacity: _Optional[_Iterable[float]] = ..., allocated: _Optional[_Iterable[float]] = ..., queued: _Optional[_Iterable[float]] = ...) -> None: ...
+
 class ListJobsRequest(_message.Message):
-    __slots__ = ("jobs", "queue", "job_set", "states", "limit", "before", "details", "one_per_group", "gpus_idle_us")
+    __slots__ = ("query", "order", "ascending", "cursor", "fold", "jobs", "queue", "job_set", "states", "limit", "before", "details", "one_per_group", "gpus_idle_us")
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    ORDER_FIELD_NUMBER: _ClassVar[int]
+    ASCENDING_FIELD_NUMBER: _ClassVar[int]
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
+    FOLD_FIELD_NUMBER: _ClassVar[int]
     JOBS_FIELD_NUMBER: _ClassVar[int]
     QUEUE_FIELD_NUMBER: _ClassVar[int]
     JOB_SET_FIELD_NUMBER: _ClassVar[int]
@@ -139,6 +329,11 @@ class ListJobsRequest(_message.Message):
     DETAILS_FIELD_NUMBER: _ClassVar[int]
     ONE_PER_GROUP_FIELD_NUMBER: _ClassVar[int]
     GPUS_IDLE_US_FIELD_NUMBER: _ClassVar[int]
+    query: JobQuery
+    order: JobOrder
+    ascending: bool
+    cursor: str
+    fold: bool
     jobs: _containers.RepeatedScalarFieldContainer[str]
     queue: str
     job_set: str
@@ -148,18 +343,20 @@ class ListJobsRequest(_message.Message):
     details: bool
     one_per_group: bool
     gpus_idle_us: int
-    def __init__(self, jobs: _Optional[_Iterable[str]] = ..., queue: _Optional[str] = ..., job_set: _Optional[str] = ..., states: _Optional[_Iterable[_Union[_model_pb2.JobState, str]]] = ..., limit: _Optional[int] = ..., before: _Optional[int] = ..., details: _Optional[bool] = ..., one_per_group: _Optional[bool] = ..., gpus_idle_us: _Optional[int] = ...) -> None: ...
+    def __init__(self, query: _Optional[_Union[JobQuery, _Mapping]] = ..., order: _Optional[_Union[JobOrder, str]] = ..., ascending: _Optional[bool] = ..., cursor: _Optional[str] = ..., fold: _Optional[bool] = ..., jobs: _Optional[_Iterable[str]] = ..., queue: _Optional[str] = ..., job_set: _Optional[str] = ..., states: _Optional[_Iterable[_Union[_model_pb2.JobState, str]]] = ..., limit: _Optional[int] = ..., before: _Optional[int] = ..., details: _Optional[bool] = ..., one_per_group: _Optional[bool] = ..., gpus_idle_us: _Optional[int] = ...) -> None: ...
 
 class ListJobsResponse(_message.Message):
-    __slots__ = ("jobs", "next_before")
+    __slots__ = ("jobs", "next_before", "next_cursor")
     JOBS_FIELD_NUMBER: _ClassVar[int]
     NEXT_BEFORE_FIELD_NUMBER: _ClassVar[int]
+    NEXT_CURSOR_FIELD_NUMBER: _ClassVar[int]
     jobs: _containers.RepeatedCompositeFieldContainer[Job]
     next_before: int
-    def __init__(self, jobs: _Optional[_Iterable[_Union[Job, _Mapping]]] = ..., next_before: _Optional[int] = ...) -> None: ...
+    next_cursor: str
+    def __init__(self, jobs: _Optional[_Iterable[_Union[Job, _Mapping]]] = ..., next_before: _Optional[int] = ..., next_cursor: _Optional[str] = ...) -> None: ...
 
 class Job(_message.Message):
-    __slots__ = ("id", "name", "state", "queue", "job_set", "user", "reason", "exit_code", "attempt", "node", "submitted_us", "started_us", "ended_us", "group_first", "group_size", "command", "spec", "attempts", "cause", "requests", "priority", "time_limit_us", "priority_class", "held", "parameters", "used", "load", "spec_withheld")
+    __slots__ = ("id", "name", "state", "queue", "job_set", "user", "reason", "exit_code", "attempt", "node", "submitted_us", "started_us", "ended_us", "group_first", "group_size", "command", "spec", "attempts", "cause", "requests", "priority", "time_limit_us", "priority_class", "held", "parameters", "used", "labels", "executor", "gpus", "group_states", "trace_id", "load", "spec_withheld")
     class RequestsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -168,6 +365,13 @@ class Job(_message.Message):
         value: int
         def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     class ParametersEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
         VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -200,6 +404,11 @@ class Job(_message.Message):
     HELD_FIELD_NUMBER: _ClassVar[int]
     PARAMETERS_FIELD_NUMBER: _ClassVar[int]
     USED_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    GPUS_FIELD_NUMBER: _ClassVar[int]
+    GROUP_STATES_FIELD_NUMBER: _ClassVar[int]
+    TRACE_ID_FIELD_NUMBER: _ClassVar[int]
     LOAD_FIELD_NUMBER: _ClassVar[int]
     SPEC_WITHHELD_FIELD_NUMBER: _ClassVar[int]
     id: int
@@ -228,9 +437,14 @@ class Job(_message.Message):
     held: bool
     parameters: _containers.ScalarMap[str, str]
     used: Used
+    labels: _containers.ScalarMap[str, str]
+    executor: str
+    gpus: _containers.RepeatedScalarFieldContainer[int]
+    group_states: StateCounts
+    trace_id: str
     load: _load_pb2.JobLoad
     spec_withheld: bool
-    def __init__(self, id: _Optional[int] = ..., name: _Optional[str] = ..., state: _Optional[_Union[_model_pb2.JobState, str]] = ..., queue: _Optional[str] = ..., job_set: _Optional[str] = ..., user: _Optional[str] = ..., reason: _Optional[str] = ..., exit_code: _Optional[int] = ..., attempt: _Optional[int] = ..., node: _Optional[str] = ..., submitted_us: _Optional[int] = ..., started_us: _Optional[int] = ..., ended_us: _Optional[int] = ..., group_first: _Optional[int] = ..., group_size: _Optional[int] = ..., command: _Optional[str] = ..., spec: _Optional[_Union[_model_pb2.JobSpec, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ..., requests: _Optional[_Mapping[str, int]] = ..., priority: _Optional[int] = ..., time_limit_us: _Optional[int] = ..., priority_class: _Optional[str] = ..., held: _Optional[bool] = ..., parameters: _Optional[_Mapping[str, str]] = ..., used: _Optional[_Union[Used, _Mapping]] = ..., load: _Optional[_Union[_load_pb2.JobLoad, _Mapping]] = ..., spec_withheld: _Optional[bool] = ...) -> None: ...
+    def __init__(self, id: _Optional[int] = ..., name: _Optional[str] = ..., state: _Optional[_Union[_model_pb2.JobState, str]] = ..., queue: _Optional[str] = ..., job_set: _Optional[str] = ..., user: _Optional[str] = ..., reason: _Optional[str] = ..., exit_code: _Optional[int] = ..., attempt: _Optional[int] = ..., node: _Optional[str] = ..., submitted_us: _Optional[int] = ..., started_us: _Optional[int] = ..., ended_us: _Optional[int] = ..., group_first: _Optional[int] = ..., group_size: _Optional[int] = ..., command: _Optional[str] = ..., spec: _Optional[_Union[_model_pb2.JobSpec, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., cause: _Optional[_Union[_model_pb2.Cause, str]] = ..., requests: _Optional[_Mapping[str, int]] = ..., priority: _Optional[int] = ..., time_limit_us: _Optional[int] = ..., priority_class: _Optional[str] = ..., held: _Optional[bool] = ..., parameters: _Optional[_Mapping[str, str]] = ..., used: _Optional[_Union[Used, _Mapping]] = ..., labels: _Optional[_Mapping[str, str]] = ..., executor: _Optional[str] = ..., gpus: _Optional[_Iterable[int]] = ..., group_states: _Optional[_Union[StateCounts, _Mapping]] = ..., trace_id: _Optional[str] = ..., load: _Optional[_Union[_load_pb2.JobLoad, _Mapping]] = ..., spec_withheld: _Optional[bool] = ...) -> None: ...
 
 class Attempt(_message.Message):
     __slots__ = ("number", "executor", "node", "gpus", "leased_us", "started_us", "ended_us", "cause", "exit_code", "reason", "requests", "time_limit_us", "used")
@@ -565,6 +779,20 @@ class Policy(_message.Message):
     actor: str
     time_us: int
     def __init__(self, revision: _Optional[int] = ..., source: _Optional[str] = ..., origin: _Optional[str] = ..., actor: _Optional[str] = ..., time_us: _Optional[int] = ...) -> None: ...
+
+class ListPoliciesRequest(_message.Message):
+    __slots__ = ("before_revision", "limit")
+    BEFORE_REVISION_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    before_revision: int
+    limit: int
+    def __init__(self, before_revision: _Optional[int] = ..., limit: _Optional[int] = ...) -> None: ...
+
+class ListPoliciesResponse(_message.Message):
+    __slots__ = ("policies",)
+    POLICIES_FIELD_NUMBER: _ClassVar[int]
+    policies: _containers.RepeatedCompositeFieldContainer[Policy]
+    def __init__(self, policies: _Optional[_Iterable[_Union[Policy, _Mapping]]] = ...) -> None: ...
 
 class ApplyPolicyRequest(_message.Message):
     __slots__ = ("request_id", "source", "origin", "dry_run")

@@ -116,6 +116,21 @@ class Api(AccountMethods, MoorageBase):
     async def ListJobs(self, stream: Stream[api.ListJobsRequest, api.ListJobsResponse]) -> None:
         await stream.send_message(await list_jobs(self._bus, self._lookup, await _request(stream)))
 
+    async def CountJobs(self, stream: Stream[api.CountJobsRequest, api.CountJobsResponse]) -> None:
+        raise NotImplementedError
+
+    async def FindJobs(self, stream: Stream[api.JobQuery, api.FoundJobs]) -> None:
+        raise NotImplementedError
+
+    async def GetHistory(self, stream: Stream[api.GetHistoryRequest, api.History]) -> None:
+        raise NotImplementedError
+
+    async def GetPipeline(self, stream: Stream[api.GetPipelineRequest, api.Pipeline]) -> None:
+        raise NotImplementedError
+
+    async def ListPolicies(self, stream: Stream[api.ListPoliciesRequest, api.ListPoliciesResponse]) -> None:
+        raise NotImplementedError
+
     async def ReadOutput(self, stream: Stream[api.ReadOutputRequest, api.OutputPiece]) -> None:
         await _send_all(stream, read_output(self._bus, self._lookup, self._tail, await _request(stream)))
 
