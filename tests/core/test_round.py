@@ -103,6 +103,8 @@ def test_a_node_that_shrinks_under_its_jobs_takes_no_more():
         ([2], [0], [0], "overfills a node"),
         ([3], [0], [0], "part of a gang"),
         ([0], [1], [1], "may not"),
+        ([0], [-1], [1], "may not"),
+        ([0], [0], [0], "wrong number of GPUs"),
     ],
 )
 def test_the_validator_refuses_a_bad_plan(rows, nodes, devices, fault):
@@ -112,4 +114,6 @@ def test_the_validator_refuses_a_bad_plan(rows, nodes, devices, fault):
     world.leader.planner.plan()
     indexes = world.leader.planner.indexes
     with pytest.raises(InvalidPlan, match=fault):
-        validate_placements(world.state, indexes, np.array(rows), np.array(nodes), np.array(devices, "u8"))
+        validate_placements(
+            world.state, indexes, np.array(rows), np.array(nodes, "i4"), np.array(devices, "u8")
+        )

@@ -16,9 +16,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Numba's cache notices changes only in a kernel's own file, not in the parts that it calls.
 _SOURCES = (file.read_bytes() for file in files(__package__).iterdir() if file.name.endswith(".py"))
-_KERNEL_SOURCES = sorted(
-    text for text in _SOURCES if b"\n@part" in text or b"Struct)" in text or b"numba" in text
-)
+_MARKS = (b"\n@part", b"\n@kernel", b"Struct)", b"numba")
+_KERNEL_SOURCES = sorted(text for text in _SOURCES if any(mark in text for mark in _MARKS))
 _VERSION = hashlib.blake2b(b"".join(_KERNEL_SOURCES), digest_size=6).hexdigest()
 
 

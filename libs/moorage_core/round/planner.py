@@ -126,11 +126,7 @@ class Planner:
     def _leases(self, indexes: Indexes) -> columns.Leased:
         jobs, plan = self._state.jobs, indexes.trial.plan
         order = plan.row[: plan.size].argsort()
-        rows, nodes, devices = (
-            plan.row[order].astype(np.int64),
-            plan.node[order].astype(np.int64),
-            plan.devices[order],
-        )
+        rows, nodes, devices = plan.row[order].astype(np.int64), plan.node[order], plan.devices[order]
         validate_placements(self._state, indexes, rows, nodes, devices)
         return columns.Leased(jobs.number[rows], jobs.attempt[rows] + 1, nodes, devices)
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from moorage_core.columns import Claimed, Column, expand_ranges
-from moorage_core.fleet import book, device_shares
+from moorage_core.fleet import book
 from moorage_core.jobs import holds_node
-from moorage_core.quantities import MILLI
 from moorage_core.resources import GPU_COLUMN
+from moorage_core.round import audit
 from moorage_core.round.indexes import Indexes
 from moorage_core.round.trial import ANYWHERE, NONE
 from moorage_core.state import State
@@ -19,13 +19,12 @@ class InvalidPlan(Exception):
 
 
 def validate_placements(state: State, indexes: Indexes, rows: Column, nodes: Column, devices: Column) -> None:
-    """`rows` ascend."""
-    jobs, fleet = state.jobs, state.nodes
+    """`rows` ascend. Nodes are int32 and devices uint64, or the kernel would be compiled again."""
     _forbid(rows[1:] <= rows[:-1], "places a job twice")
-    _forbid(jobs.state[rows] != QUEUED, "places a job that is not queued")
-    requests = _check_places(state, indexes, rows, nodes, devices, fleet.used, fleet.device_used)
+    _forbid(state.jobs.state[rows] != QUEUED, "places a job that is not queued")
+    _check_places(state, indexes, rows, nodes, devices, state.nodes.used, state.nodes.device_used)
     if indexes.tree.has_caps:
-        _check_caps(state, indexes, rows, nodes, requests)
+        _check_caps(state, indexes, rows, nodes)
 
 
 def validate_evictions(state: State, victims: Column, claimants: Column, claims: Column) -> None:
@@ -55,9 +54,7 @@ def validate_moves(state: State, indexes: Indexes, movers: Column, claims: list[
     books = state.nodes.used.copy(), state.nodes.device_used.copy()
     book(*books, jobs.node[leaving], -state.requests_of(leaving), jobs.devices[leaving])
     book(*books, state.claims.node, state.requests_of(jobs.rows_of(state.claims.job)), state.claims.devices)
-    _check_places(state, indexes, rows, new.node[order], new.devices[order], *books)
-    if np.count_nonzero(ganged := state.in_gang(rows)):
-        _check_gangs(state, indexes, rows[ganged], new.node[order][ganged])
+    _check_places(state, indexes, rows, new.node[order].astype("i4"), new.devices[order].astype("u8"), *books)
 
 
 def _check_places(
@@ -68,36 +65,19 @@ def _check_places(
     devices: Column,
     booked: Column,
     device_booked: Column,
-) -> Column:
-    """On top of what is booked. Returns the jobs' requests."""
-    fleet, shapes = state.nodes, state.lines.shape.take(state.jobs.line[rows])
-    _forbid(
-        ~indexes.trial.shapes.allowed[state.shapes.constraint.take(shapes), nodes],
-        "uses a node that the job may not",
+) -> None:
+    """On top of what is booked."""
+    lines, shapes = state.jobs.line[rows], state.shapes
+    fault = audit.first_fault(
+        *(nodes.argsort(), state.lines.shape.take(lines), nodes, devices),
+        *(shapes.request, shapes.constraint, shapes.unknown, indexes.trial.shapes.allowed),
+        *(state.nodes.capacity, booked, device_booked),
+        np.empty(booked.shape[1] + device_booked.shape[1], np.int64),
     )
-    _forbid(state.shapes.unknown.take(shapes), "grants a resource that no node has")
-    if np.count_nonzero(ganged := state.in_gang(rows)):
+    if fault != audit.SOUND:
+        raise InvalidPlan(f"the plan {audit.FAULTS[fault]}")
+    if np.count_nonzero(ganged := state.lines.gang_size.take(lines) > 1):
         _check_gangs(state, indexes, rows[ganged], nodes[ganged])
-
-    requests = state.shapes.request.take(shapes, axis=0)
-    touched, local = (
-        np.unique(nodes, return_inverse=True) if rows.size > 1 else (nodes, np.zeros(1, np.int64))
-    )
-    used = booked.take(touched, axis=0)
-    add_rows(used, local, requests)
-    # A node that has shrunk under its jobs may be over in what the new ones do not use.
-    _forbid((used > fleet.capacity.take(touched, axis=0)).take(local, axis=0) * requests, "overfills a node")
-    if np.count_nonzero(devices) or np.count_nonzero(requests[:, GPU_COLUMN]):
-        _forbid(
-            np.bitwise_count(devices) != -(-requests[:, GPU_COLUMN] // MILLI),
-            "books the wrong number of GPUs",
-        )
-        _forbid(devices >> fleet.gpus(nodes).astype("u8"), "books a GPU that the node lacks")
-        device_used = device_booked.take(touched, axis=0)
-        job, device, share = device_shares(devices, requests, device_used.shape[1])
-        np.add.at(device_used.reshape(-1), local[job] * device_used.shape[1] + device, share)
-        _forbid(device_used > MILLI, "overfills a GPU")
-    return requests
 
 
 def _check_gangs(state: State, indexes: Indexes, rows: Column, nodes: Column) -> None:
@@ -119,7 +99,8 @@ def _check_gangs(state: State, indexes: Indexes, rows: Column, nodes: Column) ->
         _forbid((own != leaders) | (own == NONE), "spreads a gang beyond its topology")
 
 
-def _check_caps(state: State, indexes: Indexes, rows: Column, nodes: Column, requests: Column) -> None:
+def _check_caps(state: State, indexes: Indexes, rows: Column, nodes: Column) -> None:
+    requests = state.requests_of(rows)
     tree, queues, width = indexes.tree.tree, state.queues, requests.shape[1]
     used, added = np.zeros((2, *tree.cap.shape), np.int64)
     used[: queues.size] = np.column_stack((queues.used, queues.gpus[:, tree.models]))
