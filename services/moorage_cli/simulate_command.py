@@ -88,6 +88,8 @@ def simulate(context: click.Context, /, **flags: Any) -> None:
       moorage simulate --history --since 30d --policy new-policy.yaml
     """
     _check(flags, {name for name in flags if context.get_parameter_source(name) != ParameterSource.DEFAULT})
+    # Numba, the workload and the outcome are many objects that all last. Collections would walk them in vain.
+    gc.set_threshold(1_000_000)
     policies = _policies(flags["policies"])
     source = _source(flags)
     if flags["movable"]:
@@ -97,9 +99,6 @@ def simulate(context: click.Context, /, **flags: Any) -> None:
     # Only now, so that `moorage --help` does not wait for Numba.
     from moorage_cli.simulation.experiment import Experiment
 
-    # Collections need not walk Numba and the workload again and again.
-    gc.freeze()
-    gc.set_threshold(100_000)
     policies = policies or ([source.policy] if source.policy else _policies(["default"]))
     seeds = range(flags["seed"], flags["seed"] + flags["runs"])
     experiment = Experiment(source, policies, seeds, flags["as_json"], flags["plot"])

@@ -144,3 +144,12 @@ def test_a_moved_job_goes_on_from_its_checkpoint(simulate):
     moving, staying = simulate.json(scenario, "--policy", "default", "--policy", "easy")["policies"]
     assert (moving["moves"], moving["max_wait_s"], moving["duration_s"]) == (3, 90, 36_036)
     assert (staying["moves"], staying["max_wait_s"] > 30_000) == (0, True)
+
+
+def test_jobs_that_come_together_fare_as_if_they_were_listed_singly(simulate):
+    gang = "{name: G, members: 2, gpus: 2, with: [{gpus: 1}], run: 1m"
+    together = f"{ONE_NODE}jobs: [{gang}, count: 3}}, {{name: J, gpus: 1, run: 50s, count: 4}}]"
+    singly = f"{ONE_NODE}jobs: [{', '.join([gang + '}'] * 3 + ['{name: J, gpus: 1, run: 50s}'] * 4)}]"
+    result = simulate.json(written(together))
+    assert result["states"] == {"succeeded": 7}
+    assert result == simulate.json(written(singly))

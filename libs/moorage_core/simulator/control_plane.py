@@ -57,7 +57,7 @@ class ControlPlane:
         self._draft: Draft | None = None
         self._events: list[log.Event] = []
         # What `decide` made of each kind. Only a command can make it decide otherwise.
-        self._admissions: dict[Kind, log.Event] = {}
+        self._admissions: dict[tuple[Kind, int], log.Event] = {}
         self.send([apply_policy(policy)])
         self.send([register(name, nodes) for name, nodes in workload.nodes.items()], "nodes")
         for origin, queue in workload.queues:
@@ -70,16 +70,16 @@ class ControlPlane:
             self._draft = Draft(self.state, EPOCH_US + self.now_us, self._leader.policies.rules.backoff_us)
         return self._draft
 
-    def submit(self, kind: Kind) -> int:
+    def submit(self, kind: Kind, times: int = 1) -> int:
         """Returns the first job, or raises the scheduler's refusal."""
         draft, first = self.draft(), self.state.next_job
         draft.actor = kind.user
-        if event := self._admissions.get(kind):
+        if event := self._admissions.get((kind, times)):
             event.submitted.first_job = first
             draft.emit(event)
         else:
-            submit(draft, kind.order, self._leader.policies.rules)
-            self._admissions[kind] = log.Event(submitted=draft.commit.events[-1].submitted)
+            submit(draft, kind.repeated(times), self._leader.policies.rules)
+            self._admissions[kind, times] = log.Event(submitted=draft.commit.events[-1].submitted)
         return first
 
     def cancel(self, jobs: Sequence[int]) -> None:

@@ -1,7 +1,6 @@
 """Executors that do as the log says, and know how long each job really takes."""
 
 import heapq
-import itertools
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -40,40 +39,47 @@ class Run:
 class Executors:
     def __init__(self, plane: ControlPlane) -> None:
         self._plane, self._state = plane, plane.state
-        # By job number.
-        self.arrivals: dict[int, Arrival] = {}
+        # By job number, less 1.
+        self.arrivals: list[Arrival] = []
         self.runs: list[Run] = []
         self.broken_nodes: set[str] = set()
         self.health_changes: list[HealthChange] = []
         self._live: dict[int, Run] = {}
         # How long each job that was moved had run by its latest checkpoint.
         self._saved_us: dict[int, int] = {}
-        # A heap of (time, tie-break, run, cause).
-        self._due: list[tuple[int, int, Run, int]] = []
-        self._order = itertools.count()
+        # What is planned for each time, as (run, cause); and a heap of those times.
+        self._due: dict[int, list[tuple[Run, int]]] = {}
+        self._times_us: list[int] = []
 
     def next_us(self) -> int:
-        due = self._due
-        while due and due[0][2].end_us != NEVER:
-            heapq.heappop(due)
-        return due[0][0] if due else NEVER
+        while self._times_us:
+            planned = self._due[self._times_us[0]]
+            while planned and planned[-1][0].end_us != NEVER:
+                planned.pop()
+            if planned:
+                return self._times_us[0]
+            del self._due[heapq.heappop(self._times_us)]
+        return NEVER
 
     def report(self) -> None:
         """All that has happened by now."""
         now_us = self._plane.now_us
         starts: list[tuple[int, ...]] = []
         ends: dict[int, tuple[int, ...]] = {}
-        while self.next_us() <= now_us:
-            _, _, run, cause = heapq.heappop(self._due)
-            if cause == _STARTS:
-                starts.append((run.job, run.attempt, EPOCH_US + now_us))
-            elif cause != _OVERDUE:
-                exit_code = run.exit_code if cause == model.CAUSE_EXITED else NO_EXIT_CODE
-                ends.setdefault(run.job, (run.job, cause, exit_code, EPOCH_US + now_us))
-        for batch in _batches(starts):
+        while self._times_us and self._times_us[0] <= now_us:
+            for run, cause in self._due.pop(heapq.heappop(self._times_us)):
+                if run.end_us != NEVER or cause == _OVERDUE:
+                    continue
+                if cause == _STARTS:
+                    starts.append((run.job, run.attempt, EPOCH_US + now_us))
+                elif run.job not in ends:
+                    exit_code = run.exit_code if cause == model.CAUSE_EXITED else NO_EXIT_CODE
+                    ends[run.job] = run.job, cause, exit_code, EPOCH_US + now_us
+        for batch in _batches(starts) if starts else ():
             self._plane.draft().emit(log.Event(started=Started(*batch).event()))
-        for job, causes, exit_codes, times_us in _batches(list(ends.values())):
-            end_attempts(self._plane.draft(), self._state.jobs.rows_of(job), causes, exit_codes, times_us, {})
+        for batch in _batches([*ends.values()]) if ends else ():
+            rows = self._state.jobs.rows_of(batch[0])
+            end_attempts(self._plane.draft(), rows, batch[1], batch[2], batch[3], {})
 
     def obey(self, events: Iterable[log.Event]) -> None:
         now_us = self._plane.now_us
@@ -89,7 +95,9 @@ class Executors:
                     for job in array("q", event.stopping.job):
                         if event.stopping.cause in MOVED:
                             self._checkpoint(self._live[job])
-                        self._plan(now_us + self.arrivals[job].stop_us, self._live[job], model.CAUSE_STOPPED)
+                        self._plan(
+                            now_us + self.arrivals[job - 1].stop_us, self._live[job], model.CAUSE_STOPPED
+                        )
                 case "ended":
                     for job, cause in zip(array("q", event.ended.job), event.ended.cause, strict=True):
                         run = self._live.pop(job)
@@ -101,13 +109,13 @@ class Executors:
                     )
 
     def _checkpoint(self, run: Run) -> None:
-        ran_us = self._plane.now_us - run.start_us - self.arrivals[run.job].start_us
+        ran_us = self._plane.now_us - run.start_us - self.arrivals[run.job - 1].start_us
         self._saved_us[run.job] = self._saved_us.get(run.job, 0) + max(0, ran_us)
 
     def _start(self, run: Run) -> None:
         self.runs.append(run)
         self._live[run.job] = run
-        arrival = self.arrivals[run.job]
+        arrival = self.arrivals[run.job - 1]
         kind, running_us = arrival.kind, run.start_us + arrival.start_us
         # Only a gang's start timeout tells a leased job from a running one, so the others save the step.
         if kind.members > 1:
@@ -126,8 +134,11 @@ class Executors:
             self._plan(running_us + kind.limit_us, run, model.CAUSE_TIME_LIMIT)
 
     def _plan(self, at_us: int, run: Run, cause: int) -> None:
-        if at_us < NEVER:
-            heapq.heappush(self._due, (at_us, next(self._order), run, cause))
+        if at_us in self._due:
+            self._due[at_us].append((run, cause))
+        elif at_us < NEVER:
+            self._due[at_us] = [(run, cause)]
+            heapq.heappush(self._times_us, at_us)
 
 
 def _batches(rows: list[tuple[int, ...]]) -> Iterator[Column]:

@@ -92,15 +92,16 @@ def job_records(outcome: Outcome) -> list[Document]:
         }
         for fate in outcome.fates
     ]
-    columns = (column.tolist() for column in outcome.attempts)
-    for fate, member, node, start_us, end_us, cause, _ in zip(*columns, strict=True):
-        times = {"started_s": start_us / SECOND_US, "ended_s": end_us / SECOND_US if cause else None}
-        reason = describe_end(cause, None)
-        records[fate]["attempts"].append(
-            {"rank": member, "node": outcome.node_names[node], **times, "reason": reason}
+    attempts = outcome.attempts
+    reasons = {cause: describe_end(cause, None) for cause in np.unique(attempts.cause).tolist()}
+    columns = *attempts[:3], attempts.start_us / SECOND_US, attempts.end_us / SECOND_US, attempts.cause
+    for fate, member, node, start, end, cause in zip(*(column.tolist() for column in columns), strict=True):
+        record, end, name = records[fate], end if cause else None, outcome.node_names[node]
+        record["attempts"].append(
+            {"rank": member, "node": name, "started_s": start, "ended_s": end, "reason": reasons[cause]}
         )
         if member == 0:
-            records[fate] |= times
+            record["started_s"], record["ended_s"] = start, end
     return records
 
 

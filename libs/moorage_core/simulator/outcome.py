@@ -63,8 +63,8 @@ class Outcome:
 
     def queues(self) -> tuple[list[str], Column]:
         """The names of those that had jobs, and an index into them for each fate."""
-        names, index = np.unique([fate.queue for fate in self.fates], return_inverse=True)
-        return names.tolist(), index
+        numbers = {name: number for number, name in enumerate(sorted({fate.queue for fate in self.fates}))}
+        return [*numbers], np.array([numbers[fate.queue] for fate in self.fates], np.int64)
 
     def last_attempts(self) -> Column:
         """For each fate, the latest attempt of its first job, or -1."""

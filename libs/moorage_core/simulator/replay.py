@@ -2,9 +2,12 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable
+from functools import cache
+from operator import attrgetter
 
 import numpy as np
 
+from moorage_core import limits
 from moorage_core.errors import MoorageError
 from moorage_core.lifecycle import STATE_NAMES, describe_end
 from moorage_core.simulator.control_plane import ControlPlane
@@ -96,31 +99,34 @@ class _Replay:
             elif self._named[action]:
                 plane.cancel(self._named[action])
         while (index := len(self._first_jobs)) < len(arrivals) and arrivals[index].at_us <= now_us:
-            self._first_jobs.append(self._submit(index))
+            self._submit(index)
         self._executors.obey(plane.settle())
 
-    def _submit(self, index: int) -> int:
-        arrival = self._arrivals[index]
+    def _submit(self, index: int) -> None:
+        """With the like arrivals that follow it at once, as one request."""
+        arrivals, arrival, stop = self._arrivals, self._arrivals[index], index + 1
+        members = arrival.kind.members
+        end = min(len(arrivals), index + limits.SPECS_PER_REQUEST // members)
+        while stop < end and arrivals[stop] == arrival:
+            stop += 1
         try:
-            first = self._plane.submit(arrival.kind)
+            first = self._plane.submit(arrival.kind, stop - index)
         except MoorageError as refusal:
-            self._refusals[index] = str(refusal)
-            return 0
-        for job in range(first, first + arrival.kind.members):
-            self._executors.arrivals[job] = arrival
+            self._refusals |= dict.fromkeys(range(index, stop), str(refusal))
+            self._first_jobs += [0] * (stop - index)
+            return
+        jobs = range(first, first + (stop - index) * members)
+        self._first_jobs += jobs[::members]
+        self._executors.arrivals += [arrival] * len(jobs)
         if self._incidents:
-            self._named[arrival.name].append(first)
-        return first
+            self._named[arrival.name] += jobs[::members]
 
     def _outcome(self, end_us: int) -> Outcome:
         state, resource = self._plane.state, self._workload.main_resource()
+        runs = self._executors.runs
         job, node, start_us, ended_us, cause = (
-            np.array(
-                [(run.job, run.node, run.start_us, run.end_us, run.cause) for run in self._executors.runs]
-            )
-            .astype(np.int64)
-            .reshape(-1, 5)
-            .T
+            np.fromiter(map(attrgetter(name), runs), np.int64, len(runs))
+            for name in ("job", "node", "start_us", "end_us", "cause")
         )
         rows, admitted = state.jobs.rows_of(job), np.flatnonzero(self._first_jobs)
         member = state.jobs.member[rows]
@@ -146,12 +152,12 @@ class _Replay:
         ends = zip(
             *(column[telling].tolist() for column in (jobs.state, jobs.cause, jobs.exit_code)), strict=True
         )
-        fates = []
+        fates, describe = [], cache(describe_end)
         for index, (first, arrival) in enumerate(zip(self._first_jobs, self._arrivals, strict=False)):
             if first:
                 state, cause, exit_code = next(ends)
                 name = STATE_NAMES[model.RUNNING if state == model.LEASED else state]
-                reason = next(held_by) if state == model.QUEUED else describe_end(cause, exit_code)
+                reason = next(held_by) if state == model.QUEUED else describe(cause, exit_code)
             else:
                 name, reason = REFUSED, self._refusals[index]
             fates.append(Fate(arrival.name, arrival.kind.queue, arrival.at_us, name, reason))

@@ -7,9 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from moorage_core.admission import prepare
-from moorage_core.columns import U4, unpack
+from moorage_core.columns import U4, Submitted, unpack
 from moorage_core.quantities import CPU, GPU
 from moorage_core.state import State
+from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 from moorage_wire.commands_pb2 import Command
 
@@ -32,6 +33,15 @@ class Kind:
         self.queue, self.members = terms.queue, terms.gang_size
         self.limit_us = terms.time_limit_us or NEVER
         self.wants_gpus = any(GPU in one.shape.requests for one in order.terms)
+
+    def repeated(self, times: int) -> log.Submitted:
+        """One order for so many jobs or gangs."""
+        if times == 1:
+            return self.order
+        order, specs = log.Submitted(terms=self.order.terms), Submitted.of(self.order)
+        specs = Submitted(*(np.tile(column, times) for column in specs))
+        specs._replace(entry=np.arange(specs.entry.size)).write(order)
+        return order
 
     def movable(self) -> "Kind":
         """The same, allowing moves if a job like it can."""

@@ -134,10 +134,11 @@ def read_jobs(section: Entry, queues: Collection[str]) -> list[Arrival]:
         if len(arrivals) + job.count * kind.members > _MOST_JOBS or job.count * job.every_us > NEVER // 2:
             raise entry.refusal(f"count: that is too many or too late. A scenario has {_MOST_JOBS:,} jobs.")
         name, delays = job.name or f"job-{number}", (job.start_takes_us, job.stop_takes_us)
-        arrivals += (
-            Arrival(job.at_us + repeat * job.every_us, kind, job.run_us, name, *delays, job.exit_code)
-            for repeat in range(job.count)
-        )
+        first = Arrival(job.at_us, kind, job.run_us, name, *delays, job.exit_code)
+        if job.every_us:
+            arrivals += (Arrival(job.at_us + turn * job.every_us, *first[1:]) for turn in range(job.count))
+        else:
+            arrivals += [first] * job.count
     return arrivals
 
 
