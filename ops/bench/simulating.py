@@ -29,10 +29,14 @@ def trace(options: Options, name: str, origin: str) -> Path:
 
 
 def simulate(*arguments: object) -> Any:
+    return json.loads(simulation_output(*arguments))
+
+
+def simulation_output(*arguments: object) -> str:
     command = [sys.executable, "-m", "moorage_cli", "simulate", "--json", *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     require(done.returncode == 0, f"`moorage simulate` failed: {done.stderr}")
-    return json.loads(done.stdout)
+    return done.stdout
 
 
 def packings(options: Options, pod_lists: Iterable[str], *flags: str) -> dict[str, Any]:
