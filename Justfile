@@ -48,6 +48,10 @@ lock *args:
 bench *args:
     @python -m ops.bench "$@"
 
+# Draw the comparisons with peers, from files that `bench --json` printed
+plot *args:
+    @python -m ops.bench.plot "$@"
+
 # Strike a replicated installation with real faults, and check every promise; --help lists the options
 faults *args:
     @python -m ops.faults "$@"

@@ -29,6 +29,8 @@ class Target:
 
 
 NEVER = Target("=", 0, guarantee=True)
+# The unit of Moorage's speed over a peer's.
+RATIO = "×"  # noqa: RUF001
 
 
 class Sample(NamedTuple):

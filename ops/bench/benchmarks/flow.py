@@ -1,8 +1,9 @@
 """The optimise action: its time for 10,000 tasks on 10,000 nodes, and its cost against the greedy plan.
 
 Each task reads about three chunks that lie on popular nodes, and there is hardly more room than tasks.
-The time is that of the whole round: the greedy walk, the flow, validation and `apply`. The cost is the
-bytes read from other nodes, each weighted by its distance.
+The budget is 500 ms, so that the flow takes in every task. The time is that of the whole round: the greedy
+walk, the flow, validation and `apply`. The cost is the bytes read from other nodes, each weighted by its
+distance.
 """
 
 from collections.abc import Iterator
@@ -27,6 +28,7 @@ _POLICY = """
 actions: allocate{}
 tiers: [{{plugins: [{{name: binpack}}]}}]
 """
+_WITH_FLOW = ", optimise\nconfigurations: [{name: optimise, arguments: {budget: 500ms}}]"
 
 
 class _Case(NamedTuple):
@@ -65,7 +67,7 @@ def measure(options: Options) -> Iterator[Sample]:
 
 def _run(case: _Case, seed: int, optimise: bool) -> tuple[Timed, float]:
     random, count = np.random.default_rng(seed), sum(case.tasks)
-    leader = data.fleet(case.nodes, case.cpus, per_rack=40, policy=_POLICY.format(", optimise" * optimise))
+    leader = data.fleet(case.nodes, case.cpus, per_rack=40, policy=_POLICY.format(_WITH_FLOW * optimise))
     holders, sizes = data.skewed_chunks(random, case.nodes, 3 * count, case.skew)
     _produce(leader, holders.reshape(count, 3), sizes.reshape(count, 3))
     # A producer for each task, or sharing out would already have removed most of the contention.
