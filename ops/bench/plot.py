@@ -12,8 +12,6 @@ from matplotlib.ticker import StrMethodFormatter
 from ops.bench.figures import RATIO
 
 _MET, _MISSED, _NO_TARGET = "#2f7d6b", "#c2482f", "#8a94a0"
-# Text stays text, and the same figures give the same file.
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "moorage", "font.size": 9}
 
 
 @click.command()
@@ -30,7 +28,8 @@ def main(results: tuple[Path, ...], output: Path) -> None:
     ]
     if not ratios:
         raise click.ClickException("These results compare with no peer. Give `just bench` a peer's path.")
-    with rc_context(_STYLE):
+    # Text stays text, and the same figures give the same file.
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "moorage", "font.size": 9}):
         _draw(ratios).savefig(output, metadata={"Date": None, "Creator": None})
 
 
