@@ -125,6 +125,15 @@ def test_a_guarantee_is_safe_from_a_higher_class_and_reclaimed_from_one():
     assert (len(world.run_to(20).preemptions), world.usage("a"), world.usage("b")) == (3, 3, 1)
 
 
+def test_a_guarantee_covers_the_roles_of_a_gang_that_use_none_of_it():
+    world = Clockwork().add_nodes(cpu=4, gpu=2).add_queue("a", guarantee={"gpu": "1"}).add_queue("b")
+    loader = a_job(cpu=2)
+    loader.joins_gang = True
+    world.submit_all(a_job(queue="a", priority_class="low", cpu=1, gpu=1), loader)
+    world.run_to(1).submit(queue="b", cpu=3, priority_class="high-preemptible")
+    assert not world.run_to(20).preemptions
+
+
 def test_a_guarantee_of_one_gpu_model_is_reclaimed_while_another_is_idle():
     world = (
         Clockwork().add_nodes(gpu=4, labels={"gpu-model": "h100"}).add_queue("a", guarantee={"gpu/h100": "2"})

@@ -3,8 +3,8 @@
 from moorage_core.resources import GPU_COLUMN
 from moorage_core.round.jit import part
 from moorage_core.round.quotas import staying
-from moorage_core.round.structs import IntGrid
-from moorage_core.round.trial import NONE, PREEMPT, Trial
+from moorage_core.round.structs import IntGrid, Ints
+from moorage_core.round.trial import NONE, PREEMPT, RUNNING, Trial
 from moorage_core.round.units import is_possible, take_up
 
 _HALVINGS = 50
@@ -96,8 +96,8 @@ def is_borrower(t: Trial, queue: int) -> bool:
 
 
 @part
-def standing(t: Trial, soon: IntGrid, queue: int, amounts: IntGrid, row: int, model: int, added: int) -> int:
-    """With a job of these amounts, which is `added` (1) or counted already (0).
+def standing(t: Trial, soon: IntGrid, queue: int, amounts: Ints, model: int, added: int) -> int:
+    """With a unit of these amounts, which is `added` (1) or counted already (0).
 
     Where the queue has a promise for something that the job uses, only promises count. One test for
     claimant and victim is what rules out loops: whoever was evicted would fail it on returning.
@@ -105,7 +105,7 @@ def standing(t: Trial, soon: IntGrid, queue: int, amounts: IntGrid, row: int, mo
     tree, promised, guaranteed, within_shares = t.tree, False, True, True
     for place in range(t.width + (model != NONE)):
         column = place if place < t.width else model
-        amount = amounts[row, place if place < t.width else GPU_COLUMN]
+        amount = amounts[place if place < t.width else GPU_COLUMN]
         held = tree.used[queue, column] + soon[queue, column] + added * amount
         if amount and tree.promise[queue, column]:
             if held > tree.promise[queue, column] and not is_deserved(t, queue, column, held):
@@ -126,8 +126,7 @@ def is_deserved(t: Trial, queue: int, column: int, held: int) -> bool:
 
 @part
 def unit_standing(t: Trial, soon: IntGrid, queue: int, model: int) -> int:
-    need = t.unit.need
-    return standing(t, soon, queue, need.reshape((1, need.size)), 0, model, 1)
+    return standing(t, soon, queue, t.unit.need, model, 1)
 
 
 @part
@@ -165,14 +164,33 @@ def begin_claim(t: Trial) -> None:
 
 
 @part
+def count_forfeit(t: Trial, row: int, members: int) -> None:
+    """A gang is judged whole, as it is when it claims. Else it could lose through one role and win back
+    through another, for ever.
+    """
+    forfeit, lines, rows = t.unit.forfeit, t.lines, t.rows
+    for column in range(t.tree.used.shape[1]):
+        forfeit[column] = 0
+    differs = members > 1 and (lines.mixed[rows.line[row]] or t.tree.models.size > 0)
+    first, alike = (row - rows.member[row], 1) if differs else (row, members)
+    for member in range(first, first + members // alike):
+        if not differs or rows.mark[member] == RUNNING:
+            shape, model = lines.shape[rows.line[member]], t.nodes.model[rows.node[member]]
+            for resource in range(t.width):
+                forfeit[resource] += alike * t.shapes.demand[shape, resource]
+            if model != NONE:
+                forfeit[model] += alike * t.shapes.demand[shape, GPU_COLUMN]
+
+
+@part
 def reluctance(t: Trial, action: int, row: int, members: int) -> float:
-    """How dear it is for the unit to evict the job at `row`, with so many like it. 0 if it may not.
+    """How dear it is for the unit to evict the job at `row`, and so many with it in all. 0 if it may not.
 
     Borrowers go first, but their jobs may lie too scattered to free a node. So as a last resort a queue
     may lose more than it has borrowed: to a guarantee, to one large claim, or to a much poorer queue.
     """
     tree, lines, line = t.tree, t.lines, t.rows.line[row]
-    theirs, ours, shape = lines.queue[line], t.unit.queue, lines.shape[line]
+    theirs, ours, forfeit = lines.queue[line], t.unit.queue, t.unit.forfeit
     model, factor = t.nodes.model[t.rows.node[row]], 1.0
     if action == PREEMPT:
         if lines.level[line] >= lines.level[t.unit.line]:
@@ -183,6 +201,7 @@ def reluctance(t: Trial, action: int, row: int, members: int) -> float:
     guaranteed = action != PREEMPT and claimant_standing(t, ours, model) == GUARANTEED
     if action != PREEMPT and not guaranteed and lines.level[line] > lines.level[t.unit.line]:
         return 0.0
+    count_forfeit(t, row, members)
     their_branch, our_branch, must_be_richer = theirs, ours, False
     while theirs != ours:
         if tree.depth[ours] > tree.depth[theirs]:
@@ -191,26 +210,45 @@ def reluctance(t: Trial, action: int, row: int, members: int) -> float:
             our_branch, ours = ours, tree.parent[ours]
             continue
         if action != PREEMPT and not owes_model(t, theirs, model):
-            stands = standing(t, tree.soon, theirs, t.shapes.demand, shape, model, 0)
+            stands = standing(t, tree.soon, theirs, forfeit, model, 0)
             if stands == GUARANTEED:
                 return 0.0
             if stands == DESERVING:
                 factor = _LAST_RESORT
-                if not guaranteed and standing(t, tree.soon_before, theirs, t.shapes.demand, shape, model, 0):
+                if not guaranteed and standing(t, tree.soon_before, theirs, forfeit, model, 0):
                     if tree.promised[theirs]:
                         return 0.0
                     must_be_richer = True
-        if not guaranteed and falls_below_guarantee(t, theirs, shape, model, members):
+        if not guaranteed and falls_below_guarantee(t, theirs):
             return 0.0
         their_branch, theirs = theirs, tree.parent[theirs]
-    return 0.0 if must_be_richer and not stays_richer(t, their_branch, our_branch, shape, members) else factor
+    if action == PREEMPT and trades_promise_for_loan(t, ours, model):
+        return 0.0
+    return 0.0 if must_be_richer and not stays_richer(t, their_branch, our_branch) else factor
 
 
 @part
-def stays_richer(t: Trial, theirs: int, ours: int, shape: int, members: int) -> bool:
+def trades_promise_for_loan(t: Trial, queue: int, model: int) -> bool:
+    """Whether, from this queue up, the victim holds what is promised and the unit would only borrow.
+
+    The unit could then be reclaimed, and the victim would reclaim in its turn, without end.
+    """
+    tree, unit = t.tree, t.unit
+    while queue != NONE and t.settings.reclaim and t.lines.evictable[unit.line]:
+        for column in range(tree.used.shape[1] * tree.promised[queue]):
+            left = staying(t, queue, column) - unit.forfeit[column]
+            is_replaced = unit.need[column if column < t.width else GPU_COLUMN] > 0
+            if unit.forfeit[column] and not is_replaced and 0 < tree.promise[queue, column] > left:
+                return claimant_standing(t, queue, model) == BORROWING
+        queue = tree.parent[queue]
+    return False
+
+
+@part
+def stays_richer(t: Trial, theirs: int, ours: int) -> bool:
     their_share, our_share = 0.0, 0.0
     for resource in range(t.width):
-        left = staying(t, theirs, resource) - members * t.shapes.demand[shape, resource]
+        left = staying(t, theirs, resource) - t.unit.forfeit[resource]
         their_share = max(their_share, left * t.tree.scale[theirs, resource])
         our_share = max(
             our_share, (staying(t, ours, resource) + t.unit.need[resource]) * t.tree.scale[ours, resource]
@@ -229,10 +267,9 @@ def owes_model(t: Trial, queue: int, model: int) -> bool:
 
 
 @part
-def falls_below_guarantee(t: Trial, queue: int, shape: int, model: int, members: int) -> bool:
-    for place in range((t.width + (model != NONE)) * t.tree.promised[queue]):
-        column = place if place < t.width else model
-        amount = members * t.shapes.demand[shape, place if place < t.width else GPU_COLUMN]
+def falls_below_guarantee(t: Trial, queue: int) -> bool:
+    for column in range(t.tree.used.shape[1] * t.tree.promised[queue]):
+        amount = t.unit.forfeit[column]
         if amount and 0 < t.tree.guarantee[queue, column] > staying(t, queue, column) - amount:
             return True
     return False

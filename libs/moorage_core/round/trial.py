@@ -301,6 +301,8 @@ class Unit(Struct):
     need: Ints  # [tree column]
     # The GPUs of each model that its members have taken so far.
     taken: Ints  # [tree column]
+    # What goes with the victim that is being judged for it.
+    forfeit: Ints  # [tree column]
     # Runs of members with one shape, the largest shape first.
     role_row: Indices
     role_size: Indices
