@@ -51,7 +51,7 @@ class Fragmentation:
 class Optimisation:
     """See optimise/action.py."""
 
-    budget_us: int = 500_000
+    budget_us: int = 200_000
     # Of moving a gigabyte within a rack, in the unit of the resources' weights.
     data_weight: float = 100.0
 

@@ -22,7 +22,7 @@ from moorage_core.state import State
 from moorage_platform.service import now_us
 from moorage_wire import model_pb2 as model
 from ops.bench import armada_peer
-from ops.bench.figures import Sample, Target, require
+from ops.bench.figures import RATIO, Sample, Target, require
 from ops.bench.options import Options
 from ops.bench.stepping import timed_step
 
@@ -41,6 +41,10 @@ class _Case(NamedTuple):
     nearly_full: bool = False
     # One node in the middle has GPUs, and the jobs want one.
     wants_gpu: bool = False
+
+    def __str__(self) -> str:
+        jobs = "one GPU job" if self.wants_gpu else f"{self.jobs:,} jobs"
+        return f"{jobs} on {self.nodes:,} {'nearly full ' * self.nearly_full}node{'s' * (self.nodes > 1)}"
 
 
 _CASES = {
@@ -65,7 +69,7 @@ def measure(options: Options) -> Iterator[Sample]:
             theirs = armada_peer.benchmark_seconds(tests, f"ScheduleMany{name}")
             yield Sample(f"{name}: Moorage", 1e3 * ours, "ms")
             yield Sample(f"{name}: Armada", 1e3 * theirs, "ms")
-            yield Sample(f"{name}: Moorage over Armada", theirs / ours, "x", Target(">=", 10))
+            yield Sample(f"Placing {_CASES[name]}, over Armada", theirs / ours, RATIO, Target(">=", 10))
 
 
 def _round_seconds(case: _Case) -> float:

@@ -15,7 +15,7 @@ import numpy as np
 import yaml
 
 from ops.bench import armada_peer
-from ops.bench.figures import Sample, Target, require
+from ops.bench.figures import RATIO, Sample, Target, require
 from ops.bench.options import Options
 from ops.bench.shared_workloads import WORKLOADS, Runs, Size, Workload, misallocation
 from ops.bench.simulating import simulation_output
@@ -45,7 +45,7 @@ def measure(options: Options) -> Iterator[Sample]:
                 yield Sample(
                     f"{name}, {side}: short of fair shares", 100 * misallocation(workload, runs), "%"
                 )
-            yield Sample(f"{name}: Moorage over Armada", theirs[0] / ours[0], "x", Target(">=", 10))
+            yield Sample(f"Simulating {name}, over Armada", theirs[0] / ours[0], RATIO, Target(">=", 10))
 
 
 def write_scenario(workload: Workload, folder: Path) -> Path:

@@ -10,7 +10,7 @@ from armada_client.k8s.io.apimachinery.pkg.apis.meta.v1.generated_pb2 import Obj
 
 from moorage import JobSpec
 from moorage_executor.kubernetes.api import KubeApi
-from ops.bench.figures import Sample, Target
+from ops.bench.figures import RATIO, Sample, Target
 from ops.bench.installations import without_executor
 from ops.bench.kubernetes_peer import WARM_UP, cluster_of, create, until_bound
 from ops.bench.options import Options
@@ -27,7 +27,7 @@ def measure(options: Options) -> Iterator[Sample]:
             theirs = _through_kube_scheduler(cluster, pods)
         yield Sample("submitted to bound, through Moorage", count / ours, "pods/s")
         yield Sample("created to bound, through kube-scheduler", count / theirs, "pods/s")
-        yield Sample("Moorage over kube-scheduler", theirs / ours, "x", Target(">=", 1.5))
+        yield Sample("Binding pods, over kube-scheduler", theirs / ours, RATIO, Target(">=", 1.5))
 
 
 def _through_moorage(cluster: Cluster, kubeconfig: Path, count: int) -> tuple[float, list[core.Pod]]:

@@ -15,7 +15,7 @@ from armada_client.k8s.io.api.core.v1 import generated_pb2 as core
 from moorage import AsyncClient
 from moorage_core import limits
 from ops.bench.benchmarks import lifecycle, submit
-from ops.bench.figures import Sample, Target
+from ops.bench.figures import RATIO, Sample, Target
 from ops.bench.installations import without_executor
 from ops.bench.kubernetes_peer import WARM_UP, binding_rate, cluster_of, creation_rate
 from ops.bench.options import Options
@@ -38,12 +38,12 @@ def measure(options: Options) -> Iterator[Sample]:
             singly = anyio.run(_rate_of_single_submits, installation.home, count)
         yield Sample("kube-apiserver: pods created, 32 requests in flight", created, "/s")
         yield Sample("Moorage: jobs submitted in batches", submitted, "/s")
-        yield Sample("  over kube-apiserver", submitted / created, "x", _TENFOLD)
+        yield Sample("Durable submit, over kube-apiserver", submitted / created, RATIO, _TENFOLD)
         yield Sample("Moorage: one job per request, 32 in flight", singly, "/s")
-        yield Sample("  that over kube-apiserver", singly / created, "x")
+        yield Sample("One job per request, over kube-apiserver", singly / created, RATIO)
         yield Sample("kube-scheduler: pods bound", bound, "/s")
         yield Sample("Moorage: jobs submitted, placed and ended", ended, "/s")
-        yield Sample("  over kube-scheduler", ended / bound, "x", _TENFOLD)
+        yield Sample("Whole life cycle, over kube-scheduler", ended / bound, RATIO, _TENFOLD)
 
 
 def _pod(number: int) -> core.Pod:
