@@ -17,6 +17,8 @@ class Lease:
     def __init__(self, bus: Bus, holder: str) -> None:
         self._bucket, self._key, self._holder = bus.leader_lease, bus.incarnation, holder.encode()
         self._revision = 0
+        # When the revision was first seen.
+        self._seen_at = 0.0
 
     async def acquire(self) -> None:
         while not await self._claim():
@@ -48,9 +50,15 @@ class Lease:
             except KeyNotFoundError:
                 self._revision = await self._bucket.create(self._key, self._holder)
                 return True
-            # Ours, if the answer to an earlier write was lost.
-            self._revision = entry.revision or 0
-            return entry.value == self._holder
+            if entry.revision != self._revision:
+                self._revision, self._seen_at = entry.revision or 0, anyio.current_time()
+            if entry.value == self._holder:  # The answer to an earlier write was lost.
+                return True
+            # NATS expires it too, but up to a second late.
+            if anyio.current_time() - self._seen_at < limits.LEADER_LEASE_SECONDS:
+                return False
+            self._revision = await self._bucket.update(self._key, self._holder, self._revision)
+            return True
         except KeyWrongLastSequenceError:
             return False
         except nats.errors.Error:
