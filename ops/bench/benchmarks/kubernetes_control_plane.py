@@ -27,23 +27,23 @@ _TENFOLD = Target(">=", 10)
 def measure(options: Options) -> Iterator[Sample]:
     nodes, count = options.size((500, 3_000), quick=(50, 300))
     pods = [_pod(number) for number in range(WARM_UP + count)]
+    once = replace(options, repeats=1)
     for _ in range(options.repeats):
         with cluster_of(nodes) as (cluster, _):
             created = anyio.run(creation_rate, cluster, pods)
             bound = anyio.run(binding_rate, cluster, len(pods))
-        submitted, ended = (
-            [*benchmark.measure(replace(options, repeats=1))][0].value for benchmark in (submit, lifecycle)
-        )
+        submitted, *_ = submit.measure(once)
+        ended, *_ = lifecycle.measure(once)
         with without_executor() as (installation, _):
             singly = anyio.run(_rate_of_single_submits, installation.home, count)
         yield Sample("kube-apiserver: pods created, 32 requests in flight", created, "/s")
-        yield Sample("Moorage: jobs submitted in batches", submitted, "/s")
-        yield Sample("Durable submit, over kube-apiserver", submitted / created, RATIO, _TENFOLD)
+        yield Sample("Moorage: jobs submitted in batches", submitted.value, "/s")
+        yield Sample("Durable submit, over kube-apiserver", submitted.value / created, RATIO, _TENFOLD)
         yield Sample("Moorage: one job per request, 32 in flight", singly, "/s")
         yield Sample("One job per request, over kube-apiserver", singly / created, RATIO)
         yield Sample("kube-scheduler: pods bound", bound, "/s")
-        yield Sample("Moorage: jobs submitted, placed and ended", ended, "/s")
-        yield Sample("Whole life cycle, over kube-scheduler", ended / bound, RATIO, _TENFOLD)
+        yield Sample("Moorage: jobs submitted, placed and ended", ended.value, "/s")
+        yield Sample("Whole life cycle, over kube-scheduler", ended.value / bound, RATIO, _TENFOLD)
 
 
 def _pod(number: int) -> core.Pod:
