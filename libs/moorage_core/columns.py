@@ -1,7 +1,7 @@
 """Events' packed columns as NumPy arrays, and ranges of job numbers."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from moorage_wire import log_pb2 as log
 
 Column = NDArray[Any]
+T = TypeVar("T")
 
 BOOL, U1, U4, U8, I4, I8 = (np.dtype(code) for code in ("?", "u1", "<u4", "<u8", "<i4", "<i8"))
 NO_COLUMN: Column = np.zeros(0, I8)
@@ -25,6 +26,11 @@ def unpack(data: bytes, dtype: np.dtype[Any]) -> Column:
     return np.frombuffer(data, dtype)
 
 
+def as_dict(field: Mapping[str, T]) -> dict[str, T]:
+    """A message's map. Its own `items` goes through Python's Mapping, and takes three times as long."""
+    return {key: field[key] for key in field} if field else {}
+
+
 def expand_ranges(first: Column, count: Column) -> Column:
     """Every number of every range, in order."""
     count = count.astype(I8, copy=False)
@@ -34,8 +40,33 @@ def expand_ranges(first: Column, count: Column) -> Column:
 
 def as_ranges(numbers: Column) -> tuple[Column, Column]:
     """The first number and the length of each consecutive run in ascending `numbers`."""
-    starts = np.flatnonzero(np.diff(numbers, prepend=numbers[:1] - 2) != 1)
+    if numbers.size and numbers[-1] - numbers[0] == numbers.size - 1:
+        return numbers[:1].copy(), np.array([numbers.size])
+    starts = np.flatnonzero(begins_run(numbers, step=1))
     return numbers[starts], np.diff(starts, append=numbers.size)
+
+
+def begins_run(values: Column, step: int = 0) -> Column:
+    """Which are not `step` more than the one before."""
+    begins = np.ones(values.size, bool)
+    np.not_equal(values[1:], values[:-1] + step if step else values[:-1], out=begins[1:])
+    return begins
+
+
+def distinct(values: Column) -> Column:
+    """As np.unique, but quick for values that come in runs."""
+    return np.unique(values[begins_run(values)]) if values.size > 1 else values
+
+
+def merged_ranges(first: Column, count: Column) -> tuple[Column, Column]:
+    """The same numbers as ascending ranges that neither overlap nor touch."""
+    if first.size < 2:
+        return first, count
+    order = first.argsort(kind="stable")
+    first, end = first[order], np.maximum.accumulate((first + count)[order])
+    breaks = first[1:] > end[:-1]
+    first = first[np.r_[True, breaks]]
+    return first, end[np.r_[breaks, True]] - first
 
 
 def packed_ranges(numbers: Column) -> tuple[bytes, bytes]:
@@ -188,8 +219,14 @@ def attempts_of(event: log.Leased | log.Started | log.Stopping | log.Ended) -> t
     return unpack(event.job, I8), unpack(event.attempt, U4)
 
 
+def ranges_in(
+    event: log.Cancelled | log.Gated | log.Reopened | log.Amended | log.Noted,
+) -> tuple[Column, Column]:
+    return unpack(event.first, I8), unpack(event.count, I8)
+
+
 def jobs_in(event: log.Cancelled | log.Gated | log.Reopened | log.Amended | log.Noted) -> Column:
-    return expand_ranges(unpack(event.first, I8), unpack(event.count, I8))
+    return expand_ranges(*ranges_in(event))
 
 
 def members_in(event: log.Joined) -> Column:

@@ -1,16 +1,20 @@
 """What jobs ask for, interned: shapes, and the lines in which like jobs wait."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
 
 from moorage_core import limits
-from moorage_core.columns import Column
+from moorage_core.columns import Column, as_dict
 from moorage_core.quantities import GPU, MILLI
 from moorage_core.resources import BUILT_IN, JOBS_COLUMN, Resources
-from moorage_core.table import Interned, Table
-from moorage_wire import data_pb2
+from moorage_core.table import Interned, Table, keep_used
 from moorage_wire import log_pb2 as log
+
+_AVOIDED = [f"avoided {place}" for place in range(limits.AVOIDED_NODES)]
+# Gives columns to those of the names that every node has, and returns all resources.
+AddResources = Callable[[set[str]], Resources]
 
 
 class Shapes(Table):
@@ -30,28 +34,43 @@ class Shapes(Table):
     def described(self, number: int) -> log.Shape:
         return log.Shape.FromString(self.encoded.keys[number])
 
-    def number(self, shape: log.Shape, resources: Resources) -> int:
-        number = self.encoded.intern(shape.SerializeToString(deterministic=True))
-        if number == self.size:
-            self.extend(1)
-            self._measure(number, shape, resources)
-            constraint = self.described(number)
-            constraint.ClearField("requests")
-            if shape.requests.get(GPU, 0) % MILLI:
-                constraint.requests[GPU] = 1  # Not every node can share a GPU.
-            self.constraint[number] = self.constraints.intern(constraint.SerializeToString())
-        return number
+    def numbers(self, encoded: list[bytes], shapes: list[log.Shape], add_implied: AddResources) -> list[int]:
+        """It takes the requests out of `shapes`."""
+        numbers, requests, constraints = [], list[dict[str, int]](), []
+        for key, shape in zip(encoded, shapes, strict=True):
+            numbers.append(self.encoded.intern(key))
+            if numbers[-1] == self.size + len(requests):
+                requests.append(as_dict(shape.requests))
+                shape.ClearField("requests")
+                if requests[-1].get(GPU, 0) % MILLI:
+                    shape.requests[GPU] = 1  # Not every node can share a GPU.
+                constraints.append(self.constraints.intern(shape.SerializeToString()))
+        if requests:
+            resources = add_implied(set().union(*requests))
+            new = self.extend(len(requests))
+            self.constraint[new] = constraints
+            self._measure(new, requests, resources)
+        return numbers
 
     def measure(self, resources: Resources) -> None:
         """After columns were added."""
         self.widen("request", len(resources))
-        for number in self.unknown.nonzero()[0].tolist():
-            self._measure(number, self.described(number), resources)
+        if unknown := self.unknown.nonzero()[0].tolist():
+            self._measure(
+                unknown, [as_dict(self.described(number).requests) for number in unknown], resources
+            )
 
-    def _measure(self, number: int, shape: log.Shape, resources: Resources) -> None:
-        self.request[number] = [shape.requests.get(name, 0) for name in resources.keys]
-        self.request[number, JOBS_COLUMN] = 1
-        self.unknown[number] = any(name not in resources.numbers for name in shape.requests)
+    def keep(self, rows: Column) -> None:
+        super().keep(rows)
+        self.encoded = Interned(*map(self.encoded.keys.__getitem__, rows.tolist()))
+        self.constraints = keep_used(self.constraints, self.constraint)
+
+    def _measure(self, rows: slice | list[int], requests: list[dict[str, int]], resources: Resources) -> None:
+        for column, name in enumerate(resources.keys):
+            self.request[rows, column] = [one.get(name, 0) for one in requests]
+        self.request[rows, JOBS_COLUMN] = 1
+        known = resources.numbers.keys()
+        self.unknown[rows] = [not one.keys() <= known for one in requests]
 
 
 class Lines(Table):
@@ -145,47 +164,73 @@ class Lines(Table):
     def described(self, number: int) -> log.Line:
         return log.Line.FromString(self.encoded.keys[number])
 
-    def add(self, line: log.Line, queue: int, user: int, shape: int) -> None:
-        row, terms, kind = self.extend(1).start, line.terms, line.terms.priority_class
-        self.queue[row], self.user[row], self.shape[row], self.priority[row] = (
-            queue,
-            user,
-            shape,
-            terms.priority,
-        )
-        self.priority_class[row] = self.class_names.intern(kind.name)
-        self.class_priority[row], self.min_run_us[row] = kind.priority, kind.min_run_us
-        self.preemptible[row], self.requeue[row] = kind.preemptible, kind.requeue
-        self.movable[row] = terms.movable
-        self.movable_count += terms.movable
-        self.gang_size[row], self.unit_size[row] = terms.gang_size, 1 if line.surplus_of else terms.gang_min
-        self.mixed[row], self.surplus[row] = bool(terms.composition), bool(line.surplus_of)
-        self.topology[row] = self.topologies.intern((terms.same, tuple(terms.near)))
-        self.time_limit_us[row], self.start_timeout_us[row] = terms.time_limit_us, terms.start_timeout_us
-        retry, rules = terms.retry, terms.gang_rules
+    def add(self, lines: list[log.Line], **columns: list[int]) -> None:
+        """Lines without queue and shape. `columns` are those that depend on more than the rest."""
+        kinds: Interned[bytes] = Interned()
+        kind_of, values = [], list[dict[str, int]]()
+        for line in lines:
+            kind_of.append(kinds.intern(line.SerializeToString()))
+            if kind_of[-1] == len(values):
+                values.append(self._values_of(line))
+        new, table = self.extend(len(lines)), np.array([[*one.values()] for one in values])[kind_of].T
+        stores = self.stores
+        for name, column in (*zip(values[0], table, strict=True), *columns.items()):
+            if name in stores:
+                stores[name][new] = column
+        self.avoided[new] = table[-limits.AVOIDED_NODES :].T
+        self.movable_count += int(np.count_nonzero(self.movable[new]))
+        self.any_spread |= bool(np.count_nonzero(self.spread[new]))
+
+    def keep(self, rows: Column) -> None:
+        super().keep(rows)
+        self.encoded = Interned(*map(self.encoded.keys.__getitem__, rows.tolist()))
+        self.limited_arrays = keep_used(self.limited_arrays, self.limit, always=1)
+        self.topologies = keep_used(self.topologies, self.topology, always=1)
+        self.class_names = keep_used(self.class_names, self.priority_class)
+        self.movable_count, self.any_spread = int(np.count_nonzero(self.movable)), bool(self.spread.any())
+
+    def _values_of(self, line: log.Line) -> dict[str, int]:
+        """By column, and last the entries of `avoided`."""
+        terms = line.terms
+        kind, retry, rules, locality = terms.priority_class, terms.retry, terms.gang_rules, terms.locality
+        lost = retry.lost if retry.HasField("lost") else limits.DEFAULT_LOST_RETRIES
         backoff = (
             retry.backoff_seconds if retry.HasField("backoff_seconds") else limits.DEFAULT_BACKOFF_SECONDS
         )
-        self.retries[row], self.backoff_us[row] = retry.retries, round(backoff * 1e6)
-        self.lost_retries[row] = retry.lost if retry.HasField("lost") else limits.DEFAULT_LOST_RETRIES
-        self.returned_retries[row] = retry.returned if retry.HasField("returned") else self.lost_retries[row]
-        self.on_failure[row], self.on_success[row] = rules.on_failure, rules.on_success
-        self.first_only[row], self.max_failures[row] = rules.first_only, terms.max_failures
-        self.max_running[row], self.limit[row] = (
-            terms.max_running,
-            self.limited_arrays.intern(line.limited_with),
+        wait = (
+            locality.wait_seconds if locality.HasField("wait_seconds") else limits.DEFAULT_LOCAL_WAIT_SECONDS
         )
-        self.local_wait_us[row] = limits.DEFAULT_LOCAL_WAIT_SECONDS * 1e6
-        if terms.HasField("locality"):
-            self._add_locality(row, terms.locality)
-        for place, node in enumerate(terms.avoided_nodes):
-            self.avoided[row, place] = node + 1
-
-    def _add_locality(self, row: int, locality: data_pb2.Locality) -> None:
-        self.spread[row], self.allows_lost[row] = locality.spread, locality.allow_lost
-        self.any_spread |= locality.spread
-        if locality.HasField("wait_seconds"):
-            self.local_wait_us[row] = round(locality.wait_seconds * 1e6)
+        avoided = [node + 1 for node in terms.avoided_nodes[:]] + [0] * limits.AVOIDED_NODES
+        return {
+            "priority": terms.priority,
+            "priority_class": self.class_names.intern(kind.name),
+            "class_priority": kind.priority,
+            "preemptible": kind.preemptible,
+            "requeue": kind.requeue,
+            "movable": terms.movable,
+            "min_run_us": kind.min_run_us,
+            "gang_size": terms.gang_size,
+            "unit_size": 1 if line.surplus_of else terms.gang_min,
+            "mixed": bool(terms.composition),
+            "surplus": bool(line.surplus_of),
+            "topology": self.topologies.intern((terms.same, tuple(terms.near[:]))),
+            "time_limit_us": terms.time_limit_us,
+            "start_timeout_us": terms.start_timeout_us,
+            "retries": retry.retries,
+            "lost_retries": lost,
+            "returned_retries": retry.returned if retry.HasField("returned") else lost,
+            "backoff_us": round(backoff * 1e6),
+            "on_failure": rules.on_failure,
+            "on_success": rules.on_success,
+            "first_only": rules.first_only,
+            "max_failures": terms.max_failures,
+            "max_running": terms.max_running,
+            "limit": self.limited_arrays.intern(line.limited_with),
+            "spread": locality.spread,
+            "allows_lost": locality.allow_lost,
+            "local_wait_us": round(wait * 1e6),
+            **dict(zip(_AVOIDED, avoided, strict=False)),
+        }
 
 
 class Dependencies(Table):

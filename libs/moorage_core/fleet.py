@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from moorage_core.columns import U8, Column
-from moorage_core.quantities import GPU, MILLI
+from moorage_core.columns import NO_COLUMN, U8, Column, as_dict
+from moorage_core.quantities import MILLI
 from moorage_core.resources import (
     BUILT_IN,
     CLUSTER_LABEL,
@@ -25,6 +25,12 @@ from moorage_wire import model_pb2 as model
 from moorage_wire.health_pb2 import HEALTH_QUARANTINED, Case
 
 NO_RACK = -1
+
+# The columns that a node's description fills.
+_DESCRIBED = (
+    *("offered", "runs_images", "runs_pods", "needs_image", "whole_gpus"),
+    *("closed", "pool", "cluster", "rack", "gpu_model"),
+)
 
 
 @dataclass
@@ -71,6 +77,7 @@ class Nodes(Table):
         "gpu_model": "i4",
         "rack": "i4",
         "cluster": "i4",
+        "layout": "i8",
     }
     MATRICES: ClassVar = {
         "capacity": ("i8", len(BUILT_IN)),
@@ -100,6 +107,8 @@ class Nodes(Table):
     # the nodes of each Kubernetes executor another.
     rack: Column
     cluster: Column
+    # The value of `layouts` when it last changed.
+    layout: Column
     capacity: Column  # [node, resource]
     used: Column  # [node, resource]
     device_used: Column  # [node, device], in thousandths
@@ -115,6 +124,9 @@ class Nodes(Table):
         self.clusters: Interned[str] = Interned()
         self.labelled: defaultdict[str, defaultdict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
         self.tainted: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
+        self._bearers: dict[tuple[str, str], Column] = {}
+        # By resource and node: the amount that it states, plus 1. The arrays may go on past the nodes.
+        self._stated: dict[str, Column] = {}
         # Counts every change but bookings and slots, so that derived indexes see when they are stale.
         self.layouts = 0
 
@@ -133,11 +145,8 @@ class Nodes(Table):
 
         self.extend(max(0, max((entry.number + 1 for entry in change.nodes), default=0) - self.size))
         self.described += [model.Node() for _ in range(self.size - len(self.described))]
-        for entry in change.nodes:
-            executor.nodes[entry.node.name] = entry.number
-            self.executor[entry.number] = executor.number
-            self.offered[entry.number] = not entry.removed
-            self._describe(entry.number, entry.node, resources)
+        if entries := change.nodes[:]:
+            self._describe(executor, entries, resources)
         if differs:
             self._reopen(executor)
 
@@ -153,7 +162,7 @@ class Nodes(Table):
         """Slots change too often to count as a new layout. The round follows them by itself."""
         if self.slots[node] != case.slots:
             self.slots[node] = case.slots
-            self._size_up(node, resources)
+            self._size_up([node], resources)
         if self.quarantined[node] != (is_out := case.health == HEALTH_QUARANTINED):
             self.quarantined[node] = is_out
             self._reopen(self.executor_of(node))
@@ -162,9 +171,23 @@ class Nodes(Table):
         """After the columns have changed. Bookings keep their columns, if those are still there."""
         self.set_width("used", len(resources))
         self.set_width("capacity", len(resources))
-        for number in range(len(self.described)):
-            self._size_up(number, resources)
-        self.layouts += 1
+        self._size_up(slice(None), resources)
+        self._note_layout(slice(None))
+
+    def resource_names(self) -> list[str]:
+        """Those that some node states."""
+        return [name for name, amounts in self._stated.items() if amounts[: self.size].any()]
+
+    def offers(self, resource: str) -> bool:
+        return resource in self._stated and bool((self._stated[resource][: self.size] * self.offered).any())
+
+    def bearers(self, key: str, value: str) -> Column:
+        """The nodes with this label."""
+        if (key, value) not in self._bearers:
+            if not (numbers := self.labelled[key].get(value) if key in self.labelled else None):
+                return NO_COLUMN
+            self._bearers[key, value] = np.fromiter(numbers, np.intp, len(numbers))
+        return self._bearers[key, value]
 
     def book(self, nodes: Column, amounts: Column, devices: Column) -> None:
         book(self.used, self.device_used, nodes, amounts, devices)
@@ -172,43 +195,86 @@ class Nodes(Table):
     def gpus(self, nodes: Column | slice = slice(None)) -> Column:
         return self.capacity[nodes, GPU_COLUMN] // MILLI
 
-    def _size_up(self, node: int, resources: Resources) -> None:
-        self.capacity[node] = resources.on_node(self.described[node].capacity)
-        if slots := self.slots[node]:
-            self.capacity[node, JOBS_COLUMN] = min(self.capacity[node, JOBS_COLUMN], slots)
+    def _size_up(self, nodes: Column | slice | list[int], resources: Resources) -> None:
+        self.capacity[nodes] = resources.unstated()
+        for name, stated in self._stated.items():
+            if name in resources.numbers and name not in resources.floating:
+                amounts, column = stated[: self.size][nodes], resources.numbers[name]
+                self.capacity[nodes, column] = np.where(amounts, amounts - 1, self.capacity[nodes, column])
+        slots, most = self.slots[nodes], self.capacity[nodes, JOBS_COLUMN]
+        self.capacity[nodes, JOBS_COLUMN] = np.where(slots, np.minimum(slots, most), most)
+
+    def _note_layout(self, nodes: Column | slice) -> None:
+        self.layouts += 1
+        self.layout[nodes] = self.layouts
 
     def _reopen(self, executor: Executor) -> None:
-        own = list(executor.nodes.values())
-        self.usable[own] = self.offered[own] & (executor.state == log.EXECUTOR_READY)
-        self.open[own] = (
-            self.usable[own] & ~self.closed[own] & (self.cordon[own] == 0) & (not executor.cordon)
-        )
-        self.open[own] &= ~self.quarantined[own]
-        self.layouts += 1
+        own = np.fromiter(executor.nodes.values(), np.intp, len(executor.nodes))
+        usable = self.offered[own] & (executor.state == log.EXECUTOR_READY)
+        is_open = usable & ~(self.closed[own] | self.quarantined[own]) & (self.cordon[own] == 0)
+        is_open &= not executor.cordon
+        self._note_layout(own[(usable != self.usable[own]) | (is_open != self.open[own])])
+        self.usable[own], self.open[own] = usable, is_open
 
-    def _describe(self, number: int, node: model.Node, resources: Resources) -> None:
+    def _describe(self, executor: Executor, entries: list[log.NumberedNode], resources: Resources) -> None:
+        numbers, rows = np.array([entry.number for entry in entries]), []
+        for name, stated in self._stated.items():
+            if stated.size < self.size:
+                self._stated[name] = stated = np.pad(stated, (0, 2 * self.size - stated.size))
+            stated[numbers] = 0
+        for number, entry in zip(numbers.tolist(), entries, strict=True):
+            node = entry.node
+            executor.nodes[node.name] = number
+            labels, capacity = self._relabel(number, node), node.capacity
+            for name in capacity:
+                if name not in self._stated:
+                    self._stated[name] = np.zeros(self.size, np.int64)
+                self._stated[name][number] = capacity[name] + 1
+            cluster = labels.get(CLUSTER_LABEL, executor.name if node.runs_pods else "")
+            rack = labels.get(RACK_LABEL)
+            rows.append(
+                (
+                    not entry.removed,
+                    node.runs_images,
+                    node.runs_pods,
+                    node.needs_image,
+                    node.whole_gpus,
+                    bool(node.closed),
+                    self.pools.intern(labels.get(POOL_LABEL) or DEFAULT_POOL),
+                    self.clusters.intern(cluster),
+                    self.racks.intern((cluster, rack)) if rack else NO_RACK,
+                    self.models.intern(labels.get(MODEL_LABEL, "").lower()),
+                )
+            )
+        for name, column in zip(_DESCRIBED, np.array(rows).T, strict=True):
+            self.stores[name][numbers] = column
+        self.executor[numbers] = executor.number
+        self._size_up(numbers, resources)
+        self.widen("device_used", int(self.gpus(numbers).max()))
+        self._note_layout(numbers)
+
+    def _relabel(self, number: int, node: model.Node) -> dict[str, str]:
+        """Returns its labels."""
         described = self.described[number]
-        for key, value in described.labels.items():
-            self.labelled[key][value].discard(number)
-        for taint in described.taints.items():
-            self.tainted[taint].discard(number)
+        if described.name:
+            for key, value in as_dict(described.labels).items():
+                self._bearers.pop((key, value), None)
+                self.labelled[key][value].discard(number)
+                if not self.labelled[key][value]:
+                    del self.labelled[key][value]
+            for taint in as_dict(described.taints).items():
+                self.tainted[taint].discard(number)
+                if not self.tainted[taint]:
+                    del self.tainted[taint]
         # A copy, so that the commit that it came in can be freed.
         described.CopyFrom(node)
-        for key, value in node.labels.items():
-            self.labelled[key][value].add(number)
-        for taint in node.taints.items():
+        labels = as_dict(node.labels)
+        for label in labels.items():
+            self._bearers.pop(label, None)
+            self.labelled[label[0]][label[1]].add(number)
+        for taint in as_dict(node.taints).items():
             self.tainted[taint].add(number)
-        self.runs_images[number], self.runs_pods[number] = node.runs_images, node.runs_pods
-        self.needs_image[number], self.whole_gpus[number] = node.needs_image, node.whole_gpus
-        self.closed[number] = bool(node.closed)
-        self.pool[number] = self.pools.intern(node.labels.get(POOL_LABEL) or DEFAULT_POOL)
-        own = self.executor_of(number).name if node.runs_pods else ""
-        cluster, rack = node.labels.get(CLUSTER_LABEL, own), node.labels.get(RACK_LABEL)
-        self.cluster[number] = self.clusters.intern(cluster)
-        self.rack[number] = self.racks.intern((cluster, rack)) if rack else NO_RACK
-        self.gpu_model[number] = self.models.intern(node.labels.get(MODEL_LABEL, "").lower())
-        self._size_up(number, resources)
-        self.widen("device_used", node.capacity.get(GPU, 0) // MILLI)
+        return labels
 
 
 def book(used: Column, device_used: Column, nodes: Column, amounts: Column, devices: Column) -> None:

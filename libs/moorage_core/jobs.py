@@ -6,9 +6,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from moorage_core.columns import Column, expand_ranges
+from moorage_core import limits
+from moorage_core.columns import Column, distinct, expand_ranges
 from moorage_core.table import Table
 from moorage_wire.model_pb2 import LEASED, RUNNING, SUCCEEDED
+
+# An entry of the key index is the upper half of key_low, and then a row.
+_ROW_MASK = np.uint64(0xFFFFFFFF)
+# Sorting longer runs together would hold up the scheduler.
+_KEYS_PER_RUN = 2_000_000
 
 
 class Jobs(Table):
@@ -39,6 +45,8 @@ class Jobs(Table):
         "since_us": "<i8",
         "leased_us": "<i8",
     }
+    RESERVED_ROWS: ClassVar = limits.UNFINISHED_JOBS + 2 * limits.FINISHED_JOBS
+
     number: Column
     line: Column
     job_set: Column
@@ -73,13 +81,18 @@ class Jobs(Table):
 
     def __init__(self) -> None:
         super().__init__()
-        # Sorted (key_low, row) runs of falling size over the first `_keyed` rows, built on demand.
-        self._key_runs: list[tuple[Column, Column]] = []
+        # Sorted runs of entries for the first `_keyed` rows, built on demand.
+        self._key_runs: list[Column] = []
         self._keyed = 0
 
     def rows_of(self, numbers: Column) -> Column:
         """For jobs known to be present."""
         return self.number.searchsorted(numbers)
+
+    def rows_in(self, first: Column, count: Column) -> Column:
+        """Of those jobs in these ranges of numbers that are present."""
+        start = self.rows_of(first)
+        return expand_ranges(start, self.rows_of(first + count) - start)
 
     def find(self, numbers: Column) -> tuple[Column, Column]:
         """The indices of the present ones among `numbers`, and their rows."""
@@ -88,9 +101,13 @@ class Jobs(Table):
         present = inside[self.number[rows[inside]] == numbers[inside]]
         return present, rows[present]
 
+    def placed_rows(self) -> Column:
+        """Those that hold a node."""
+        return np.flatnonzero(holds_node(self.state))
+
     def whole_groups(self, rows: Column) -> Column:
         """All rows of the groups that `rows` touch, ascending."""
-        first = np.unique(rows - self.member[rows])
+        first = distinct(rows - self.member[rows])
         return expand_ranges(first, self.group_size[first])
 
     def keep(self, rows: Column) -> None:
@@ -99,42 +116,45 @@ class Jobs(Table):
 
     def rows_with_keys(self, low: Column, high: Column, rank: Callable[[Column], Column]) -> Column:
         """For each key, the first row of the group that has it and ranks highest, above 0; or -1."""
-        self._index_new_keys()
+        while not self.index_keys(_KEYS_PER_RUN):
+            pass
         # Rank above row, so that the answer does not depend on how the runs are divided.
         best = np.zeros(low.size, np.int64)
-        for lows, rows in self._key_runs:
-            start = lows.searchsorted(low)
-            matches = lows.searchsorted(low, "right") - start
-            if matches.any():
-                asked, candidates = (
-                    np.repeat(np.arange(low.size), matches),
-                    rows[expand_ranges(start, matches)],
-                )
-                same = self.key_high[candidates] == high[asked]
-                np.maximum.at(best, asked[same], (rank(candidates[same]) << 32) - candidates[same])
+        order = low.argsort()
+        least, most = low[order] & ~_ROW_MASK, low[order] | _ROW_MASK
+        for run in self._key_runs:
+            start = run.searchsorted(least)
+            if (hits := np.flatnonzero(run.take(start, mode="clip") - least <= _ROW_MASK)).size:
+                matches = run.searchsorted(most[hits], "right") - start[hits]
+                asked = order[hits].repeat(matches)
+                rows = (run[expand_ranges(start[hits], matches)] & _ROW_MASK).astype(np.int64)
+                same = (self.key_low[rows] == low[asked]) & (self.key_high[rows] == high[asked])
+                np.maximum.at(best, asked[same], (rank(rows[same]) << 32) - rows[same])
         return np.where(best > 0, -best & 0xFFFFFFFF, -1)
 
     def give_keys(self, rows: Column, low: Column, high: Column) -> None:
         """For the members of a gang that each have their own."""
         self.key_low[rows], self.key_high[rows] = low, high
-        self._index_keys(rows[(low != 0) & (rows < self._keyed)])
+        self._add_to_index(rows[(low != 0) & (rows < self._keyed)])
 
-    def _index_new_keys(self) -> None:
-        keys, begins = self.key_low[self._keyed :], self.member[self._keyed :] == 0
+    def index_keys(self, most_rows: int) -> bool:
+        """Catches the index of keys up by so many rows. True if none is left."""
+        new = slice(self._keyed, min(self.size, self._keyed + most_rows))
+        keys, begins = self.key_low[new], self.member[new] == 0
         begins[1:] |= keys[1:] != keys[:-1]
-        self._index_keys(np.flatnonzero((keys != 0) & begins) + self._keyed)
-        self._keyed = self.size
+        if new.start < new.stop:
+            begins[0] |= keys[0] != self.key_low[new.start - 1]
+        self._add_to_index(np.flatnonzero((keys != 0) & begins) + new.start)
+        self._keyed = new.stop
+        return self._keyed == self.size
 
-    def _index_keys(self, rows: Column) -> None:
-        if not rows.size:
-            return
-        rows = rows.astype("i4")
-        lows = self.key_low[rows]
-        while self._key_runs and self._key_runs[-1][0].size <= 2 * lows.size:
-            older_lows, older_rows = self._key_runs.pop()
-            lows, rows = np.concatenate((older_lows, lows)), np.concatenate((older_rows, rows))
-        order = lows.argsort(kind="stable")
-        self._key_runs.append((lows[order], rows[order]))
+    def _add_to_index(self, rows: Column) -> None:
+        if rows.size:
+            run, runs = self.key_low[rows] & ~_ROW_MASK | rows.astype(np.uint64), self._key_runs
+            while runs and runs[-1].size <= min(2 * run.size, _KEYS_PER_RUN - run.size):
+                run = np.concatenate((runs.pop(), run))
+            run.sort()
+            runs.append(run)
 
 
 def holds_node(states: Column) -> Column:

@@ -193,7 +193,7 @@ class Leader:
             case "report":
                 reports.report(draft, command.report)
             case "cancel":
-                return Reply(cancel=cancel.cancel(draft, command.cancel, reason))
+                return Reply(cancel=cancel.cancel(draft, command.cancel, reason, command.resume_from))
             case "preempt":
                 preempt(draft, command.preempt, command.reason)
             case "create_retry_policy" | "update_retry_policy" as order:

@@ -61,11 +61,10 @@ def lasting_filters(nodes: Nodes, shape: log.Shape) -> Iterator[tuple[str, Colum
 
 
 def _matching(nodes: Nodes, selector: model.Selector) -> Column:
-    by_value: dict[str, set[int]] = nodes.labelled.get(selector.key, {})
     matching = np.zeros(nodes.size, bool)
-    for value in selector.values or by_value:
+    for value in selector.values[:] or list(nodes.labelled.get(selector.key, ())):
         if _is_within(value, selector):
-            matching[list(by_value.get(value, ()))] = True
+            matching[nodes.bearers(selector.key, value)] = True
     return ~matching if selector.negated else matching
 
 

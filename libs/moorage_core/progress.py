@@ -7,7 +7,6 @@ import numpy as np
 from moorage_core import limits
 from moorage_core.columns import Column
 from moorage_core.lifecycle import NO_EXIT_CODE, describe_end
-from moorage_core.queues import STATE_COUNT
 from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
 
@@ -22,15 +21,14 @@ def count_outcomes(
 ) -> None:
     """Adds the jobs in a final state. `detail` is by job number."""
     not_needed = cause == model.CAUSE_NOT_NEEDED
-    progress.not_needed += int(not_needed.sum())
-    state = np.where(not_needed, 0, state)
-    counts = np.bincount(state, minlength=STATE_COUNT).tolist()
-    progress.succeeded += counts[model.SUCCEEDED]
-    progress.failed += counts[model.FAILED]
-    progress.cancelled += counts[model.CANCELLED]
-    progress.preempted += counts[model.PREEMPTED]
+    progress.not_needed += int(np.count_nonzero(not_needed))
+    state = state * ~not_needed
+    progress.succeeded += int(np.count_nonzero(state == model.SUCCEEDED))
+    progress.failed += int(np.count_nonzero(state == model.FAILED))
+    progress.cancelled += int(np.count_nonzero(state == model.CANCELLED))
+    progress.preempted += int(np.count_nonzero(state == model.PREEMPTED))
     room = max(0, limits.UNSUCCESSFUL_LISTED - len(progress.unsuccessful))
-    for index in np.flatnonzero(state > model.SUCCEEDED)[:room].tolist():
+    for index in np.flatnonzero(state > model.SUCCEEDED)[:room].tolist() if room else ():
         code = None if exit_code[index] == NO_EXIT_CODE else int(exit_code[index])
         progress.unsuccessful.add(
             job=job[index],

@@ -28,12 +28,9 @@ class Resources(Interned[str]):
         # Totals of those that belong to no node.
         self.floating = dict(floating)
 
-    def on_node(self, capacity: Mapping[str, int]) -> list[int]:
-        """A node's amount of each, given what it offers."""
-        return [
-            limits.AMOUNT if name in self.floating else capacity.get(name, _unstated(name))
-            for name in self.keys
-        ]
+    def unstated(self) -> list[int]:
+        """The amount of each on a node that does not state it."""
+        return [limits.AMOUNT if name in self.floating else _unstated(name) for name in self.keys]
 
     def is_measured(self, name: str) -> bool:
         """Whether nodes' amounts of it add up to something that can be shared out."""

@@ -104,6 +104,7 @@ def restore(data: bytes) -> State:
     for node, case in state.reliability.cases.items():
         state.nodes.set_health(node, case, state.resources)
     state.policy.CopyFrom(head.policy)
+    state.arrange_resources()
     state.pause.CopyFrom(head.pause)
     state.claims = Claimed.of(head.claims)
     state.moved_us = np.frombuffer(head.moved_us, np.int64)
@@ -121,7 +122,7 @@ def restore(data: bytes) -> State:
         values = np.frombuffer(data, column.type, head.job_count, offset)
         getattr(state.jobs, column.name)[:] = values
         offset += values.nbytes
-    state.rebuild(list(head.lines), list(head.job_sets))
+    state.restore_lines(head.lines, head.job_sets)
     for past in head.past_usage:
         amounts = [past.amounts.get(name, 0.0) for name in state.resources.keys]
         state.queues.past[state.queues.number(past.queue)] = amounts

@@ -1,5 +1,6 @@
 """All that the scheduler knows. Only `moorage_core.apply` changes it."""
 
+import itertools
 from collections import OrderedDict
 from collections.abc import Iterable
 
@@ -10,13 +11,13 @@ from moorage_core.demand import Dependencies, Lines, Shapes
 from moorage_core.directory import Directory
 from moorage_core.fleet import Executor, Nodes
 from moorage_core.gangs import Gatherings
-from moorage_core.jobs import Jobs, holds_node
+from moorage_core.jobs import Jobs
 from moorage_core.locality.catalogue import Catalogue
 from moorage_core.queues import STATE_COUNT, Queues
 from moorage_core.references import DEFAULT_QUEUE, EVERYONE
 from moorage_core.reliability import Reliability, kin_of
 from moorage_core.resources import GPU_COLUMN, JOBS_COLUMN, Resources, is_implied
-from moorage_core.table import Interned, add_rows
+from moorage_core.table import Interned, add_rows, blocks_of, keep_used, renumber
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
@@ -76,37 +77,63 @@ class State:
 
     def line_for(self, terms: log.Terms, user: str, surplus_of: int = 0, limited_with: int = 0) -> int:
         line = log.Line(terms=terms, user=user, surplus_of=surplus_of, limited_with=limited_with)
-        line.terms.job_set = ""
-        number = self.lines.encoded.intern(line.SerializeToString(deterministic=True))
-        if number == self.lines.size:
-            self._add_resources(filter(is_implied, terms.shape.requests))
-            shape = self.shapes.number(terms.shape, self.resources)
-            self.lines.add(line, self.queues.number(terms.queue), self.users.intern(user), shape)
-            self.lines.submitter[number] = self.reliability.submitters.number(terms.queue, user)
-            self.lines.kin[number] = kin_of(terms.queue, user, self.shapes.encoded.keys[shape])
-        return number
+        return self.number_lines([line])[0]
 
-    def rebuild(self, lines: list[log.Line], job_sets: list[str]) -> None:
-        """Derives columns, lines, shapes and bookings afresh, for jobs that index the given lists."""
-        past = dict(zip(self.resources.keys, self.queues.past.T.copy(), strict=True))
-        # The lines of finished jobs may name deleted queues, which then get a row.
-        known = self.queues.size
-        self.resources = Resources(self.policy.floating)
-        for name in sorted({name for node in self.nodes.described for name in node.capacity}):
-            self.resources.intern(name)
-        self.shapes, self.lines = Shapes(), Lines()
-        self.users, self.job_sets = Interned(), Interned(*job_sets)
-        self._measure()
+    def number_lines(self, lines: Iterable[log.Line]) -> list[int]:
+        """Adds those that are new, all at once. It takes the messages apart."""
+        numbers, new = [], list[log.Line]()
+        intern, known = self.lines.encoded.intern, self.lines.size
         for line in lines:
-            self.line_for(line.terms, line.user, line.surplus_of, line.limited_with)
-        for column, name in enumerate(self.resources.keys):
-            self.queues.past[:known, column] = past.get(name, 0.0)
-        self.queues.jobs[:] = 0
-        self.count(slice(None), 1)
+            line.terms.job_set = ""
+            numbers.append(intern(line.SerializeToString(deterministic=True)))
+            if numbers[-1] == known + len(new):
+                new.append(line)
+        if new:
+            self._add_lines(new)
+        return numbers
+
+    def restore_lines(self, lines: Iterable[log.Line], job_sets: Iterable[str]) -> None:
+        """For a job DB that indexes these, and nothing else that is derived from it."""
+        self.job_sets = Interned(*job_sets)
+        self.number_lines(lines)
+        for block in blocks_of(self.jobs.size):
+            self.count(block, 1)
         self._rebook()
+
+    def keep_jobs(self, is_kept: Column) -> None:
+        """Forgets the other rows, which must have ended, and all that only they refer to."""
+        jobs, lines = self.jobs, self.lines
+        for block in blocks_of(jobs.size):
+            self.count(block.start + np.flatnonzero(~is_kept[block]), -1)
+        jobs.keep(np.flatnonzero(is_kept))
+        self.job_sets = keep_used(self.job_sets, jobs.job_set)
+        lines.keep(renumber(jobs.line, lines.size))
+        self.users = keep_used(self.users, lines.user)
+        self.shapes.keep(renumber(lines.shape, self.shapes.size))
+        self.arrange_resources()
         self.renumberings += 1
         if self.changed_rows:
             self.changed_rows.clear()
+
+    def arrange_resources(self) -> None:
+        """Leaves the columns that the policy, the nodes and the shapes call for."""
+        before, requested = self.resources, np.count_nonzero(self.shapes.request, axis=0).tolist()
+        resources = Resources(self.policy.floating)
+        for name in sorted(self.nodes.resource_names()):
+            resources.intern(name)
+        for name in itertools.compress(before.keys, requested):
+            if is_implied(name):
+                resources.intern(name)
+        if (resources.keys, resources.floating) == (before.keys, before.floating):
+            return
+        self.resources = resources
+        gone = [column for column, name in enumerate(before.keys) if name not in resources.numbers]
+        self.shapes.unknown |= self.shapes.request[:, gone].any(axis=1)
+        sources = [before.numbers.get(name) for name in resources.keys]
+        self.shapes.arrange("request", sources)
+        self.queues.arrange("past", sources)
+        self._measure()
+        self._rebook()
 
     def change_executor(self, change: log.ExecutorChanged) -> None:
         nodes = self.nodes
@@ -149,7 +176,9 @@ class State:
 
     def rows_on(self, executor: Executor) -> Column:
         """The jobs that hold one of its nodes."""
-        rows = np.flatnonzero(holds_node(self.jobs.state))
+        if not self.nodes.used[list(executor.nodes.values()), JOBS_COLUMN].any():
+            return np.zeros(0, np.int64)
+        rows = self.jobs.placed_rows()
         own: Column = rows[self.nodes.executor[self.jobs.node[rows]] == executor.number]
         return own
 
@@ -163,9 +192,9 @@ class State:
 
     def book(self, rows: Column, sign: int) -> None:
         """Charges the jobs to their nodes and queues, or with -1 releases them."""
-        lines = self.jobs.line[rows]
-        amounts = self.shapes.request.take(self.lines.shape.take(lines), axis=0)
-        amounts, queues = amounts if sign > 0 else -amounts, self.lines.queue.take(lines)
+        amounts, queues = self.requests_of(rows), self.queue_of(rows)
+        if sign < 0:
+            np.negative(amounts, out=amounts)
         nodes, devices = self.jobs.node[rows], self.jobs.devices[rows]
         self.nodes.book(nodes, amounts, devices)
         add_rows(self.queues.used, queues, amounts)
@@ -173,11 +202,32 @@ class State:
             cells = queues * self.queues.gpus.shape[1] + self.nodes.gpu_model[nodes]
             np.add.at(self.queues.gpus.reshape(-1), cells, amounts[:, GPU_COLUMN])
 
-    def _add_resources(self, names: Iterable[str]) -> None:
+    def _add_lines(self, lines: list[log.Line]) -> None:
+        all_terms = [line.terms for line in lines]
+        shapes, owners = [terms.shape for terms in all_terms], []
+        encoded = [shape.SerializeToString(deterministic=True) for shape in shapes]
+        numbers = self.shapes.numbers(
+            encoded, shapes, lambda names: self._add_resources(filter(is_implied, names))
+        )
+        for line, terms in zip(lines, all_terms, strict=True):
+            owners.append((terms.queue, line.user))
+            terms.queue = ""
+            terms.ClearField("shape")
+        self.lines.add(
+            lines,
+            shape=numbers,
+            queue=[self.queues.number(queue) for queue, _ in owners],
+            user=[self.users.intern(user) for _, user in owners],
+            submitter=[self.reliability.submitters.number(*owner) for owner in owners],
+            kin=[kin_of(*owner, shape) for owner, shape in zip(owners, encoded, strict=True)],
+        )
+
+    def _add_resources(self, names: Iterable[str]) -> Resources:
         if new := sorted(set(names) - self.resources.numbers.keys()):
             for name in new:
                 self.resources.intern(name)
             self._measure()
+        return self.resources
 
     def _measure(self) -> None:
         self.nodes.measure(self.resources)
@@ -186,7 +236,7 @@ class State:
         self.queues.set_width("past", len(self.resources))
 
     def _rebook(self) -> None:
-        held = np.flatnonzero(holds_node(self.jobs.state))
+        held = self.jobs.placed_rows()
         # A node may have shrunk under jobs that still hold its upper devices.
         self.nodes.widen("device_used", int(self.jobs.devices[held].max(initial=0)).bit_length())
         for bookings in (self.nodes.used, self.nodes.device_used, self.queues.used, self.queues.gpus):

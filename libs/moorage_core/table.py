@@ -2,7 +2,8 @@
 
 import math
 import mmap
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import suppress
 from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -11,7 +12,13 @@ from moorage_core.columns import Column
 
 K = TypeVar("K", bound=Hashable)
 
+BLOCK_ROWS = 1 << 16
+
 _MAPPED_BYTES = 1 << 18
+# From here on an array is mapped in huge pages, which fill several times as fast.
+_HUGE_FROM_BYTES = 4 << 20
+# Copying more rows than this would hold up the scheduler.
+_COPIED_ROWS = 1 << 16
 
 
 class Table:
@@ -20,6 +27,8 @@ class Table:
     COLUMNS: ClassVar[dict[str, str]] = {}
     # Name to type and starting width.
     MATRICES: ClassVar[dict[str, tuple[str, int]]] = {}
+    # As in `regrown`.
+    RESERVED_ROWS: ClassVar = 0
 
     def __init__(self) -> None:
         self.size = self._capacity = 0
@@ -33,8 +42,7 @@ class Table:
         start = self.size
         self.size = size = start + count
         if size > self._capacity:
-            self._capacity = capacity_for(size)
-            self.stores = {name: regrown(store, start, self._capacity) for name, store in self.stores.items()}
+            self.stores, self._capacity = regrown(self.stores, start, size, self.RESERVED_ROWS)
         vars(self).update({name: store[:size] for name, store in self.stores.items()})
         return slice(start, size)
 
@@ -42,29 +50,55 @@ class Table:
         self.set_width(name, max(width, self.stores[name].shape[1]))
 
     def set_width(self, name: str, width: int) -> None:
-        store = self.stores[name]
-        if width != store.shape[1]:
-            kept = np.ascontiguousarray(store[:, :width])
-            self.stores[name] = np.pad(kept, ((0, 0), (0, width - kept.shape[1])))
-            self.extend(0)
+        if width != (before := self.stores[name].shape[1]):
+            self.arrange(name, [column if column < before else None for column in range(width)])
+
+    def arrange(self, name: str, sources: list[int | None]) -> None:
+        """Gives a matrix these of its columns, and for each None an empty one."""
+        before, self.stores[name] = (
+            self.stores[name],
+            np.zeros((self._capacity, len(sources)), self.stores[name].dtype),
+        )
+        for column, source in enumerate(sources):
+            if source is not None:
+                self.stores[name][: self.size, column] = before[: self.size, source]
+        self.extend(0)
 
     def keep(self, rows: Column) -> None:
-        self.stores = {name: getattr(self, name)[rows] for name in self.stores}
-        self.size = self._capacity = len(rows)
+        stores, self._capacity = regrown(self.stores, 0, len(rows), self.RESERVED_ROWS)
+        self.size = len(rows)
+        for name, store in stores.items():
+            # One at a time, so that the table is never in memory twice. Only "raise" would buffer.
+            vars(self).pop(name).take(rows, axis=0, out=store[: self.size], mode="clip")
+            self.stores[name] = store
         self.extend(0)
 
 
-def capacity_for(size: int) -> int:
-    return 2 * size + 16
+def regrown(
+    stores: Mapping[str, Column], used: int, size: int, reserved: int
+) -> tuple[dict[str, Column], int]:
+    """Copies with room for `size` rows and more, and their length.
+
+    Large ones get addresses for `reserved` rows at once, which take no memory until they are written.
+    """
+    if _COPIED_ROWS < size <= reserved:
+        with suppress(OSError):  # The kernel may refuse to promise so much.
+            return {name: _copied(store, used, reserved) for name, store in stores.items()}, reserved
+    capacity = 2 * size + 16
+    return {name: _copied(store, used, capacity) for name, store in stores.items()}, capacity
 
 
-def regrown(store: Column, used: int, capacity: int) -> Column:
-    """A longer copy. A large one is mapped afresh, so that its spare rows take no memory, nor the old one."""
+def _copied(store: Column, used: int, capacity: int) -> Column:
+    """A large one is mapped afresh, so that its spare rows take no memory, nor the old one."""
     shape = (capacity, *store.shape[1:])
     if (size := math.prod(shape) * store.itemsize) < _MAPPED_BYTES:
         grown = np.zeros(shape, store.dtype)
     else:
-        grown = np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), store.dtype).reshape(shape)
+        mapped = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        if size > _HUGE_FROM_BYTES:
+            with suppress(OSError, AttributeError):  # Not every system has them.
+                mapped.madvise(mmap.MADV_HUGEPAGE, _HUGE_FROM_BYTES)
+        grown = np.frombuffer(mapped, store.dtype).reshape(shape)
     grown[:used] = store[:used]
     return grown
 
@@ -85,6 +119,28 @@ class Interned(Generic[K]):
             number = self.numbers[key] = len(self.keys)
             self.keys.append(key)
         return number
+
+
+def keep_used(interned: Interned[K], numbers: Column, always: int = 0) -> Interned[K]:
+    """Only the keys that `numbers` refer to, and the first `always`. It renumbers those in place."""
+    return Interned(*(interned.keys[number] for number in renumber(numbers, len(interned), always).tolist()))
+
+
+def renumber(numbers: Column, count: int, always: int = 0) -> Column:
+    """Closes the gaps in `numbers`, which are below `count`, in place. Returns what each one was."""
+    is_used = np.arange(count) < always
+    for block in blocks_of(numbers.size):
+        is_used[numbers[block]] = True
+    if not is_used.all():
+        new = (is_used.cumsum() - 1).astype(numbers.dtype)
+        for block in blocks_of(numbers.size):
+            numbers[block] = new.take(numbers[block])
+    return np.flatnonzero(is_used)
+
+
+def blocks_of(stop: int, start: int = 0) -> Iterator[slice]:
+    """A pass over a long column is several times quicker in pieces whose temporaries stay in the cache."""
+    return (slice(first, min(first + BLOCK_ROWS, stop)) for first in range(start, stop, BLOCK_ROWS))
 
 
 def add_rows(matrix: Column, rows: Column, amounts: Column) -> None:

@@ -341,12 +341,12 @@ class Admitted(_message.Message):
     def __init__(self, first_job: _Optional[int] = ..., duplicate_entry: _Optional[_Iterable[int]] = ..., duplicate_first: _Optional[_Iterable[int]] = ..., duplicate_count: _Optional[_Iterable[int]] = ..., member_entry: _Optional[_Iterable[int]] = ..., member_job: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class CancelStep(_message.Message):
-    __slots__ = ("counts", "more")
+    __slots__ = ("counts", "more_from")
     COUNTS_FIELD_NUMBER: _ClassVar[int]
-    MORE_FIELD_NUMBER: _ClassVar[int]
+    MORE_FROM_FIELD_NUMBER: _ClassVar[int]
     counts: _api_pb2.CancelResponse
-    more: bool
-    def __init__(self, counts: _Optional[_Union[_api_pb2.CancelResponse, _Mapping]] = ..., more: _Optional[bool] = ...) -> None: ...
+    more_from: int
+    def __init__(self, counts: _Optional[_Union[_api_pb2.CancelResponse, _Mapping]] = ..., more_from: _Optional[int] = ...) -> None: ...
 
 class Registered(_message.Message):
     __slots__ = ("session", "stale")

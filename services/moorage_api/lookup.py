@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from moorage_api.read_model import ReadModel
 from moorage_api.scheduler import Scheduler, range_list
+from moorage_core.decide.job_names import unknown_job
 from moorage_core.decide.permissions import require_for_job
-from moorage_core.decide.selection import unknown_job
 from moorage_core.errors import Unavailable
 from moorage_platform.auth import caller
 from moorage_wire import commands_pb2 as commands

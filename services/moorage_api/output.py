@@ -12,7 +12,7 @@ from moorage_api.relay import RECONNECT_SECONDS, Relay
 from moorage_api.tail import Tail, Watch
 from moorage_api.waiting import wait
 from moorage_core import limits
-from moorage_core.decide.selection import unknown_job
+from moorage_core.decide.job_names import unknown_job
 from moorage_core.errors import Conflict, InvalidInput, NotFound, Unavailable
 from moorage_core.lifecycle import FINAL_STATES
 from moorage_core.references import format_range

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from moorage_api.scheduler import Scheduler
 from moorage_core import limits
 from moorage_core.admission import spec_field
-from moorage_core.decide.selection import unknown_job
+from moorage_core.decide.job_names import unknown_job
 from moorage_core.errors import InvalidInput, MoorageError, NotFound, quoted
 from moorage_core.locality.checks import unknown_data
 from moorage_wire import api_pb2 as api

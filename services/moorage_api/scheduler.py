@@ -53,16 +53,14 @@ class Scheduler:
         self, selection: model.Selection, request_id: str = "", reason: str | None = None
     ) -> api.CancelResponse:
         """In as many commits as it takes. With a reason, the request is noted."""
-        counts = api.CancelResponse()
+        counts, resume_from = api.CancelResponse(), 0
         for number in itertools.count():
-            step = (
-                await self.order(commands.Command(cancel=selection, reason=reason), request_id, number)
-            ).cancel
-            if number:
-                counts.cancelled += step.counts.cancelled
-            else:
-                counts = step.counts
-            if not step.more:
+            command = commands.Command(cancel=selection, reason=reason, resume_from=resume_from)
+            step = (await self.order(command, request_id, number)).cancel
+            counts.cancelled += step.counts.cancelled
+            counts.stopping += step.counts.stopping
+            counts.already_ended += step.counts.already_ended
+            if not (resume_from := step.more_from):
                 break
         return counts
 

@@ -119,9 +119,9 @@ class GuestDesk:
         return firsts
 
     async def _cancel(self, jobs: list[int]) -> None:
-        selection = model.Selection(jobs=map(str, jobs))
-        while jobs and (await self._send(commands.Command(cancel=selection))).cancel.more:
-            pass
+        command = commands.Command(cancel=model.Selection(jobs=map(str, jobs)))
+        while jobs and (more_from := (await self._send(command)).cancel.more_from):
+            command.resume_from = more_from
 
     async def _unfinished(self) -> Column:
         await self._replica.reach(await self._bus.log_end())

@@ -101,8 +101,11 @@ def test_a_cancel_too_large_for_one_commit_goes_on_in_the_next(monkeypatch):
     monkeypatch.setattr(limits, "ROWS_PER_STEP", 3)
     world = World()
     world.submit_all(*(a_job(job_set="ab"[index % 2], members=2) for index in range(14)))
-    steps = [world.cancel(job_set="a") for _ in range(3)]
-    assert [(step.counts.cancelled, step.more) for step in steps] == [(6, True), (6, True), (2, False)]
+    steps, resume_from = [], 0
+    for _ in range(3):
+        steps.append(world.send(cancel=model.Selection(job_set="a"), resume_from=resume_from).cancel)
+        resume_from = steps[-1].more_from
+    assert [(step.counts.cancelled, step.more_from) for step in steps] == [(6, 13), (6, 25), (2, 0)]
 
 
 def test_a_name_means_its_newest_job_unless_an_older_one_is_unfinished():

@@ -147,11 +147,11 @@ def test_held_jobs_wait_until_released_and_priorities_can_change():
 
 def test_a_change_too_large_for_one_commit_goes_on_in_the_next():
     world = World()
-    world.submit_all(*(a_job(cpu=1 + index % 2) for index in range(3000)))
-    first = world.change("1-3000", priority=1)
-    request = api.ChangeJobsRequest(selection=model.Selection(jobs=["1-3000"]), priority=1)
+    world.submit_all(*(a_job(cpu=1 + index % 2) for index in range(1500)))
+    first = world.change("1-1500", priority=1)
+    request = api.ChangeJobsRequest(selection=model.Selection(jobs=["1-1500"]), priority=1)
     rest = world.send(change_jobs=request, resume_from=first.more_from).changed
-    assert (first.counts.changed + rest.counts.changed, first.more_from, rest.more_from) == (3000, 2001, 0)
+    assert (first.counts.changed + rest.counts.changed, first.more_from, rest.more_from) == (1500, 1001, 0)
 
 
 @pytest.mark.parametrize(

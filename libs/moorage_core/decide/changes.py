@@ -1,14 +1,15 @@
 """Holds and releases queued jobs, reprioritizes unfinished ones, and runs ended ones again."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
 from moorage_core import limits
-from moorage_core.columns import Column, packed_ranges
+from moorage_core.columns import Column, begins_run, distinct, packed_ranges
 from moorage_core.decide.amendments import amend
 from moorage_core.decide.endings import note, reopen
-from moorage_core.decide.selection import rows_with_gangs
+from moorage_core.decide.portions import next_portion, room_for_entries, within
 from moorage_core.decide.terms import check_size, open_lineage
 from moorage_core.draft import Draft
 from moorage_core.errors import InvalidInput, LimitExceeded
@@ -24,16 +25,15 @@ from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
 # Each is a run of jobs in one line, and may need terms of its own in the commit.
-_RUNS_PER_STEP = 2_000
+_RUNS_PER_STEP = 1_000
 
 
 def change_jobs(
     draft: Draft, request: api.ChangeJobsRequest, resume_from: int, rules: Rules, noted: bool = False
 ) -> commands.ChangeStep:
     state, jobs = draft.state, draft.state.jobs
-    rows = rows_with_gangs(state, request.selection, draft.rights, model.VERB_REPRIORITIZE)
-    rows = rows[jobs.number[rows] >= resume_from]
-    rows, rest = _first_step(state, rows)
+    room_in = room_for_entries if request.HasField("hold") else _room_for_terms
+    rows, more_from = next_portion(draft, request.selection, model.VERB_REPRIORITIZE, resume_from, room_in)
     match request.WhichOneof("change"):
         case "hold":
             changed = _hold(draft, rows, request.hold)
@@ -50,7 +50,7 @@ def change_jobs(
         case _:
             raise InvalidInput("change: none was given. Give hold, priority or rerun.")
     counts = api.ChangeJobsResponse(changed=changed.size, unchanged=rows.size - changed.size)
-    return commands.ChangeStep(counts=counts, more_from=jobs.number[rest[0]] if rest.size else 0)
+    return commands.ChangeStep(counts=counts, more_from=more_from)
 
 
 def gate(draft: Draft, rows: Column, which: log.Gate, closed: bool) -> None:
@@ -59,25 +59,16 @@ def gate(draft: Draft, rows: Column, which: log.Gate, closed: bool) -> None:
         draft.emit(log.Event(gated=log.Gated(first=first, count=count, gate=which, closed=closed)))
 
 
-def _first_step(state: State, rows: Column) -> tuple[Column, Column]:
-    """It splits no gang."""
-    jobs = state.jobs
-    starts = np.flatnonzero((np.diff(rows, prepend=-2) != 1) | (np.diff(jobs.line[rows], prepend=-1) != 0))
-    states = np.flatnonzero(np.diff(jobs.state[rows].astype(np.int8)))
-    beyond = [
-        rows[edges[most:][:1]] for edges, most in ((starts, _RUNS_PER_STEP), (states, limits.ROWS_PER_STEP))
-    ]
-    if not (cuts := np.concatenate(beyond)).size:
-        return rows, rows[:0]
-    cut = cuts.min(keepdims=True)
-    taken = rows < cut - jobs.member[cut] * state.in_gang(cut)
-    return rows[taken], rows[~taken]
+def _room_for_terms(state: State, rows: Column) -> int:
+    return min(room_for_entries(state, rows), within(begins_run(state.jobs.line[rows]), _RUNS_PER_STEP))
 
 
 def _any_of_gang(state: State, rows: Column, chosen: Column) -> Column:
     """Spreads a choice to whole gangs. Other jobs stand for themselves."""
-    units = rows - state.jobs.member[rows] * state.in_gang(rows)
-    return np.isin(units, units[chosen])
+    ganged, spread = np.flatnonzero(state.in_gang(rows)), chosen.copy()
+    gangs = rows[ganged] - state.jobs.member[rows[ganged]]
+    spread[ganged] = np.isin(gangs, distinct(gangs[chosen[ganged]]))
+    return spread
 
 
 def _all_of_gang(state: State, rows: Column, chosen: Column) -> Column:
@@ -98,9 +89,9 @@ def _hold(draft: Draft, rows: Column, closed: bool) -> Column:
 
 def _edited(state: State, rows: Column, edit: Callable[[log.Terms], None]) -> list[tuple[Column, log.Terms]]:
     rows = rows[state.jobs.line[rows].argsort(kind="stable")]
-    changes = []
-    for own in np.split(rows, np.flatnonzero(np.diff(state.jobs.line[rows])) + 1) if rows.size else ():
-        changes.append((own, state.lines.described(state.jobs.line[own[0]]).terms))
+    lines, changes = state.jobs.line[rows], []
+    for start, stop in pairwise([*np.flatnonzero(begins_run(lines)).tolist(), rows.size]):
+        changes.append((rows[start:stop], state.lines.described(lines[start]).terms))
         edit(changes[-1][1])
     return changes
 
@@ -138,6 +129,8 @@ def _rerun(draft: Draft, rows: Column, rerun: api.Rerun, rules: Rules) -> Column
     reopen(draft, chosen, by_request=True)
     if any(terms != state.lines.described(jobs.line[own[0]]).terms for own, terms in changes):
         amend(draft, changes)
+    if not state.dependencies.size:
+        return chosen
     dependent = np.isin(jobs.number[chosen] - jobs.member[chosen], state.dependencies.dependant)
     gate(draft, chosen[dependent], log.GATE_DEPENDENCIES, closed=True)
     return chosen

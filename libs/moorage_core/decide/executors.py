@@ -1,11 +1,12 @@
 """Registers an executor's new stream, reconciles what it holds, follows its nodes, and gives it up."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from moorage_core import limits
-from moorage_core.columns import I8
+from moorage_core.columns import I8, as_dict
 from moorage_core.decide.endings import end_as_lost
 from moorage_core.decide.reports import current_attempts, speaking_executor
 from moorage_core.draft import Draft
@@ -141,7 +142,11 @@ def _check_nodes(
             f"The limits are {limits.NODES_PER_EXECUTOR} per executor and {limits.NODES} in all."
         )
     totals = dict(
-        zip(state.resources.keys, measured(state, state.nodes.capacity).sum(axis=0).tolist(), strict=True)
+        zip(
+            state.resources.keys,
+            measured(state, np.einsum("nr->r", state.nodes.capacity)).tolist(),
+            strict=True,
+        )
     )
     totals = {name: total for name, total in totals.items() if not name.startswith(PORT_PREFIX)}
     for node in nodes:
@@ -165,13 +170,14 @@ def _check_nodes(
 
 def check_node(node: model.Node, totals: dict[str, int]) -> None:
     check_identifier(node.name, "nodes.name")
-    check_text(node.address, f"{node.name}.address", 2 * limits.NAME_LENGTH)
-    check_text(node.closed, f"{node.name}.closed")
+    if node.address or node.closed:
+        check_text(node.address, f"{node.name}.address", 2 * limits.NAME_LENGTH)
+        check_text(node.closed, f"{node.name}.closed")
     for field, pairs in (("labels", node.labels), ("taints", node.taints)):
-        for key in pairs:
-            check_identifier(key, field)
-            check_text(pairs[key], f"{field}.{key}", 2 * limits.NAME_LENGTH)
-    for name, amount in node.capacity.items():
+        for key, value in as_dict(pairs).items():
+            _check_label(field, key, value)
+    capacity = as_dict(node.capacity)
+    for name, amount in capacity.items():
         if name not in totals:
             check_identifier(name, "capacity")
             if name.startswith((PORT_PREFIX, MODEL_PREFIX)):
@@ -181,8 +187,14 @@ def check_node(node: model.Node, totals: dict[str, int]) -> None:
                 f"{node.name}.capacity.{name}: {amount} is out of range. Give 0 to {limits.AMOUNT}."
             )
         totals[name] = totals.get(name, 0) + amount
-    gpus, part = divmod(node.capacity.get(GPU, 0), MILLI)
+    gpus, part = divmod(capacity.get(GPU, 0), MILLI)
     if part or gpus > limits.GPUS_PER_NODE:
         raise InvalidInput(
             f"{node.name}.capacity.gpu: offer whole GPUs, at most {limits.GPUS_PER_NODE} per node."
         )
+
+
+@lru_cache(maxsize=1024)
+def _check_label(field: str, key: str, value: str) -> None:
+    check_identifier(key, field)
+    check_text(value, f"{field}.{key}", 2 * limits.NAME_LENGTH)

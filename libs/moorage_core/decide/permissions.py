@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from moorage_core.admission import spec_field
-from moorage_core.columns import I8, U4, Column, unpack
+from moorage_core.columns import I8, U4, Column, distinct, unpack
 from moorage_core.decide.queues import unknown_queue
 from moorage_core.errors import PermissionDenied
 from moorage_core.rights import Rights
@@ -25,6 +25,9 @@ from moorage_wire.model_pb2 import (
 )
 
 T = TypeVar("T")
+
+# Whoever may do something to a job can name it for that, also without watching it.
+_HIDDEN, _SEEN, _ALLOWED = 1, 2, 3
 
 # The rights of which a user needs one. With none, any user may send it, and its jobs or queues are
 # checked as it is decided. Only services send those that are not listed.
@@ -102,7 +105,7 @@ def narrow(state: State, reply: commands.Reply, rights: Rights) -> None:
         return
 
     def is_seen(move: api.Move | api.Reservation) -> bool:
-        return bool(seen(state, state.jobs.find(np.array([move.job]))[1], rights).all())
+        return bool(permitted(state, state.jobs.find(np.array([move.job]))[1], rights, VERB_WATCH).all())
 
     match reply.WhichOneof("answer"):
         case "status":
@@ -150,27 +153,61 @@ def owned(state: State, rows: Column, rights: Rights) -> Column:
 
 
 def permitted(state: State, rows: Column, rights: Rights, verb: int) -> Column:
-    if rights.everywhere(verb):
-        return np.ones(rows.size, bool)
-    # One question for each queue that occurs, and one more if the caller has jobs in it.
-    cases, names = 2 * state.queue_of(rows) + owned(state, rows, rights), state.queues.names.keys
-    answers = np.zeros(2 * len(names), bool)
-    answers[cases] = True
-    for case in answers.nonzero()[0].tolist():
-        answers[case] = rights.may(verb, names[case // 2], rights.name if case % 2 else "")
-    allowed: Column = answers.take(cases)
-    return allowed
+    return Permits(state, rights, verb).allowed(rows)
 
 
-def seen(state: State, rows: Column, rights: Rights, verb: int = VERB_WATCH) -> Column:
-    """Whoever may do something to a job can name it for that, also without watching it."""
-    watched = permitted(state, rows, rights, VERB_WATCH)
-    return watched if verb == VERB_WATCH else watched | permitted(state, rows, rights, verb)
+class Permits:
+    """For one command, which may ask about millions of rows. It judges each line once."""
+
+    def __init__(self, state: State, rights: Rights, verb: int) -> None:
+        self._state, self._rights, self._verb = state, rights, verb
+        self._sees_all = rights.everywhere(VERB_WATCH) or rights.everywhere(verb)
+        self._by_line: Column | None = None
+        self._by_case: dict[int, int] = {}
+        self._all_allowed: Column | None = None
+
+    def seen_among(self, rows: Column) -> Column:
+        if self._sees_all or not rows.size or (verdicts := self._verdicts(rows)).min() >= _SEEN:
+            return rows
+        kept: Column = rows[verdicts >= _SEEN]
+        return kept
+
+    def allowed(self, rows: Column) -> Column:
+        if self._rights.everywhere(self._verb) or not rows.size:
+            return np.ones(rows.size, bool)
+        allowed: Column = self._verdicts(rows) == _ALLOWED
+        return allowed
+
+    def allow_all(self, rows: Column) -> bool:
+        return rows is self._all_allowed or bool(self.allowed(rows).all())
+
+    def _verdicts(self, rows: Column) -> Column:
+        if self._by_line is None:
+            self._by_line = np.zeros(self._state.lines.size, np.uint8)
+        lines = self._state.jobs.line.take(rows)
+        verdicts = self._by_line.take(lines)
+        if not (least := verdicts.min()):
+            self._judge(distinct(lines[verdicts == 0]), self._by_line)
+            least = (verdicts := self._by_line.take(lines)).min()
+        self._all_allowed = rows if least == _ALLOWED else None
+        return verdicts
+
+    def _judge(self, lines: Column, by_line: Column) -> None:
+        state, rights, known = self._state, self._rights, self._by_case
+        is_own = state.lines.user[lines] == state.users.numbers.get(rights.name, -1)
+        cases, case_of = np.unique(2 * state.lines.queue[lines] + is_own, return_inverse=True)
+        for case in set(cases.tolist()) - known.keys():
+            queue, owner = state.queues.names.keys[case // 2], rights.name if case % 2 else ""
+            if rights.may(self._verb, queue, owner):
+                known[case] = _ALLOWED
+            else:
+                known[case] = _SEEN if rights.may(VERB_WATCH, queue, owner) else _HIDDEN
+        by_line[lines] = np.array([known[case] for case in cases.tolist()])[case_of]
 
 
 def nearness(state: State, rows: Column, rights: Rights) -> Column:
     """2 for the caller's own jobs, 1 for others that it sees, and 0 for the rest."""
-    near: Column = seen(state, rows, rights).astype(np.int64) + owned(state, rows, rights)
+    near: Column = permitted(state, rows, rights, VERB_WATCH).astype(np.int64) + owned(state, rows, rights)
     return near
 
 

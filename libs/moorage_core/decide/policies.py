@@ -134,11 +134,7 @@ def _compiled(draft: Draft, request: api.ApplyPolicyRequest) -> tuple[Rules, log
     check_text(origin, "origin", 4096)
     rules = compile_policy(request.source, origin)
     for name in rules.floating:
-        if any(
-            name in node.capacity
-            for node, offered in zip(state.nodes.described, state.nodes.offered, strict=True)
-            if offered
-        ):
+        if state.nodes.offers(name):
             raise InvalidInput(
                 f"{origin}: floating.{name}: nodes offer a resource of this name. Choose another."
             )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from moorage_core import limits
-from moorage_core.apply import rows_to_remember
+from moorage_core.apply.forgetting import are_remembered
 from moorage_core.draft import Draft
 from moorage_core.jobs import is_final
 from moorage_wire import commands_pb2 as commands
@@ -21,5 +21,5 @@ def tidy(draft: Draft, order: commands.Tidy) -> None:
     ended_us = state.jobs.since_us[is_final(state.jobs.state)]
     if (excess := ended_us.size - limits.FINISHED_JOBS) > limits.FINISHED_JOBS // 4:
         cutoff_us = max(cutoff_us, int(np.partition(ended_us, excess)[excess]))
-    if (ended_us < cutoff_us).any() and rows_to_remember(state, cutoff_us).size < state.jobs.size:
+    if (ended_us < cutoff_us).any() and not are_remembered(state, cutoff_us).all():
         draft.emit(log.Event(forgotten=log.Forgotten(ended_before_us=cutoff_us)))

@@ -9,9 +9,9 @@ from moorage_core.admission import spec_field
 from moorage_core.columns import I8, pack
 from moorage_core.decide.backlogs import Backlogs
 from moorage_core.decide.gathering import Arrival, arrivals
+from moorage_core.decide.job_names import resolve_references
 from moorage_core.decide.permissions import nearness, require_for_submit
 from moorage_core.decide.rejections import reject_unfit
-from moorage_core.decide.selection import resolve_references
 from moorage_core.decide.terms import settle_terms
 from moorage_core.draft import Draft
 from moorage_core.errors import InvalidInput, LimitExceeded, NotFound, Unavailable

@@ -10,7 +10,7 @@ from moorage_core.errors import Conflict, InvalidInput, LimitExceeded, MoorageEr
 from moorage_core.policy.rules import DEFAULT_CLASS, Rules
 from moorage_core.quantities import format_amount
 from moorage_core.queues import amounts_of
-from moorage_core.resources import PORT_PREFIX
+from moorage_core.resources import DEFAULT_POOL, PORT_PREFIX
 from moorage_core.state import State
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
@@ -20,28 +20,39 @@ def settle_terms(
     state: State, event: log.Submitted, specs: columns.Submitted, rules: Rules, asked: int
 ) -> None:
     """`asked` is how many specs the request had."""
-    ports: set[str] = set()
+    requested: set[str] = set()
     topologies = set()
-    for number, terms in enumerate(event.terms):
+    # By queue: its lineage, its pool, and whether a job's size is limited. And the class, by what was asked.
+    places: dict[str, tuple[list[model.Queue], str, bool]] = {}
+    classes: dict[tuple[str, str, str | None], model.PriorityClass] = {}
+    for number, terms in enumerate(event.terms[:]):
+        queue, shape, kind = terms.queue, terms.shape, terms.priority_class
         try:
-            lineage = open_lineage(state, terms.queue)
-            terms.shape.pool = state.queues.pool_of(terms.queue)
-            terms.priority_class.CopyFrom(_class_of(terms, lineage, rules))
-            terms.priority_class.requeue &= not terms.never_requeued
-            terms.never_requeued = False
+            if queue not in places:
+                lineage = open_lineage(state, queue)
+                is_limited = bool(rules.largest_job) or any(one.largest_job for one in lineage)
+                places[queue] = lineage, lineage[-1].pool or DEFAULT_POOL, is_limited
+            lineage, shape.pool, is_limited = places[queue]
+            wish = queue, kind.name, terms.fallback_class if terms.HasField("fallback_class") else None
+            if wish not in classes:
+                classes[wish] = _class_of(terms, lineage, rules)
+            kind.CopyFrom(classes[wish])
+            if terms.never_requeued:
+                kind.requeue = terms.never_requeued = False
             terms.ClearField("fallback_class")
             _inherit_retries(state, terms, lineage)
             if terms.gang_size > 1:
                 terms.start_timeout_us = terms.start_timeout_us or rules.start_timeout_us
                 terms.near[:] = terms.near[:] or rules.near
-            if rules.largest_job or any(queue.largest_job for queue in lineage):
+            if is_limited:
                 check_size(_total_request(event, specs, number), lineage, rules)
         except MoorageError as error:
             entry = int(specs.entry[(specs.terms_index == number).argmax()])
             raise type(error)(f"{spec_field(entry, asked)}{error}") from None
-        ports.update(name for name in terms.shape.requests if name.startswith(PORT_PREFIX))
+        requested.update(shape.requests)
         if terms.same or terms.near:
             topologies.add((terms.same, tuple(terms.near)))
+    ports = {name for name in requested if name.startswith(PORT_PREFIX)}
     if (
         ports
         and len(ports | {name for name in state.resources.keys if name.startswith(PORT_PREFIX)})

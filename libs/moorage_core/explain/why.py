@@ -3,8 +3,9 @@
 import numpy as np
 
 from moorage_core.columns import Column
+from moorage_core.decide.job_names import unknown_job
 from moorage_core.decide.pausing import describe_pause
-from moorage_core.decide.selection import select, unknown_job
+from moorage_core.decide.selection import Selected
 from moorage_core.explain.aftermath import Aftermath, aftermath_of
 from moorage_core.explain.diagnosis import Diagnosis
 from moorage_core.explain.estimates import estimate
@@ -21,7 +22,7 @@ from moorage_core.resources import GPU_COLUMN
 from moorage_core.rights import Rights
 from moorage_core.round.planner import Planner
 from moorage_core.state import State
-from moorage_core.table import add_rows
+from moorage_core.table import add_rows, blocks_of
 from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
 from moorage_wire.model_pb2 import QUEUED
@@ -32,7 +33,7 @@ _HOLDERS_LISTED = 10
 def explain_job(state: State, planner: Planner, reference: str, rights: Rights | None = None) -> api.Why:
     """For a gang or an array, about its first job that is queued, or else to be moved, or else unfinished."""
     rights = rights or Rights.unlimited("", state.queues)
-    jobs, rows = state.jobs, select(state, model.Selection(jobs=[reference]), rights).rows
+    jobs, rows = state.jobs, Selected(state, model.Selection(jobs=[reference]), rights).rows()
     if not rows.size:
         raise unknown_job(reference)
     states = jobs.state[rows]
@@ -117,8 +118,12 @@ def _place_in_queue(after: Aftermath, row: int) -> int:
     precedence, line = after.trial.lines.precedence[: lines.size], jobs.line[row]
     # Per line: 2 if all its jobs are ahead, 1 if its older ones are.
     lead = (np.sign(precedence[line] - precedence) + 1).astype(np.uint8) * (lines.queue == lines.queue[line])
-    leads = lead.take(jobs.line) * (jobs.state == QUEUED)
-    return int(1 + np.count_nonzero(leads[:row]) + np.count_nonzero(leads[row:] == 2))
+    place = 1
+    for start, stop, least in ((0, row, 1), (row, jobs.size, 2)):
+        is_ahead = lead >= least
+        for block in blocks_of(stop, start) if is_ahead.any() else ():
+            place += int(np.count_nonzero(is_ahead.take(jobs.line[block]) & (jobs.state[block] == QUEUED)))
+    return place
 
 
 def _holders(after: Aftermath, ask: Ask, hold: Hold, suitable: Column) -> list[api.Holder]:

@@ -4,8 +4,8 @@ import numpy as np
 
 from moorage_core import limits
 from moorage_core.columns import Column
-from moorage_core.decide.permissions import seen
-from moorage_core.decide.selection import resolve_references, unknown_job
+from moorage_core.decide.job_names import resolve_references, unknown_job
+from moorage_core.decide.permissions import permitted
 from moorage_core.errors import NotFound, quoted
 from moorage_core.locality.catalogue import CURRENT
 from moorage_core.locality.describing import describe_chunks, describe_inputs, described_bytes
@@ -13,6 +13,7 @@ from moorage_core.references import format_range
 from moorage_core.rights import Rights
 from moorage_core.state import State
 from moorage_wire import data_pb2 as wire
+from moorage_wire.model_pb2 import VERB_WATCH
 
 _SETS_PER_PAGE = 500
 _CHUNKS_PER_PAGE = 10_000
@@ -57,7 +58,7 @@ def list_sets(state: State, request: wire.ListDataRequest, rights: Rights) -> wi
     sets = chunks.source[rows]
     made, producers = jobs.find(sets)
     sets[made] -= jobs.member[producers]
-    made = made[seen(state, producers, rights)]
+    made = made[permitted(state, producers, rights, VERB_WATCH)]
     names = {one.source: name for name, one in sorted(state.data.registered.items())}
     listed = np.concatenate((np.array(list(names), np.int64), np.unique(sets[made])[::-1]))
     if request.registered:

@@ -23,7 +23,7 @@ from numba.extending import (
 from numba.np.arrayobj import populate_array
 
 from moorage_core.columns import Column
-from moorage_core.table import capacity_for, regrown
+from moorage_core.table import regrown
 
 Flags = Annotated[Column, "?", 1]
 Bytes = Annotated[Column, "u1", 1]
@@ -129,8 +129,11 @@ class Struct:
 class Growth:
     """Some of a struct's arrays, which grow together. Keywords name grids and their widths."""
 
-    def __init__(self, struct: Struct, *arrays: str, keeps: bool = True, **grids: int) -> None:
-        """Unless it `keeps` their contents, growing touches no memory."""
+    def __init__(
+        self, struct: Struct, *arrays: str, keeps: bool = True, reserved: int = 0, **grids: int
+    ) -> None:
+        """Unless it `keeps` their contents, growing touches no memory. `reserved` is as in `regrown`."""
+        self._reserved = reserved
         self._struct, self._keeps, self.size = struct, keeps, 0
         shapes = dict.fromkeys(arrays, (0,)) | {name: (0, width) for name, width in grids.items()}
         self._stores = {name: np.zeros(shape, struct._dtypes[name][0]) for name, shape in shapes.items()}
@@ -141,11 +144,7 @@ class Growth:
         """Returns the new rows. The arrays are zero there, and may go on past them."""
         start, self.size = self.size, size
         if size > self._capacity:
-            self._capacity = capacity_for(size)
-            self._stores = {
-                name: regrown(store, start * self._keeps, self._capacity)
-                for name, store in self._stores.items()
-            }
+            self._stores, self._capacity = regrown(self._stores, start * self._keeps, size, self._reserved)
             self._struct.update(**self._stores)
         return slice(start, size)
 

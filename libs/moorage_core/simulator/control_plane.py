@@ -83,7 +83,8 @@ class ControlPlane:
         return first
 
     def cancel(self, jobs: Sequence[int]) -> None:
-        while cancel(self.draft(), model.Selection(jobs=map(str, jobs))).more:
+        selection, resume_from = model.Selection(jobs=map(str, jobs)), 0
+        while resume_from := cancel(self.draft(), selection, resume_from=resume_from).more_from:
             pass
 
     def send(self, waiting: Sequence[Command], origin: str = "") -> list[Reply]:

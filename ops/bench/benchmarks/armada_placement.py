@@ -107,7 +107,8 @@ def _place(leader: Leader, resources: dict[str, str], count: int) -> tuple[float
 def _clear_away(leader: Leader, first_job: int) -> None:
     """As Armada's benchmark does by aborting its transaction."""
     draft, jobs = Draft(leader.state, now_us()), f"{first_job}-{leader.state.next_job - 1}"
-    while cancel(draft, model.Selection(jobs=[jobs])).more:
+    resume_from = 0
+    while resume_from := cancel(draft, model.Selection(jobs=[jobs]), resume_from=resume_from).more_from:
         pass
     stop_at_once(draft)
     leader.run_round(draft)
