@@ -21,8 +21,9 @@ from nats.js.kv import KeyValue
 from moorage_core import limits
 from moorage_core.errors import Conflict, Unauthenticated, Unavailable
 from moorage_platform import tls
+from moorage_platform.nats_client import DirectClient
 from moorage_platform.settings import Settings
-from moorage_platform.steering import AbruptClient, stay_with_majority
+from moorage_platform.steering import stay_with_majority
 
 EVENTS = "MOORAGE_EVENTS"
 SPECS = "MOORAGE_SPECS"
@@ -152,7 +153,7 @@ async def dialled(
 ) -> AsyncIterator[Client]:
     """Only the connection. It creates nothing."""
     settings.require("nats_url")
-    client = AbruptClient()
+    client = DirectClient()
     try:
         await _dial(client, settings, name, on_reconnect)
         _check_server(client)

@@ -16,6 +16,7 @@ from nats.js.errors import NotFoundError
 from moorage_core import limits
 from moorage_core.errors import Conflict, LogGap, Unavailable
 from moorage_platform.bus import RETRY_SECONDS, Bus, is_passing
+from moorage_platform.nats_client import never_waits
 
 # One pull stays open for all of these, so a new message arrives as if pushed.
 _PULL_MESSAGES = 1024
@@ -60,6 +61,12 @@ def _unbroken_start(batch: list[tuple[int, bytes]], after: int) -> list[tuple[in
         if sequence != after + 1 + index:
             return batch[:index]
     return batch
+
+
+def _sequence_of(message: Msg) -> int:
+    """Msg.metadata has it too, at ten times the cost. The reply's subject has an older form and a newer."""
+    tokens = message.reply.split(".")
+    return int(tokens[5 if len(tokens) == 9 else Msg.Ack.StreamSeq])
 
 
 async def _check_for_hole(bus: Bus, stream: str, missing: int) -> None:
@@ -127,7 +134,7 @@ class _Consumer:
         batch = []
         for message in arrived:
             if message.reply:
-                batch.append((message.metadata.sequence.stream, message.data))
+                batch.append((_sequence_of(message), message.data))
                 self._outstanding -= 1
             elif (message.headers or {}).get("Status") not in ("404", "408", "409"):
                 self._broken = True
@@ -159,6 +166,7 @@ class _Consumer:
     def _pull_inbox(self) -> str:
         return f"{self._inbox}.{self._pulls}"
 
+    @never_waits
     async def _deliver(self, message: Msg) -> None:
         self._arrived.append(message)
         self._wake.set()

@@ -15,14 +15,6 @@ _FAILURES_TO_MOVE = 2
 logger = logging.getLogger(__name__)
 
 
-class AbruptClient(Client):
-    async def _attempt_reconnect(self) -> None:
-        """nats-py would first wait until a server that is gone had taken what is buffered for it."""
-        if writer := getattr(self._transport, "_io_writer", None):
-            writer.transport.abort()
-        await super()._attempt_reconnect()
-
-
 async def stay_with_majority(client: Client, expiring: KeyValue, name: str) -> None:
     """A server that is cut off from the others still answers pings, and reads. Only a write tells."""
     failures = 0

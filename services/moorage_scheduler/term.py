@@ -24,6 +24,7 @@ from moorage_core.state import State
 from moorage_platform import commands as subjects
 from moorage_platform.bus import Bus
 from moorage_platform.log import LogWriter
+from moorage_platform.nats_client import never_waits
 from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.tracing import Tracing
@@ -191,6 +192,7 @@ class Term:
         self._waiting.append(_Waiting(timer, "", 0))
         self._wake.set()
 
+    @never_waits
     async def _on_command(self, message: Msg) -> None:
         command = commands.Command.FromString(message.data)
         fullness = max(len(self._waiting) / _WAITING_COMMANDS, self._waiting_bytes / _WAITING_BYTES)
