@@ -27,6 +27,8 @@ from moorage_wire import model_pb2 as model
 Ranges = Sequence[tuple[int, int]]
 # Given the highest job and a number of rows.
 _Fetch = Callable[[int, int], Awaitable[list[Record]]]
+# Tells the ingester which position is waited for.
+_Hurry = Callable[[int], Awaitable[None]]
 
 _DEFAULT_PAGE = 1_000
 _GROUPS_PER_PAGE = 200
@@ -51,8 +53,8 @@ class Note(NamedTuple):
 
 
 class ReadModel:
-    def __init__(self, pool: "asyncpg.Pool[Record]", incarnation: str) -> None:
-        self._pool = pool
+    def __init__(self, pool: "asyncpg.Pool[Record]", incarnation: str, hurry: _Hurry | None = None) -> None:
+        self._pool, self._hurry = pool, hurry
         self._incarnation = incarnation
         self._sweeps = stored_sweeps.StoredSweeps()
         # Leaves connections for look-ups, however many reports are asked for.
@@ -60,7 +62,7 @@ class ReadModel:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, url: str, incarnation: str) -> AsyncIterator[Self]:
+    async def open(cls, url: str, incarnation: str, hurry: _Hurry | None = None) -> AsyncIterator[Self]:
         """Connects only when asked something, so PostgreSQL need not be up."""
 
         async def connect(*_: object, **__: object) -> "asyncpg.Connection[Record]":
@@ -68,7 +70,7 @@ class ReadModel:
 
         pool = await asyncpg.create_pool(min_size=0, max_size=_CONNECTIONS, connect=connect, reset=_keep)
         try:
-            yield cls(pool, incarnation)
+            yield cls(pool, incarnation, hurry)
         finally:
             pool.terminate()
 
@@ -93,6 +95,8 @@ class ReadModel:
                         f"The read model is stuck at log position {furthest} of {position}. "
                         "Jobs run on meanwhile. Check that the ingester is running, and read its log."
                     )
+            if self._hurry:
+                await self._hurry(position)
             # Asking only while someone waits costs an idle system nothing, and leaves no state to go stale.
             waited = anyio.current_time() - began
             await anyio.sleep(min(max(waited / 8, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))

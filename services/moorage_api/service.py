@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from functools import partial
 from typing import Any, TypeVar
 
 import anyio
@@ -36,6 +37,7 @@ from moorage_platform.database import secured_url
 from moorage_platform.gates import UsersGate
 from moorage_platform.http_server import serve_http
 from moorage_platform.listener import Listener
+from moorage_platform.pacing import hurry
 from moorage_platform.presence import attend
 from moorage_platform.probes import probe_routes
 from moorage_platform.rpc_server import serve_grpc
@@ -67,7 +69,7 @@ async def serve(settings: Settings) -> None:
     grpc, http = Listener.of(settings, "grpc_listen"), Listener.of(settings, "http_listen")
     async with (
         attend(settings, "api") as bus,
-        ReadModel.open(secured_url(settings), bus.incarnation) as read_model,
+        ReadModel.open(secured_url(settings), bus.incarnation, partial(hurry, bus)) as read_model,
         anyio.create_task_group() as tasks,
     ):
         access = await AccessCopy.load(bus)

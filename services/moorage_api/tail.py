@@ -13,10 +13,9 @@ from moorage_platform.bus import Bus
 from moorage_platform.log import read_commits
 from moorage_wire import log_pb2 as log
 
-# While every caller waits for more jobs than this, the log is read in larger and cheaper batches.
-_FEW_JOBS = 64
 _ALL_JOBS = 1 << 63
-_PAUSE_SECONDS = 0.025
+# While every caller is patient, the log is read in larger and cheaper batches.
+_PAUSE_SECONDS = 0.1
 # More than one batch of the log can hold.
 _HELD_BYTES, _EVENT_OVERHEAD_BYTES = 64 << 20, 1 << 10
 
@@ -26,6 +25,8 @@ class Watch:
 
     def __init__(self) -> None:
         self.lowest, self.highest = 0, _ALL_JOBS
+        self.is_patient = False
+        self.wants_starts = True
         self.events: list[tuple[int, log.Event]] = []
         self.arrived = asyncio.Event()
         self.held_bytes = 0
@@ -71,7 +72,7 @@ class Tail:
                         self._watch_began.clear()
                         self.access.take(batch)
                         for position, commit in batch if self._watches else ():
-                            for event in commit.events:
+                            for event in commit.events[:]:
                                 self._offer(position, event)
                         await self._pause()
             except LogGap:
@@ -83,12 +84,14 @@ class Tail:
                     watch.arrived.set()
 
     async def _pause(self) -> None:
-        if all(_FEW_JOBS < watch.highest - watch.lowest < _ALL_JOBS for watch in self._watches):
+        if all(watch.is_patient for watch in self._watches):
             with anyio.move_on_after(_PAUSE_SECONDS):
                 await self._watch_began.wait()
 
     def _offer(self, position: int, event: log.Event) -> None:
         match fact := event.WhichOneof("fact"):
+            case "leased" | "started" if not any(watch.wants_starts for watch in self._watches):
+                return
             case "leased" | "started" | "ended":
                 jobs = unpack(getattr(event, fact).job, I8)
                 lowest, highest = int(jobs.min()), int(jobs.max())

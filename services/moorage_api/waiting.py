@@ -11,7 +11,7 @@ from moorage_api.records import blames
 from moorage_api.scheduler import range_columns
 from moorage_api.tail import Tail, Watch
 from moorage_core import columns, limits
-from moorage_core.columns import Column, in_ranges
+from moorage_core.columns import I4, I8, U1, Column, in_ranges, unpack
 from moorage_core.errors import NotFound, Unavailable
 from moorage_core.lifecycle import NO_EXIT_CODE, state_without_start
 from moorage_core.progress import count_outcomes
@@ -21,6 +21,7 @@ from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
 _PROGRESS_SECONDS = 0.1
+_FEW_JOBS = 64
 _DETAIL_SECONDS = 2.0
 _DETAILED = (
     model.CAUSE_START_FAILED,
@@ -36,6 +37,7 @@ _DETAILED = (
 
 async def wait(lookup: Lookup, tail: Tail, selection: model.Selection) -> AsyncGenerator[api.Progress]:
     with tail.watch() as watch:
+        watch.wants_starts = False
         while True:
             found = await lookup.find(selection)
             progress = found.inspection.progress
@@ -51,7 +53,7 @@ async def wait(lookup: Lookup, tail: Tail, selection: model.Selection) -> AsyncG
             except _Reopened:
                 # The counts cannot be taken back, because only the scheduler knows how the jobs had ended.
                 selection = _pinned(selection, found)
-                watch.lowest, watch.highest = 0, 1 << 63
+                watch.lowest, watch.highest, watch.is_patient = 0, 1 << 63, False
 
 
 class _Reopened(Exception):
@@ -68,13 +70,20 @@ async def _follow(watch: Watch, found: Found) -> AsyncGenerator[None]:
     due, sent = 0.0, _ended(progress)
     unfinished = int(count.sum())
     while unfinished:
+        watch.is_patient = unfinished > _FEW_JOBS
         with anyio.CancelScope(deadline=due if _ended(progress) > sent else float("inf")):
             before = _ended(progress)
+            ends = []
             for event in await watch.take(found.position):
-                if not event.HasField("reopened"):
-                    _count(progress, event, first, count)
-                elif in_ranges(columns.jobs_in(event.reopened), selected_first, selected_count).any():
-                    raise _Reopened
+                match event.WhichOneof("fact"):
+                    case "ended":
+                        ends.append(event.ended)
+                    case "cancelled":
+                        _count_cancelled(progress, event.cancelled, first, count)
+                    case "reopened":
+                        if in_ranges(columns.jobs_in(event.reopened), selected_first, selected_count).any():
+                            raise _Reopened
+            _count_ended(progress, ends, first, count)
             unfinished -= _ended(progress) - before
         if not unfinished or (_ended(progress) > sent and anyio.current_time() >= due):
             due, sent = anyio.current_time() + _PROGRESS_SECONDS, _ended(progress)
@@ -109,22 +118,31 @@ def _add(progress: api.Progress, more: api.Progress) -> None:
     progress.unsuccessful.extend(more.unsuccessful[: limits.UNSUCCESSFUL_LISTED - len(progress.unsuccessful)])
 
 
-def _count(progress: api.Progress, event: log.Event, first: Column, count: Column) -> None:
-    if event.HasField("ended"):
-        ended = columns.Ended.of(event.ended)
-        own = in_ranges(ended.job, first, count)
-        detail = {int(ended.job[row]): words for row, words in ended.detail.items()}
-        count_outcomes(
-            progress, ended.job[own], ended.state[own], ended.cause[own], ended.exit_code[own], detail
-        )
-    elif event.HasField("cancelled"):
-        jobs = columns.jobs_in(event.cancelled)
-        own = np.flatnonzero(in_ranges(jobs, first, count))
-        blame = blames(event.cancelled)
-        detail = {int(jobs[row]): blame(row) for row in own[: limits.UNSUCCESSFUL_LISTED].tolist()}
-        jobs = jobs[own]
-        why = event.cancelled.cause
-        state, cause, exit_code = (
-            np.full(jobs.size, value) for value in (state_without_start(why), why, NO_EXIT_CODE)
-        )
-        count_outcomes(progress, jobs, state, cause, exit_code, detail)
+def _count_ended(progress: api.Progress, events: list[log.Ended], first: Column, count: Column) -> None:
+    """All at once, since short jobs end a few to an event."""
+    job, state, cause, exit_code = (
+        unpack(b"".join(getattr(event, name) for event in events), kind)
+        for name, kind in (("job", I8), ("state", U1), ("cause", U1), ("exit_code", I4))
+    )
+    own = in_ranges(job, first, count)
+    detail: dict[int, str] = {}
+    for event in events:
+        if event.detail:
+            numbers, states = unpack(event.job, I8), event.state
+            # Not of attempts that were retried.
+            detail |= {
+                int(numbers[row]): text for row, text in event.detail.items() if states[row] != model.QUEUED
+            }
+    count_outcomes(progress, job[own], state[own], cause[own], exit_code[own], detail)
+
+
+def _count_cancelled(progress: api.Progress, event: log.Cancelled, first: Column, count: Column) -> None:
+    jobs = columns.jobs_in(event)
+    own = np.flatnonzero(in_ranges(jobs, first, count))
+    blame = blames(event)
+    detail = {int(jobs[row]): blame(row) for row in own[: limits.UNSUCCESSFUL_LISTED].tolist()}
+    jobs = jobs[own]
+    state, cause, exit_code = (
+        np.full(jobs.size, value) for value in (state_without_start(event.cause), event.cause, NO_EXIT_CODE)
+    )
+    count_outcomes(progress, jobs, state, cause, exit_code, detail)
