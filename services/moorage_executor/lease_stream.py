@@ -147,7 +147,7 @@ class _Session:
             self._take(message.leases)
         if message.HasField("stops"):
             self._stop(message.stops)
-        for request in message.output:
+        for request in message.output or ():
             tasks.start_soon(self._answer, request)
         # Credit travels with reports, unless too little is left to wait for one.
         if self._credit_owed() > self._credit_granted:
@@ -155,12 +155,12 @@ class _Session:
 
     def _take(self, leases: Leases) -> None:
         self._credit_granted -= len(leases.job)
-        keys = zip(leases.job, leases.attempt, strict=True)
+        keys = zip(leases.job[:], leases.attempt[:], strict=True)
         fresh = {key: entry for entry, key in enumerate(keys) if key not in self._ledger}
         self._ledger.hold(fresh)
-        for entry, traceparent in leases.traceparent.items():
+        for entry in leases.traceparent or ():
             if (key := (leases.job[entry], leases.attempt[entry])) in fresh:
-                self._ledger.trace(key, traceparent)
+                self._ledger.trace(key, leases.traceparent[entry])
         self._runner.start(leases, fresh.items())
 
     def _stop(self, stops: Stops) -> None:

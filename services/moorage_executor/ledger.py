@@ -22,9 +22,6 @@ Usage = tuple[int, int, int]
 
 _UNKNOWN_USAGE = (-1, -1, -1)
 _DETAIL_BYTES_PER_BATCH = limits.REQUEST_BYTES // 4
-_SHORT_JOB_US = 20_000
-_END_DELAY_SECONDS = 0.005
-_ENDS_PER_BATCH = 4
 
 
 class Ledger:
@@ -44,8 +41,6 @@ class Ledger:
         self._in_flight: deque[tuple[int, list[Report]]] = deque()
         self._last_batch = 0
         self._start_timer: asyncio.TimerHandle | None = None
-        self._end_timer: asyncio.TimerHandle | None = None
-        self._ends_waiting = 0
         self._watchers: dict[Key, list[asyncio.Event]] = {}
 
     def __len__(self) -> int:
@@ -86,7 +81,6 @@ class Ledger:
             self._start_timer = asyncio.get_running_loop().call_later(delay, self._release_starts)
 
     def report_ends(self, ends: Sequence[Report], usage: Mapping[Key, Usage] | None = None) -> None:
-        """At once, unless very short jobs are ending in a stream: a commit costs more than such a job."""
         if not ends:
             return
         self._usage.update(usage or {})
@@ -99,13 +93,7 @@ class Ledger:
                     "process.exit.code": exit_code,
                 }
                 self._tracing.record("run", parent, started_us or ended_us, ended_us, attributes)
-        _, started_us, ended_us, *_ = ends[-1]
-        self._ends_waiting += len(ends)
-        is_last = not any(map(self.is_live, reversed(self._held)))
-        if ended_us - started_us > _SHORT_JOB_US or is_last or self._ends_waiting >= _ENDS_PER_BATCH:
-            self.send_now.set()
-        elif self._end_timer is None:
-            self._end_timer = asyncio.get_running_loop().call_later(_END_DELAY_SECONDS, self.send_now.set)
+        self.send_now.set()
 
     @contextmanager
     def watching(self, key: Key, changed: asyncio.Event) -> Iterator[None]:
@@ -132,9 +120,6 @@ class Ledger:
         held.ended.extend(not self.is_live(key) for key in self._held)
 
     def take_batch(self, batch: Reports) -> None:
-        if self._end_timer:
-            self._end_timer.cancel()
-        self._end_timer, self._ends_waiting = None, 0
         if not self._unsent:
             return
         reports = list(islice(self._unsent.values(), limits.REPORTS_PER_BATCH))

@@ -57,7 +57,7 @@ class Launches:
             **place_variables(leases, entry),
         }
         gpus = [gpu for bit, gpu in enumerate(self.gpu_ids) if leases.devices[entry] >> bit & 1]
-        self.gpu_meter.book(key, gpus, grant.requests.get(GPU, 0))
+        self.gpu_meter.book(key, gpus, grant.requests.get(GPU, 0) if gpus else 0)
         environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
         if gpus:
             # CUDA's own default, fastest first, would number the devices otherwise than NVML does.

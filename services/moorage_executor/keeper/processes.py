@@ -12,7 +12,7 @@ import re
 import struct
 import time
 from contextlib import suppress
-from pathlib import Path
+from functools import cache
 from resource import getrlimit, setrlimit
 from typing import NamedTuple
 
@@ -85,10 +85,17 @@ def all_processes() -> list[Process]:
 def own_children() -> set[int]:
     """Zombies included."""
     me = os.getpid()
-    listing = f"/proc/self/task/{me}/children"
-    if (children := _read(listing).split()) or Path(listing).exists():
-        return set(map(int, children))
-    return {process.pid for process in all_processes() if process.parent == me}
+    if (listing := _open_list_of_children(me)) is None:
+        return {process.pid for process in all_processes() if process.parent == me}
+    return set(map(int, _read_from_start(listing).split()))
+
+
+@cache
+def _open_list_of_children(me: int) -> int | None:
+    """It stays open, since it is read at each job's end. Not every kernel has it."""
+    with suppress(FileNotFoundError):
+        return os.open(f"/proc/self/task/{me}/children", os.O_RDONLY)
+    return None
 
 
 def open_pidfd(process: Process) -> int | None:
@@ -146,12 +153,17 @@ def _still_exists(process: Process) -> bool:
 
 def _read(path: str) -> bytes:
     """Empty if the process is gone or hidden. It takes half the system calls of Path.read_bytes."""
-    content = b""
     with suppress(FileNotFoundError, ProcessLookupError, PermissionError):
         file = os.open(path, os.O_RDONLY)
         try:
-            while piece := os.read(file, 4096):
-                content += piece
+            return _read_from_start(file)
         finally:
             os.close(file)
+    return b""
+
+
+def _read_from_start(file: int) -> bytes:
+    content = b""
+    while piece := os.pread(file, 4096, len(content)):
+        content += piece
     return content

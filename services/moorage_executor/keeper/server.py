@@ -5,7 +5,6 @@ import os
 import select
 import signal
 import socket
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +15,10 @@ from moorage_core.errors import Conflict
 from moorage_executor.keeper.journal import Journal
 from moorage_executor.keeper.messages import FORMAT, Greeting, Orders, Update
 from moorage_executor.keeper.processes import become_subreaper
-from moorage_executor.keeper.supervisor import Supervisor
+from moorage_executor.keeper.supervisor import Supervisor, now_us
+
+# Longer ones overflow epoll's count of milliseconds.
+_LONGEST_POLL_SECONDS = 86_400.0
 
 _encode = msgspec.json.Encoder().encode_lines
 _decode_orders = msgspec.json.Decoder(Orders).decode_lines
@@ -55,11 +57,10 @@ class _Keeper:
         self._poller.register(self._listener, select.EPOLLIN)
         self._accept()
         while self._executor or not self._supervisor.idle:
-            ready = dict(self._poller.poll(self._timeout()))
+            ready = dict(self._poller.poll(min(self._supervisor.seconds_left(), _LONGEST_POLL_SECONDS)))
             if child_signals in ready:
                 os.read(child_signals, 4096)
-                self._supervisor.reap()
-                self._tell()  # Before any launch, which waits for the disk.
+                self._tell_of_exits()  # Before any launch, which waits for the disk.
             for descriptor in ready:
                 self._supervisor.notice_exit(descriptor)
             if self._executor and self._executor.socket.fileno() in ready:
@@ -72,19 +73,6 @@ class _Keeper:
                 self._supervisor.join(self._joining)
                 self._joining = None
                 self._tell_everything()
-
-    def _timeout(self) -> float | None:
-        due = self._supervisor.next_due()
-        # Longer timeouts overflow epoll's count of milliseconds.
-        timeout = None if due is None else min(max(0.0, due - time.monotonic()), 86_400.0)
-        if not self._supervisor.started:
-            return timeout
-        return self._start_delay() if timeout is None else min(timeout, self._start_delay())
-
-    def _start_delay(self) -> float:
-        """How much longer the oldest untold start may wait for its end to overtake it."""
-        age = abs(time.time() - next(iter(self._supervisor.started.values())).started_us / 1e6)
-        return max(0.0, limits.START_REPORT_DELAY_SECONDS - age)
 
     def _accept(self) -> None:
         # The state folder's lock admits one executor at a time, so the last one is gone.
@@ -113,7 +101,8 @@ class _Keeper:
                 self._journal.forget(orders.forget)
             launches += orders.launch
         if launches:
-            self._supervisor.launch(launches)
+            # A slot that is free is reported at once, so that its next job is on the way while these start.
+            self._supervisor.launch(launches, between=self._tell_of_exits)
         for orders in received:
             self._supervisor.stop(orders.stop)
             self._supervisor.kill(orders.kill)
@@ -121,17 +110,16 @@ class _Keeper:
                 self._joining = orders.join
                 self._supervisor.stop(self._journal.attempts)
 
+    def _tell_of_exits(self) -> None:
+        self._supervisor.reap()
+        self._tell()
+
     def _tell(self) -> None:
-        changed, self._supervisor.ended = self._supervisor.ended, []
-        if self._supervisor.started and not self._start_delay():
-            changed += self._supervisor.started.values()
-            self._supervisor.started.clear()
-        if changed and self._executor:
+        if (changed := self._supervisor.news.take(now_us())) and self._executor:
             self._executor.send(Update(changed))
 
     def _tell_everything(self) -> None:
-        self._supervisor.started.clear()
-        self._supervisor.ended.clear()
+        self._supervisor.news.clear()
         if self._executor:
             self._executor.send(Update(list(self._journal.attempts.values()), self._journal.header))
 

@@ -6,7 +6,7 @@ import random
 import select
 import signal
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, takewhile
@@ -17,6 +17,7 @@ from moorage_executor.keeper.census import Census
 from moorage_executor.keeper.journal import Journal
 from moorage_executor.keeper.layout import Sandboxes
 from moorage_executor.keeper.messages import Attempt, Ending, Key, Launch
+from moorage_executor.keeper.news import News
 from moorage_executor.keeper.ports import PORTS, free_ports
 from moorage_executor.keeper.processes import Process
 from moorage_executor.keeper.spawn import Spawner, StartFailure, was_spawned
@@ -48,9 +49,7 @@ class _Run:
 class Supervisor:
     def __init__(self, state: Path, journal: Journal, poller: select.epoll) -> None:
         self.environment: dict[str, str] = {}
-        # Attempts that the executor has not heard the latest of.
-        self.started: dict[Key, Attempt] = {}
-        self.ended: list[Attempt] = []
+        self.news = News()
         self._state = state
         self._journal = journal
         self._poller = poller
@@ -68,8 +67,10 @@ class Supervisor:
     def idle(self) -> bool:
         return not self._runs
 
-    def next_due(self) -> float | None:
-        return min([*self._due.values(), *islice(self._unweighed.values(), 1)], default=None)
+    def seconds_left(self) -> float:
+        """Until a run needs a look, or news is due."""
+        due = min([*self._due.values(), *islice(self._unweighed.values(), 1)], default=math.inf)
+        return min(max(0.0, due - time.monotonic()), self.news.seconds_left(now_us()))
 
     def recover(self) -> None:
         """Adopts what an earlier keeper left running."""
@@ -78,7 +79,7 @@ class Supervisor:
         for attempt in unfinished:
             if header.boot != boot:
                 _lose(attempt, "The host restarted while it ran.")
-                attempt.ended_us = _now_us()
+                attempt.ended_us = now_us()
             elif attempt.pid or was_spawned(self._sandboxes.sandbox(attempt.key)):
                 run = self._runs[attempt.key] = _Run(attempt, adopted=True, has_cgroup=True)
                 self._due[run] = 0.0
@@ -100,9 +101,10 @@ class Supervisor:
         self._journal.rewrite()
         self._sandboxes = Sandboxes(self._state, incarnation)
 
-    def launch(self, launches: Sequence[Launch]) -> None:
+    def launch(self, launches: Sequence[Launch], between: Callable[[], None]) -> None:
+        """Calls `between` before each start."""
         fresh = [launch for launch in launches if launch.key not in self._journal.attempts]
-        tick, now = processes.current_tick(), _now_us()
+        tick, now = processes.current_tick(), now_us()
         attempts = [
             Attempt(
                 launch.key,
@@ -122,8 +124,11 @@ class Supervisor:
             for attempt in attempts:
                 self._fail(attempt, StartFailure(f"Cannot write to {self._state}: {error.strerror}."))
             return
-        for launch, attempt in zip(fresh, attempts, strict=True):
+        for index, (launch, attempt) in enumerate(zip(fresh, attempts, strict=True)):
+            self.news.unspawned = len(fresh) - index
+            between()
             self._spawn(launch, attempt)
+        self.news.unspawned = 0
         processes.wear_mark(None)
         os.chdir("/")
 
@@ -175,7 +180,7 @@ class Supervisor:
 
     def _spawn(self, launch: Launch, attempt: Attempt) -> None:
         processes.wear_mark(attempt.mark)
-        attempt.started_us = _now_us()
+        attempt.started_us = now_us()
         try:
             self._give_ports(launch, attempt)
             attempt.pid = self._spawner.spawn(launch, self.environment, self._sandboxes.sandbox(launch.key))
@@ -187,7 +192,7 @@ class Supervisor:
         else:
             attempt.tick, attempt.term_at = processes.current_tick(), _time_limit_at(launch)
             self._journal.note(attempt)
-            self.started[attempt.key] = attempt
+            self.news.add_start(attempt)
             run = self._runs[attempt.key] = self._by_main_pid[attempt.pid] = _Run(attempt)
             run.has_cgroup = bool(attempt.cgroup and attempt.cgroup.needed_at_start)
             if attempt.term_at:
@@ -308,10 +313,9 @@ class Supervisor:
         self._close(attempt)
 
     def _close(self, attempt: Attempt) -> None:
-        attempt.ended_us = max(_now_us(), attempt.started_us)
+        attempt.ended_us = max(now_us(), attempt.started_us)
         self._journal.note(attempt)
-        self.started.pop(attempt.key, None)
-        self.ended.append(attempt)
+        self.news.add_end(attempt)
 
 
 def _signal_members(run: _Run, kill: bool) -> None:
@@ -359,5 +363,5 @@ def _time_limit_at(launch: Launch) -> float:
     return launch.time_limit_seconds and time.monotonic() + launch.time_limit_seconds
 
 
-def _now_us() -> int:
+def now_us() -> int:
     return time.time_ns() // 1000
