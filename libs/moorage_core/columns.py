@@ -179,10 +179,10 @@ class Ended(NamedTuple):
             unpack(event.exit_code, I4),
             unpack(event.time_us, I8),
             event.detail,
-            *(
+            *[
                 unpack(data, kind) if (data := getattr(event, name)) else NO_COLUMN
                 for name, kind in _OPTIONAL
-            ),
+            ],
         )
 
     def event(self) -> log.Ended:

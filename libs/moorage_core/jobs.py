@@ -97,7 +97,7 @@ class Jobs(Table):
     def find(self, numbers: Column) -> tuple[Column, Column]:
         """The indices of the present ones among `numbers`, and their rows."""
         rows = self.rows_of(numbers)
-        inside = np.flatnonzero(rows < self.size)
+        inside = (rows < self.size).nonzero()[0]
         present = inside[self.number[rows[inside]] == numbers[inside]]
         return present, rows[present]
 

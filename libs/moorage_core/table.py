@@ -14,6 +14,7 @@ K = TypeVar("K", bound=Hashable)
 
 BLOCK_ROWS = 1 << 16
 
+_FEW_ROWS = 48
 _MAPPED_BYTES = 1 << 18
 # From here on an array is mapped in huge pages, which fill several times as fast.
 _HUGE_FROM_BYTES = 4 << 20
@@ -144,10 +145,13 @@ def blocks_of(stop: int, start: int = 0) -> Iterator[slice]:
 
 
 def add_rows(matrix: Column, rows: Column, amounts: Column) -> None:
-    """matrix[rows] += amounts, counting repeated rows. Flat, because NumPy's fast path is 1-D only."""
+    """matrix[rows] += amounts, counting repeated rows."""
     if rows.size == 1:
         matrix[rows.item()] += amounts[0]
-        return
-    width = matrix.shape[1]
-    cells = rows.astype(np.int64)[:, None] * width + np.arange(width)
-    np.add.at(matrix.reshape(-1), cells.reshape(-1), amounts.reshape(-1))
+    elif rows.size <= _FEW_ROWS:
+        np.add.at(matrix, rows, amounts)
+    else:
+        # Flat, because NumPy's fast path is 1-D only.
+        width = matrix.shape[1]
+        cells = rows.astype(np.int64)[:, None] * width + np.arange(width)
+        np.add.at(matrix.reshape(-1), cells.reshape(-1), amounts.reshape(-1))

@@ -138,6 +138,7 @@ class _BoundedFrames:
         self._type = message_type
         self._inner, self._call, self.most_bytes = inner, call, limits.REQUEST_BYTES
         self._body: bytes | None = None
+        self.send_data = inner.send_data  # Spares each message the detour below.
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._inner, name)

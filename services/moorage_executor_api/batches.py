@@ -34,6 +34,8 @@ class Attempts:
             jobs.append(job[:most])
             attempts.append(attempt[:most])
             most -= jobs[-1].size
+        if len(jobs) == 1:
+            return jobs[0], attempts[0]
         return np.concatenate(jobs), np.concatenate(attempts)
 
 

@@ -58,7 +58,7 @@ def still_due(state: State, job: Column, attempt: Column) -> Due:
         (jobs.state[rows] == model.LEASED) & (jobs.attempt[rows] == attempt[index]) & (jobs.cause[rows] == 0)
     ]
     rendezvous = {}
-    for entry in np.flatnonzero(state.in_gang(rows)).tolist():
+    for entry in state.in_gang(rows).nonzero()[0].tolist():
         first = rows[entry] - jobs.member[rows[entry]]
         turn = int(jobs.number[first]) + 4999 * int(jobs.attempt[first])
         rendezvous[entry] = protocol.Rendezvous(

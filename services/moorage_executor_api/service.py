@@ -4,10 +4,10 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
 
 import anyio
 import nats.errors
-import numpy as np
 from grpclib.server import Stream
 
 from moorage_core import limits
@@ -121,7 +121,7 @@ class Executors(ExecutorsBase):
 
     def route(self, commit: log.Commit) -> None:
         jobs = self._replica.state.jobs
-        for event in commit.events:
+        for event in commit.events[:]:
             match event.WhichOneof("fact"):
                 case "leased":
                     job, attempt = attempts_of(event.leased)
@@ -158,13 +158,13 @@ class Executors(ExecutorsBase):
         """Wakes each session that has some of `nodes`, and yields it with their indices."""
         fleet = self._replica.state.nodes
         owners = fleet.executor[nodes]
-        order = owners.argsort(kind="stable")
-        owners = owners[order]
-        starts = [0, *(np.flatnonzero(owners[1:] != owners[:-1]) + 1).tolist()] if owners.size else []
-        for start, stop in zip(starts, [*starts[1:], owners.size], strict=False):
-            if session := self._sessions.get(fleet.executor_names[owners[start]]):
+        order, start = owners.argsort(kind="stable"), 0
+        for owner, run in groupby(owners[order].tolist()):
+            stop = start + len(list(run))
+            if session := self._sessions.get(fleet.executor_names[owner]):
                 session.wake.set()
                 yield session, order[start:stop]
+            start = stop
 
     async def _publish(self, heartbeat: commands.Heartbeat) -> None:
         # One that waited in a buffer for NATS to return would tell of the past.

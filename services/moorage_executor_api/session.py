@@ -135,7 +135,7 @@ class Session:
                 self._reported.set()
             if message.HasField("load"):
                 load.hear(self._executor(), message.load)
-            for reply in message.output:
+            for reply in message.output or ():
                 if inbox := self._output_inboxes.pop(reply.id, None):
                     with suppress(nats.errors.Error):
                         await self._bus.client.publish(inbox, reply.SerializeToString())
