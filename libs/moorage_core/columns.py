@@ -186,19 +186,19 @@ class Ended(NamedTuple):
         )
 
     def event(self) -> log.Ended:
-        optional: dict[str, Any] = {
-            name: pack(values, kind) for name, kind in _OPTIONAL if (values := getattr(self, name)).size
-        }
-        return log.Ended(
+        event = log.Ended(
             job=pack(self.job, I8),
             attempt=pack(self.attempt, U4),
             state=pack(self.state, U1),
             cause=pack(self.cause, U1),
             exit_code=pack(self.exit_code, I4),
             time_us=pack(self.time_us, I8),
-            detail=self.detail,
-            **optional,
+            detail=self.detail or None,
         )
+        for name, kind in _OPTIONAL:
+            if (values := getattr(self, name)).size:
+                setattr(event, name, pack(values, kind))
+        return event
 
 
 class Claimed(NamedTuple):

@@ -43,7 +43,10 @@ def admit(state: State, event: log.Submitted, user: str) -> None:
         state.dependencies.add(event.dependencies)
         dependants = jobs.rows_of(columns.unpack(event.dependencies.dependant, columns.I8))
         jobs.gates[jobs.whole_groups(dependants)] |= log.GATE_DEPENDENCIES
-    state.count(rows, 1)
+    if lines.size == 1:
+        state.queues.jobs[state.lines.queue.item(lines.item()), model.QUEUED] += terms_index.size
+    else:
+        state.count(rows, 1)
 
 
 def _form_groups(state: State, event: log.Submitted, user: str, first_row: int, spec: Column) -> None:

@@ -93,7 +93,9 @@ def end_attempts(
         verdicts.backoff_us,
         *usage,
     )
-    draft.emit(log.Event(ended=ended._replace(charged=verdicts.charged).event()))
+    if verdicts.charged.size:
+        ended = ended._replace(charged=verdicts.charged)
+    draft.emit(log.Event(ended=ended.event()))
     if verdicts.gang_action.size:
         _settle_gangs(draft, rows, verdicts)
     if verdicts.charged.size:

@@ -27,6 +27,7 @@ _UNPLACED_BACKOFF_US = 2_000_000
 _ENDS_AS = np.full(max(model.Cause.values()) + 1, model.FAILED, np.uint8)
 _ENDS_AS[[model.CAUSE_CANCELLED, model.CAUSE_NOT_NEEDED]] = model.CANCELLED
 _ENDS_AS[[model.CAUSE_PREEMPTED, model.CAUSE_DRAINED]] = model.PREEMPTED
+_SUCCESS = np.array([model.SUCCEEDED], np.uint8)
 _IS_FAILURE = np.isin(np.arange(_ENDS_AS.size), FAILURES)
 _IS_LOSS = np.isin(np.arange(_ENDS_AS.size), (model.CAUSE_NODE_LOST, model.CAUSE_EVICTED))
 _IS_HANDED_BACK = np.isin(np.arange(_ENDS_AS.size), HANDED_BACK)
@@ -52,14 +53,13 @@ def judge(
 ) -> Verdicts:
     state, jobs, lines = draft.state, draft.state.jobs, draft.state.lines
     # Once a stop is ordered, the order decides the job's next state, however the process then exits.
-    order = jobs.cause[rows]
+    order, ganged = jobs.cause[rows], state.in_gang(rows)
+    if not any(map(np.count_nonzero, (order, exit_code, ganged, cause != model.CAUSE_EXITED))):
+        return Verdicts(_SUCCESS.repeat(rows.size), cause)
+
     cause = np.where(order, order, cause).astype(I8)
     after, succeeded = _ENDS_AS[cause], (cause == model.CAUSE_EXITED) & (exit_code == 0)
     after[succeeded] = model.SUCCEEDED
-    ganged = state.in_gang(rows)
-    if not np.count_nonzero(ganged | ~succeeded):
-        return Verdicts(after, cause)
-
     line, unit = jobs.line[rows], state.unit_of(rows)
     failed = _IS_FAILURE[cause] & ~succeeded
     has_retry = jobs.failures[unit] < lines.retries[line]
