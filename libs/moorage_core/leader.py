@@ -35,6 +35,7 @@ from moorage_core.decide.timeouts import late_gangs
 from moorage_core.draft import SCHEDULER, Draft
 from moorage_core.errors import Conflict, InvalidInput, MoorageError, Unavailable
 from moorage_core.explain import explain, explain_job, scheduling_report
+from moorage_core.fleet_map import map_fleet
 from moorage_core.health_reports import health_alerts
 from moorage_core.liveness import Liveness
 from moorage_core.locality import declaring, listing
@@ -58,6 +59,7 @@ _QUESTIONS = frozenset(
         "get_report",
         "name_nodes",
         "list_nodes",
+        "map_fleet",
         "get_job_loads",
         "find_idle_gpus",
         "get_status",
@@ -276,6 +278,8 @@ class Leader:
             case "list_nodes":
                 listed = list_nodes(state, command.list_nodes)
                 return Reply(nodes=load_reports.add_node_loads(state, self.load, listed))
+            case "map_fleet":
+                return Reply(fleet_map=map_fleet(state, self.load, command.map_fleet))
             case "get_job_loads":
                 numbers = np.array(command.get_job_loads.jobs[:], np.int64)
                 return Reply(job_loads=load_reports.job_loads(state, self.load, numbers))

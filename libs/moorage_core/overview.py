@@ -1,5 +1,8 @@
 """The state in figures per queue, executor and node, for `moorage status` and the metrics."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
 from moorage_core import limits
@@ -107,23 +110,33 @@ def overview(state: State) -> api.Status:
 
 def list_nodes(state: State, request: api.ListNodesRequest) -> api.ListNodesResponse:
     nodes, response, size = state.nodes, api.ListNodesResponse(), 0
-    cases, success, sound = state.reliability.cases, state.reliability.node_success().tolist(), Case()
-    for number in (np.flatnonzero(nodes.offered[request.start :]) + request.start).tolist():
-        executor = nodes.executor_of(number)
-        if request.executor not in ("", executor.name):
-            continue
+    numbers = np.flatnonzero(nodes.offered[request.start :]) + request.start
+    if request.executor:
+        executor = nodes.executors.get(request.executor)
+        numbers = numbers[nodes.executor[numbers] == (executor.number if executor else -1)]
+    for number, status in zip(numbers.tolist(), node_statuses(state, numbers.tolist()), strict=True):
         if size > limits.MIB:
             response.next = number
             break
-        size += response.nodes.add(
+        response.nodes.append(status)
+        size += status.ByteSize()
+    return response
+
+
+def node_statuses(state: State, numbers: list[int]) -> Iterator[api.NodeStatus]:
+    nodes, cases, sound = state.nodes, state.reliability.cases, Case()
+    success = state.reliability.node_success()
+    for number in numbers:
+        executor = nodes.executor_of(number)
+        cordon: Any = max(executor.cordon, nodes.cordon[number].item(), int(nodes.closed[number]))
+        yield api.NodeStatus(
             node=nodes.described[number],
             executor=executor.name,
             state=EXECUTOR_STATE_NAMES[executor.state],
-            cordon=max(executor.cordon, nodes.cordon[number].item(), int(nodes.closed[number])),
+            cordon=cordon,
             jobs=nodes.used[number, JOBS_COLUMN],
             allocated=named(state, nodes.used[number]),
             health=cases.get(number, sound).health,
             success=success[number],
             probe_us=cases.get(number, sound).until_us,
-        ).ByteSize()
-    return response
+        )
