@@ -25,6 +25,8 @@ class AccessCopy:
         self._advanced = asyncio.Event()
         # Called when somebody waits for the reader.
         self.on_demand: Callable[[], None] = lambda: None
+        # Called with each batch, once it has been taken in.
+        self.on_batch: Callable[[list[tuple[int, log.Commit]]], None] = lambda batch: None
 
     @classmethod
     async def load(cls, bus: Bus) -> Self:
@@ -42,6 +44,7 @@ class AccessCopy:
                     apply_event(self.state, event)
         self.state.position = batch[-1][0]
         self._advanced.set()
+        self.on_batch(batch)
 
     async def reach(self, position: int) -> None:
         while self.state.position < position:

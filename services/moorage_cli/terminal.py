@@ -9,6 +9,9 @@ from datetime import datetime
 import click
 import msgspec
 
+from moorage_core.text import counted as counted
+from moorage_core.text import plain as plain
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 COLOURS = {
@@ -28,13 +31,6 @@ COLOURS = {
 }
 _GAP = "  "
 _NARROWEST_LAST_COLUMN = 20
-
-
-def plain(text: str) -> str:
-    """Users' text with control characters spelled out, so that it cannot drive the terminal."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def say(*lines: str) -> None:
@@ -113,10 +109,6 @@ def listed(given: Iterable[str]) -> list[str]:
 
 def local_time(moment: datetime | None) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}" if moment else ""
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _width(text: str) -> int:

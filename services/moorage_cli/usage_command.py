@@ -1,20 +1,17 @@
 """moorage usage."""
 
-import csv
-import io
 import math
 from collections.abc import Sequence
 
 import click
 
 from moorage.usage import KEYS, Usage, Window, key_values, parse_keys
+from moorage.usage_csv import as_csv_text
 from moorage_cli.connecting import connect
-from moorage_cli.terminal import json_option, local_time, plain, print_json, print_table, say, write
+from moorage_cli.terminal import json_option, local_time, print_json, print_table, say, write
 
 # The start of each resource's fields, and its heading.
 _RESOURCES = {"cpu_hours": "CPU-H", "gpu_hours": "GPU-H", "memory_gib_hours": "MEMORY GiB-H"}
-_FIGURES = [field for field in Usage.__struct_fields__ if field not in KEYS.values()]
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # Some spreadsheets take the wide forms too.
 # Below this part of what was requested, the table says how much was measured.
 _NEARLY_ALL = 0.995
 
@@ -64,22 +61,6 @@ def usage(
         say(f"Hours requested and used {period}.", *_caveats(rows))
     else:
         say(f"No {'such ' if queue or user else ''}job held a node {period}.")
-
-
-def as_csv_text(keys: Sequence[str], rows: Sequence[Usage]) -> str:
-    text = io.StringIO()
-    # Text is always quoted, or a spreadsheet that splits at semicolons would find a formula inside it.
-    writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    text.write(",".join([*(KEYS[key] for key in keys), *_FIGURES]) + "\n")
-    for row in rows:
-        writer.writerow([*map(_inert, key_values(row, keys)), *(getattr(row, field) for field in _FIGURES)])
-    return text.getvalue()
-
-
-def _inert(cell: str) -> str:
-    """An apostrophe makes a spreadsheet take a cell as text."""
-    cell = plain(cell)
-    return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) else cell
 
 
 def _print_usage(keys: Sequence[str], rows: Sequence[Usage]) -> None:
