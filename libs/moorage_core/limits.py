@@ -104,6 +104,8 @@ NATS_PAYLOAD_BYTES = 8 * MIB
 # No further command is decided once a commit is this large.
 COMMIT_BYTES = 1 * MIB
 PLACEMENTS_PER_ROUND = 50_000
+# After a takeover, the round's indexes take up the job DB in parts.
+ROWS_FOLLOWED_PER_ROUND = 1_500_000
 # Of a cancel or a loss. The rest goes into the next commit.
 ROWS_PER_STEP = 50_000
 # Of a cancel or another change, however few ranges they make.

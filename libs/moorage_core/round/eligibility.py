@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from moorage_core.columns import Column
+from moorage_core.columns import Column, as_dict
 from moorage_core.fleet import Nodes
 from moorage_core.node_filters import filters, in_pool
 from moorage_core.round.trial import NONE
 from moorage_core.state import State
 from moorage_wire import log_pb2 as log
+
+_NODES_FOLLOWED_SINGLY = 2_000
 
 
 def domains_at(nodes: Nodes, labels: Sequence[str]) -> Column:
@@ -23,24 +25,55 @@ def domains_at(nodes: Nodes, labels: Sequence[str]) -> Column:
 
 
 class Eligibility:
-    """Valid for one layout of the nodes and one numbering of the shapes."""
+    """Valid for one numbering of the shapes."""
 
     def __init__(self, state: State) -> None:
-        self._state = state
-        self._known = 0
+        self._state, self._layouts = state, state.nodes.layouts
         self._allowed = np.zeros((0, state.nodes.size), bool)
+        # By constraint: labels of which a node needs one, or none.
+        self._needed: list[set[tuple[str, str]]] = []
 
     def allowed(self) -> Column:
         """bool[constraint, node]."""
-        nodes, constraints = self._state.nodes, self._state.shapes.constraints.keys
+        constraints = self._state.shapes.constraints.keys
         if len(constraints) > len(self._allowed):
-            self._allowed = np.pad(
-                self._allowed, ((0, len(constraints) * 5 // 4 - len(self._allowed)), (0, 0))
-            )
-        for number in range(self._known, len(constraints)):
-            shape = log.Shape.FromString(constraints[number])
-            self._allowed[number] = in_pool(nodes, shape)
-            for _, passing in filters(nodes, shape):
-                self._allowed[number] &= passing
-        self._known = len(constraints)
+            self._resize(len(constraints) * 5 // 4)
+        for number in range(len(self._needed), len(constraints)):
+            shape = self._evaluate(number)
+            choosy = next((one for one in shape.selectors if one.values and not one.negated), None)
+            self._needed.append({(choosy.key, value) for value in choosy.values} if choosy else set())
         return self._allowed
+
+    def follow_nodes(self) -> tuple[Column, Column]:
+        """Which nodes have changed, and which constraints allow or allowed one of them."""
+        nodes, count = self._state.nodes, len(self._needed)
+        is_changed, self._layouts = nodes.layout > self._layouts, nodes.layouts
+        changed, is_affected = np.flatnonzero(is_changed), np.ones(len(self._state.shapes.constraints), bool)
+        known = changed[changed < self._allowed.shape[1]]
+        if self._allowed.shape[1] != nodes.size:
+            self._resize(len(self._allowed))
+        if known.size > _NODES_FOLLOWED_SINGLY:
+            for number in range(count):
+                self._evaluate(number)
+            return is_changed, is_affected
+        is_affected[:count] = self._allowed[:count, known].any(axis=1)
+        self._allowed[:count, known] = False
+        if opened := changed[nodes.open[changed]].tolist():
+            labels = {label for node in opened for label in as_dict(nodes.described[node].labels).items()}
+            for number, needed in enumerate(self._needed):
+                if not (needed and needed.isdisjoint(labels)):
+                    self._evaluate(number)
+                    is_affected[number] = True
+        return is_changed, is_affected
+
+    def _evaluate(self, number: int) -> log.Shape:
+        nodes, row = self._state.nodes, self._allowed[number]
+        shape = log.Shape.FromString(self._state.shapes.constraints.keys[number])
+        row[:] = in_pool(nodes, shape)
+        for _, passing in filters(nodes, shape):
+            row &= passing
+        return shape
+
+    def _resize(self, constraints: int) -> None:
+        before, self._allowed = self._allowed, np.zeros((constraints, self._state.nodes.size), bool)
+        self._allowed[: len(self._needed), : before.shape[1]] = before[: len(self._needed)]

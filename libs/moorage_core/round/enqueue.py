@@ -210,7 +210,7 @@ def enqueue(t: Trial) -> None:
     walk.cut_short = walk.stopped = walk.gathered = walk.learned = walk.deferred = walk.lending = False
     walk.line = NONE
     walk.level = NEVER
-    walk.priced = plan.size = plan.victims = 0
+    walk.priced = walk.looked = plan.size = plan.victims = 0
     lift_reservations(t)
     follow_rows(t)
     walk.wake_us = t.rows.next_waking_us

@@ -3,6 +3,7 @@
 from moorage_core.resources import GPU_COLUMN
 from moorage_core.round.jit import part
 from moorage_core.round.quotas import staying
+from moorage_core.round.room import has_looked_enough
 from moorage_core.round.structs import IntGrid, Ints
 from moorage_core.round.trial import NONE, PREEMPT, RUNNING, Trial
 from moorage_core.round.units import is_possible, take_up
@@ -26,7 +27,7 @@ def entitle(t: Trial) -> None:
             tree.demand[node, resource] = tree.used[node, resource] + tree.claimed[node, resource]
     for place in range(lines.active_count):
         line = lines.active[place]
-        if not lines.possible[line]:
+        if not (lines.possible[line] or has_looked_enough(t)):
             take_up(t, lines.head[line])
             is_possible(t)
         queue, jobs = lines.queue[line], float(lines.waiting[line]) * lines.unit_size[line]

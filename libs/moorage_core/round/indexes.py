@@ -6,6 +6,7 @@ import numpy as np
 
 from moorage_core import limits
 from moorage_core.columns import Column
+from moorage_core.jobs import Jobs
 from moorage_core.load import Load
 from moorage_core.overview import measured
 from moorage_core.policy.rules import Rules
@@ -14,6 +15,7 @@ from moorage_core.resources import GPU_COLUMN
 from moorage_core.round import ordering, room, walk
 from moorage_core.round import trial as structs
 from moorage_core.round.batch_books import Batch
+from moorage_core.round.carrying import carry_holders, carry_lists, carry_possibilities, carry_searches
 from moorage_core.round.eligibility import Eligibility, domains_at
 from moorage_core.round.input_books import InputBooks, InputIndex
 from moorage_core.round.mix import MixLearner
@@ -46,6 +48,7 @@ _PER_LINE = (
     *("level", "precedence", "evictable", "cooldown_us", "head", "tail", "waiting", "running", "active"),
     *("active_at", "possible", "avoids", "hint", "served_in", "searched_in", "verdict"),
 )
+_PER_ROW = ("mark", "listed", "ahead", "behind", "node", "devices")
 _PER_SHAPE = (
     "seen",
     "floor",
@@ -57,6 +60,7 @@ _PER_SHAPE = (
     "barren",
     "exhausted",
     "dead_in",
+    "looked_in",
 )
 
 
@@ -69,14 +73,19 @@ class Indexes:
         self._state, self._rules = state, rules
         self._version = state.renumberings, state.nodes.layouts
         self._class_priorities = np.unique(state.lines.class_priority)
-        self._eligibility = Eligibility(state)
+        self._resources = state.resources.keys.copy()
+        # With the same rows, and with all that a responsive policy learns from them.
+        alike = earlier if earlier and earlier._version[0] == state.renumberings else None
+        heir_of = alike if alike and (alike._rules.responsiveness or not rules.responsiveness) else None
+        self._eligibility: Eligibility = alike._eligibility if alike else Eligibility(state)
+        is_changed, is_affected = self._eligibility.follow_nodes()
         width, count = len(state.resources), state.nodes.size
         self.trial = t = Trial(
             width=width,
             nodes=_nodes(state, rules),
             shapes=structs.Shapes(),
             lines=structs.Lines(levels=max(1, self._class_priorities.size)),
-            rows=structs.Rows.zeros(0, 0),
+            rows=heir_of.trial.rows if heir_of else _no_rows(),
             domains=structs.Domains.zeros(count, 0),
             holders=Holders.zeros(limits.RESERVATIONS * len(state.nodes.pools) + 1, 0),
             plan=structs.Plan.zeros(budget, 0),
@@ -88,9 +97,6 @@ class Indexes:
             turns=_heaps(0),
             mix=structs.Mix(),
         )
-        t.rows.update(
-            sleepers_head=np.full(1, NONE, "i4"), sleepers_tail=np.full(1, NONE, "i4"), next_waking_us=NEVER
-        )
         t.search.update(nodes=_heaps(2 * count + 1), rows=_heaps(0))
         self._claims = Growth(t.plan, "claim_row", "claim_node", "claim_devices", "claim_status")
         self._claims.grow_to(budget + limits.GANG_SIZE)
@@ -98,23 +104,36 @@ class Indexes:
         self._shapes = Growth(
             t.shapes, *_PER_SHAPE, demand=width + room.DEVICE_COLUMNS, shortlist=room.SHORTLIST
         )
-        self._kinds = Growth(t.shapes, kind_asked_in=2)
+        self._kinds = Growth(
+            t.shapes, "ceiling_as_of", "missed", ceiling=width + room.DEVICE_COLUMNS, kind_asked_in=2
+        )
         self._lines = Growth(t.lines, *_PER_LINE, blame=3, learned=ordering.LEARNED_PER_LINE)
         self._limits = Growth(t.lines, limit_used=3)
         self._users = Growth(t.lines, user_learned=ordering.LEARNED_PER_USER)
-        self._rows = Growth(t.rows, "mark", "listed", "ahead", "behind", "node", "devices")
-        self._scratch = Growth(t.search.rows, "rank", "age", "item", keeps=False)
+        self._rows: Growth = (
+            heir_of._rows if heir_of else Growth(t.rows, *_PER_ROW, reserved=Jobs.RESERVED_ROWS)
+        )
+        self._scratch = Growth(t.search.rows, "rank", "age", "item", keeps=False, reserved=Jobs.RESERVED_ROWS)
         self._topologies = 0
         self._mix = MixLearner(state, rules.fragmentation, t) if rules.fragmentation else None
         self._queue_version = (-1, -1)
         self._plant_tree(earlier.tree if earlier else None)
-        if earlier and earlier._version[0] == state.renumberings:
-            self._carry_holders(earlier.trial.holders)
         walk.run(t, walk.READ_NODES)
         t.nodes.order[:] = np.sort(t.nodes.key)
         self._inputs = InputIndex(state, t.inputs)
         self._pricing = Pricing(state, t, rules, load)
-        state.changed_rows = []
+        self._add_lines()
+        self._add_rows(t.rows.followed)
+        if alike:
+            carry_holders(t, alike.trial)
+            if alike._resources == self._resources and alike.trial.nodes.key.size:
+                carry_searches(t, alike.trial, is_changed, alike._shapes.size, alike._kinds.size)
+                if alike._rules is rules:
+                    carry_possibilities(t, alike.trial, is_affected)
+        if heir_of:
+            carry_lists(t, heir_of.trial)
+        else:
+            state.changed_rows = []
 
     def is_valid(self, rules: Rules) -> bool:
         state, known = self._state, self._lines.size
@@ -123,26 +142,28 @@ class Indexes:
         new = state.lines.class_priority[known:].tolist()
         return not new or set(new) <= set(self._class_priorities.tolist())
 
-    def follow(self, now_us: int) -> None:
-        """Hands the kernels what has changed since the last round."""
+    def follow(self, now_us: int) -> bool:
+        """Hands the kernels what has changed since the last round. False if that is only a part of it."""
         state, t = self._state, self.trial
         t.walk.now_us = now_us
         if self._queue_version != (state.queues.edits, state.queues.size):
             self._plant_tree(self.tree)
-        if state.lines.size != self._lines.size or not self._topologies:
+        if state.lines.size != self._lines.size:
             self._add_lines()
         if state.jobs.size != t.rows.followed:
-            self._add_rows()
-            if self._mix:
-                self._mix.follow()
+            self._add_rows(min(state.jobs.size, t.rows.followed + limits.ROWS_FOLLOWED_PER_ROUND))
         changed, state.changed_rows = state.changed_rows or [], []
         t.rows.changed_count = sum(rows.size for rows in changed)
         if changed:
             t.rows.changed = np.sort(np.concatenate(changed)) if len(changed) > 1 else changed[0]
+        if t.rows.count < state.jobs.size:
+            t.plan.claims = t.plan.old_claims = 0
+            return False
         if state.claims.job.size or t.plan.claims:
             self._load_claims()
         self._pricing.follow(now_us)
         self._inputs.follow()
+        return True
 
     def _plant_tree(self, earlier: TreeIndex | None) -> None:
         state, t = self._state, self.trial
@@ -193,14 +214,16 @@ class Indexes:
         self._counted_lines = state.lines.size
         self._size_turns()
 
-    def _add_rows(self) -> None:
+    def _add_rows(self, count: int) -> None:
         jobs, t = self._state.jobs, self.trial
         self._rows.grow_to(jobs.size)
-        t.rows.count = jobs.size
+        t.rows.count = count
         if vars(t.rows).get("line") is not jobs.stores["line"]:
             t.rows.update(leased_node=jobs.stores["node"], leased_devices=jobs.stores["devices"])
             t.rows.update(**{name: jobs.stores[name] for name in _FROM_JOBS})
         self._scratch.grow_to(jobs.size)
+        if self._mix:
+            self._mix.follow()
 
     def _load_claims(self) -> None:
         claims, plan = self._state.claims, self.trial.plan
@@ -228,10 +251,13 @@ class Indexes:
         count = int(domains.of_node.max(initial=0)) + 1
         domains.update(copies=np.zeros(count, "i8"), free_copies=np.zeros(count, "i8"))
 
-    def _carry_holders(self, earlier: Holders) -> None:
-        holders, count = self.trial.holders, earlier.count
-        holders.count = count
-        holders.row[:count], holders.lasting[:count] = earlier.row[:count], earlier.lasting[:count]
+
+def _no_rows() -> structs.Rows:
+    rows = structs.Rows.zeros(0, 0)
+    rows.update(
+        sleepers_head=np.full(1, NONE, "i4"), sleepers_tail=np.full(1, NONE, "i4"), next_waking_us=NEVER
+    )
+    return rows
 
 
 def _heaps(entries: int, heaps: int = 1) -> Heaps:

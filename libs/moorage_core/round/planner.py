@@ -79,7 +79,11 @@ class Planner:
         state, started = self._state, self._stopwatch()
         if not (self.indexes and self.indexes.is_valid(self.rules)):
             self.indexes = Indexes(state, self.rules, self._budget, self.indexes, self.load)
-        self.indexes.follow(state.time_us)
+        if not self.indexes.follow(state.time_us):
+            walk.run(self.indexes.trial, ENQUEUE)
+            state.jobs.index_keys(limits.ROWS_FOLLOWED_PER_ROUND)
+            self.cut_short, self.gain = True, _NO_GAIN
+            return Deltas()
         t, action, surveyed = self.indexes.trial, ENQUEUE, False
         self.action_seconds = seconds = [0.0] * len(ACTIONS)
         while action != NONE:

@@ -23,6 +23,8 @@ HIGHEST_COST = 1 << (61 - NODE_BITS)
 DEVICE_COLUMNS = 2
 # Wholly in use, and wholly booked by jobs that are yet to show.
 HIGHEST_LOAD = 2.0
+# After so many, some 50 ms, a round is cut short. Passing over nodes in their own order is cheaper.
+LOOKS_PER_ROUND, PASSED_PER_LOOK = 8_000_000, 4
 
 
 @part
@@ -66,15 +68,74 @@ def best_node(t: Trial, shape: int) -> int:
     """The cheapest node that fits, or NONE."""
     shapes = t.shapes
     if shapes.seen[shape] != t.nodes.clock:
-        if shapes.seen[shape]:
-            review_changes(t, shape)
-        elif not t.nodes.spreads:
-            # No node that costs less than the request itself has enough free.
-            shapes.floor[shape] = min(max(0, cost(t, shapes.demand, shape)), NEVER >> NODE_BITS) << NODE_BITS
+        looked, constraint = t.walk.looked, shapes.constraint[shape]
+        may_be_blocked = not shapes.listed[shape] and (not shapes.seen[shape] or shapes.floor[shape] == NEVER)
+        if may_be_blocked and is_over_ceiling(t, shape):
+            shapes.floor[shape] = NEVER
+        else:
+            before = t.walk.looked
+            look_again(t, shape)
+            if not shapes.listed[shape]:
+                shapes.missed[constraint] += t.walk.looked - before
         shapes.seen[shape] = t.nodes.clock
-        if not shapes.listed[shape] and shapes.floor[shape] != NEVER:
-            search_on(t, shape)
+        # Rounds that place nothing get further each time, even if every one of them changes some nodes.
+        if shapes.looked_in[shape] == t.walk.search_pass and not t.plan.size:
+            t.walk.looked = looked
+        shapes.looked_in[shape] = t.walk.search_pass
     return int(shapes.shortlist[shape, 0]) if shapes.listed[shape] else NONE
+
+
+@part
+def has_looked_enough(t: Trial) -> bool:
+    return t.walk.looked > LOOKS_PER_ROUND
+
+
+@part
+def look_again(t: Trial, shape: int) -> None:
+    shapes = t.shapes
+    if shapes.seen[shape]:
+        review_changes(t, shape)
+    elif not t.nodes.spreads:
+        # No node that costs less than the request itself has enough free.
+        shapes.floor[shape] = min(max(0, cost(t, shapes.demand, shape)), NEVER >> NODE_BITS) << NODE_BITS
+    if not shapes.listed[shape] and shapes.floor[shape] != NEVER:
+        search_on(t, shape)
+
+
+@part
+def is_over_ceiling(t: Trial, shape: int) -> bool:
+    """If so, it fits nowhere. The blocked shapes of one constraint thus share one look at the nodes."""
+    nodes, shapes, constraint = t.nodes, t.shapes, t.shapes.constraint[shape]
+    as_of, count = shapes.ceiling_as_of[constraint], nodes.key.size
+    if shapes.missed[constraint] > count // 2 or (as_of and nodes.clock - as_of > count):
+        shapes.missed[constraint] = 0
+        for column in range(shapes.ceiling.shape[1]):
+            shapes.ceiling[constraint, column] = 0
+        for node in range(count):
+            if shapes.allowed[constraint, node]:
+                raise_ceiling(t, constraint, node)
+        t.walk.looked += count // PASSED_PER_LOOK
+    elif as_of:
+        node = nodes.newest
+        while node != NONE and nodes.changed[node] > as_of:
+            if shapes.allowed[constraint, node]:
+                raise_ceiling(t, constraint, node)
+            node = nodes.older[node]
+            t.walk.looked += 1
+    else:
+        return False
+    shapes.ceiling_as_of[constraint] = nodes.clock
+    for column in range(shapes.ceiling.shape[1]):
+        if shapes.demand[shape, column] > shapes.ceiling[constraint, column]:
+            return True
+    return False
+
+
+@part
+def raise_ceiling(t: Trial, constraint: int, node: int) -> None:
+    ceiling = t.shapes.ceiling
+    for column in range(ceiling.shape[1]):
+        ceiling[constraint, column] = max(ceiling[constraint, column], t.nodes.free[node, column])
 
 
 @part
@@ -85,7 +146,7 @@ def review_changes(t: Trial, shape: int) -> None:
         if nodes.changed[shortlist[shape, place]] <= seen:
             shortlist[shape, listed] = shortlist[shape, place]
             listed += 1
-    node = nodes.newest
+    node, looked = nodes.newest, 0
     while node != NONE and nodes.changed[node] > seen:
         key = nodes.key[node]
         if key < floor and fits(t, shape, node):
@@ -101,6 +162,8 @@ def review_changes(t: Trial, shape: int) -> None:
                 shortlist[shape, place] = node
                 listed += 1
         node = nodes.older[node]
+        looked += 1
+    t.walk.looked += looked
     shapes.floor[shape] = floor
     shapes.listed[shape] = listed
 
@@ -108,12 +171,15 @@ def review_changes(t: Trial, shape: int) -> None:
 @part
 def search_on(t: Trial, shape: int) -> None:
     order, shapes = t.nodes.order, t.shapes
-    for place in range(place_of(t, shapes.floor[shape]), order.size):
+    start = place_of(t, shapes.floor[shape])
+    for place in range(start, order.size):
         if fits(t, shape, order[place] & NODE_MASK):
+            t.walk.looked += place - start
             shapes.shortlist[shape, 0] = order[place] & NODE_MASK
             shapes.listed[shape] = 1
             shapes.floor[shape] = order[place] + 1
             return
+    t.walk.looked += order.size - start
     shapes.floor[shape] = NEVER
 
 

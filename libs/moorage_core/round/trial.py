@@ -133,6 +133,13 @@ class Shapes(Struct):
     exhausted: Ints
     # The round in which no turn could help it any more, unless its jobs are short or may evict.
     dead_in: Ints
+    # The search pass in which its looks last counted towards the budget.
+    looked_in: Ints
+    # By constraint. As of that clock, if it is not 0, none of its nodes has more free than the ceiling.
+    ceiling: IntGrid
+    ceiling_as_of: Ints
+    # How many nodes its shapes have looked at in vain since the ceiling was exact.
+    missed: Ints
     # The round in which a unit of this kind last asked for a reservation.
     kind_asked_in: IntGrid  # [constraint, wants a GPU]
 
@@ -410,6 +417,8 @@ class Walk(Struct):
     has_borrowers: bool
     # Nodes priced for victims in this round. Past its budget, lines take turns, in passes.
     priced: int
+    # Nodes looked at in this round, for what later rounds will remember.
+    looked: int
     claims_before: int
     search_pass: int
     searched: bool

@@ -8,7 +8,7 @@ from moorage_core.round.heap import append, heapify
 from moorage_core.round.jit import part
 from moorage_core.round.ordering import ends_us
 from moorage_core.round.quotas import model_is_within_caps
-from moorage_core.round.room import is_allowed
+from moorage_core.round.room import PASSED_PER_LOOK, is_allowed
 from moorage_core.round.structs import Ints
 from moorage_core.round.trial import ANYWHERE, NEVER, NONE, Trial
 
@@ -157,16 +157,20 @@ def is_possible(t: Trial) -> bool:
 def has_capacity(t: Trial) -> bool:
     unit, level = t.unit, required_level(t, t.unit.line)
     for role in range(unit.roles):
-        found = 0
+        found, passed = 0, t.nodes.key.size
         if level == ANYWHERE:
+            allowed = t.shapes.allowed[t.shapes.constraint[unit.role_shape[role]]]
             for node in range(t.nodes.key.size):
-                found += 0 if is_avoided(t, node) else copies(t, unit.role_shape[role], node, EMPTY)
-                if found >= unit.role_size[role]:
-                    break
+                if allowed[node] and not is_avoided(t, node):
+                    found += copies(t, unit.role_shape[role], node, EMPTY)
+                    if found >= unit.role_size[role]:
+                        passed = node
+                        break
         else:
             count_copies(t, t.domains.copies, level, role, EMPTY)
             for domain in range(t.domains.copies.size):
                 found = max(found, t.domains.copies[domain])
+        t.walk.looked += passed // PASSED_PER_LOOK
         if found < unit.role_size[role]:
             return False
     return True

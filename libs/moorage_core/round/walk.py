@@ -13,7 +13,7 @@ from moorage_core.round.precedence import must_wait_its_turn, overrule
 from moorage_core.round.quotas import check_limits, check_rates, spend_tokens
 from moorage_core.round.rearranging import rearrange
 from moorage_core.round.reserving import may_reserve, reserve
-from moorage_core.round.room import key_of, restate
+from moorage_core.round.room import has_looked_enough, key_of, restate
 from moorage_core.round.trial import (
     ALLOCATE,
     BACKFILL,
@@ -77,7 +77,10 @@ def walk_on(t: Trial, action: int) -> int:
             if walk.line == NONE:
                 break
         line = walk.line
-        if plan.size + plan.claims - plan.old_claims + plan.victims + t.lines.unit_size[line] > plan.budget:
+        decided = plan.size + plan.claims - plan.old_claims + plan.victims
+        if decided + t.lines.unit_size[line] > plan.budget or (
+            has_looked_enough(t) and not walk.from_holders
+        ):
             walk.cut_short = True
             break
         wanted = serve(t, line, action)
