@@ -26,8 +26,11 @@ def spec_field(index: int, specs: int) -> str:
     return f"specs[{index}]." if specs > 1 else ""
 
 
-def prepare(specs: Sequence[model.JobSpec]) -> log.Submitted:
-    """The submit order for `specs`, less its spec block. Raises on the first fault."""
+def prepare(specs: Sequence[model.JobSpec], dry_run: bool = False) -> log.Submitted:
+    """The submit order for `specs`, less its spec block, and for a dry run its names and keys.
+
+    Raises on the first fault.
+    """
     if not specs:
         raise InvalidInput("specs: none was given. Give at least one job.")
     if len(specs) > limits.SPECS_PER_REQUEST:
@@ -58,8 +61,9 @@ def prepare(specs: Sequence[model.JobSpec]) -> log.Submitted:
         except (InvalidInput, LimitExceeded) as error:
             raise type(error)(f"{spec_field(index, len(specs))}{error}") from None
         terms_index.append(number)
-        names.append(name_digest(name))
-        keys.append(key_digest(queue, key))
+        if not dry_run:
+            names.append(name_digest(name))
+            keys.append(key_digest(queue, key))
         joins.append(spec.joins_gang)
     _form_gangs(order, specs, terms_index, joins)
     if sum(sizes) > limits.JOBS_PER_REQUEST:

@@ -20,7 +20,7 @@ def format_range(first: int, count: int) -> str:
 
 
 def is_name(reference: str) -> bool:
-    return not (_NUMBERS.fullmatch(reference) or _LONG_ID.fullmatch(reference))
+    return not (reference[:1].isdigit() and (_NUMBERS.fullmatch(reference) or _LONG_ID.fullmatch(reference)))
 
 
 def parse_range(reference: str) -> tuple[int, int]:

@@ -39,7 +39,7 @@ class Submitter:
         sent, request = request, await self._applications.added_to(request)
         waits = waits_of(request.specs)
         abridge_parents(request, waits)
-        order = prepare(request.specs)
+        order = prepare(request.specs, request.dry_run)
         await _check_queues(order, request.dry_run)
         if request.dry_run:
             await check_parents(self._scheduler, waits, len(request.specs))
