@@ -1,5 +1,6 @@
 """One step of the leading scheduler: decide the waiting commands, run a round, seal one commit."""
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -71,10 +72,13 @@ _QUESTIONS = frozenset(
     }
 )
 
+_LONG_DECISION_BYTES = 128 * limits.KIB
+
 
 class Step(NamedTuple):
     commit: bytes
     # For the first commands given, in order. Send none before the commit is stored.
+    # An empty one is for a question that there was no time for: give it again.
     replies: list[bytes]
     # None if nothing had changed that could let a job start.
     round: Round | None
@@ -88,9 +92,10 @@ class Leader:
         state: State,
         loss_seconds: float = limits.EXECUTOR_LOSS_SECONDS,
         stopwatch: Callable[[], float] = lambda: 0.0,
+        step_seconds: float = math.inf,
     ) -> None:
-        """The stopwatch is for reporting, and ends optimising early. No other decision depends on it."""
-        self.state, self._stopwatch = state, stopwatch
+        """The stopwatch tells how much one step takes on, and ends optimising early."""
+        self.state, self._stopwatch, self._step_seconds = state, stopwatch, step_seconds
         self.liveness = Liveness(loss_seconds)
         self.policies = Policies(state)
         self.planner = Planner(state, self.policies.rules, stopwatch)
@@ -99,6 +104,7 @@ class Leader:
         self.reviews = quarantine.Reviews(state)
         self._backlogs = Backlogs(state)
         self.latest_round: Round | None = None
+        self._round_is_owed = self._is_spoiled = False
         self._cleaned_period = state.time_us // (limits.QUEUE_CLEANUP_SECONDS * 1_000_000)
 
     def has_work(self, now_us: int) -> bool:
@@ -124,26 +130,34 @@ class Leader:
         return due
 
     def step(self, waiting: Sequence[commands.Command], now_us: int) -> Step:
-        """Takes commands until the commit's byte budget is spent."""
+        """Takes commands until the commit's byte budget is spent, or the time for them."""
         draft = Draft(self.state, now_us, self.policies.rules.backoff_us)
-        decided: list[bytes | None] = []
+        deadline = self._stopwatch() + self._step_seconds
+        decided: list[bytes] = []
         for command in waiting:
-            if draft.size >= limits.COMMIT_BYTES:
+            if draft.size >= limits.COMMIT_BYTES or (decided and self._stopwatch() > deadline):
                 break
-            decided.append(
-                None if command.WhichOneof("order") in _QUESTIONS else self._decide(draft, command)
-            )
-        # A very large decision leaves the round to the next commit.
-        has_room = draft.size < limits.NATS_PAYLOAD_BYTES // 2
+            decided.append(b"" if command.WhichOneof("order") in _QUESTIONS else self._decide(draft, command))
+        # A very large decision leaves the round to the next commit. So does a long one, but not twice.
+        is_long = draft.size > _LONG_DECISION_BYTES and all(decided) and self._stopwatch() > deadline
+        self._round_is_owed = is_long and not self._round_is_owed
+        has_room = draft.size < limits.NATS_PAYLOAD_BYTES // 2 and not self._round_is_owed
         if has_room and self._resolver.has_work():
             self._resolver.settle(draft)
             has_room = draft.size < limits.NATS_PAYLOAD_BYTES // 2
         ran = self.run_round(draft) if has_room and self._needs_round(self.state.time_us) else None
-        replies = [
-            reply or self._reply(draft, command).SerializeToString()
-            for command, reply in zip(waiting, decided, strict=False)
-        ]
-        return Step(draft.seal(), replies, ran)
+        for index in [index for index, reply in enumerate(decided) if not reply]:
+            decided[index] = self._reply(draft, waiting[index]).SerializeToString()
+            if self._stopwatch() > deadline:
+                break
+        return Step(draft.seal(), decided, ran)
+
+    def answer_and_spoil(self, command: commands.Command) -> bytes:
+        """For a copy of the leader that is then thrown away, which spares a dry run its own copy."""
+        self._is_spoiled, position = True, self.state.position
+        reply = self._reply(Draft(self.state, self.state.time_us), command)
+        reply.position = position
+        return reply.SerializeToString()
 
     def run_round(self, draft: Draft) -> Round:
         started, state, planner = self._stopwatch(), self.state, self.planner
@@ -227,7 +241,8 @@ class Leader:
             case order if order in accounts.ORDERS:
                 return accounts.obey(draft, command)
             case "apply_policy" if command.apply_policy.dry_run:
-                return Reply(policy_applied=self.policies.dry_run(draft, command.apply_policy, self.load))
+                tried = self.policies.dry_run(draft, command.apply_policy, self.load, self._is_spoiled)
+                return Reply(policy_applied=tried)
             case "apply_policy":
                 return Reply(policy_applied=self.policies.apply(draft, command.apply_policy))
             case "policy_file":

@@ -103,6 +103,8 @@ OLDEST_NATS_SERVER = (2, 10, 23)
 NATS_PAYLOAD_BYTES = 8 * MIB
 # No further command is decided once a commit is this large.
 COMMIT_BYTES = 1 * MIB
+# Nor once its step has taken this long. One question is always answered.
+STEP_SECONDS = 0.05
 PLACEMENTS_PER_ROUND = 50_000
 # After a takeover, the round's indexes take up the job DB in parts.
 ROWS_FOLLOWED_PER_ROUND = 1_500_000

@@ -1,5 +1,6 @@
 """The state in figures per queue, executor and node, for `moorage status` and the metrics."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from moorage_core import limits
 from moorage_core.columns import Column
-from moorage_core.resources import JOBS_COLUMN
+from moorage_core.resources import DEFAULT_POOL, JOBS_COLUMN
 from moorage_core.state import State
 from moorage_core.table import add_rows
 from moorage_wire import api_pb2 as api
@@ -20,6 +21,7 @@ EXECUTOR_STATE_NAMES: dict[int, str] = {
     log.EXECUTOR_CLEARING: "clearing",
     log.EXECUTOR_LOST: "lost",
 }
+_NODES_PER_PAGE = 2_500
 
 
 def measured(state: State, amounts: Column) -> Column:
@@ -57,12 +59,45 @@ def waited_for(state: State) -> Column:
 
 
 def named(state: State, amounts: Column) -> dict[str, int]:
-    pairs = zip(state.resources.keys, amounts.tolist(), strict=True)
-    return {name: amount for name, amount in pairs if amount and state.resources.is_shared(name)}
+    return named_rows(state, amounts[None])[0]
+
+
+def named_rows(state: State, amounts: Column) -> list[dict[str, int]]:
+    shared = [name for name in state.resources.keys if state.resources.is_shared(name)]
+    rows = amounts[:, [state.resources.numbers[name] for name in shared]].tolist()
+    return [dict(itertools.compress(zip(shared, row, strict=True), row)) for row in rows]
+
+
+def _add_queues(status: api.Status, state: State) -> None:
+    queues, pools = state.queues, state.nodes.pools.numbers
+    parents, pool = np.full((2, queues.size), -1)
+    for name, queue in queues.saved.items():
+        if queue.parent:
+            parents[queues.names.numbers[name]] = queues.names.numbers[queue.parent]
+        else:
+            pool[queues.names.numbers[name]] = pools.get(queue.pool or DEFAULT_POOL, -1)
+    family, below, above = queues.used.copy(), np.arange(queues.size), parents
+    while (below := below[above >= 0]).size:
+        above = above[above >= 0]
+        add_rows(family, above, queues.used[below])
+        pool[below], above = pool[above], parents[above]
+    shares = ((family * share_scale(pool_totals(state))[pool]).max(axis=1) * (pool >= 0)).tolist()
+    counts, allocated = queues.jobs.tolist(), named_rows(state, queues.used)
+    for name in sorted(queues.saved):
+        number = queues.names.numbers[name]
+        status.queues.add(
+            queue=queues.saved[name],
+            queued=counts[number][model.QUEUED],
+            leased=counts[number][model.LEASED],
+            running=counts[number][model.RUNNING],
+            allocated=allocated[number],
+            success=state.reliability.queue_success(name),
+            dominant_share=shares[number],
+        )
 
 
 def overview(state: State) -> api.Status:
-    nodes, queues = state.nodes, state.queues
+    nodes = state.nodes
     status = api.Status(
         leader=state.leader,
         epoch=state.epoch,
@@ -73,23 +108,7 @@ def overview(state: State) -> api.Status:
         ),
         allocated=named(state, nodes.used[nodes.usable].sum(axis=0)),
     )
-    scales = dict(zip(nodes.pools.keys, share_scale(pool_totals(state)), strict=True))
-    for name, queue in sorted(queues.saved.items()):
-        number = queues.names.numbers[name]
-        jobs, family = (
-            queues.jobs[number].tolist(),
-            [queues.names.numbers[one] for one in queues.subtree(name)],
-        )
-        status.queues.add(
-            queue=queue,
-            queued=jobs[model.QUEUED],
-            leased=jobs[model.LEASED],
-            running=jobs[model.RUNNING],
-            allocated=named(state, queues.used[number]),
-            success=state.reliability.queue_success(name),
-            dominant_share=(queues.used[family].sum(axis=0) * scales.get(queues.pool_of(name), 0.0)).max(),
-        )
-
+    _add_queues(status, state)
     width = len(state.resources)
     sums = np.zeros((len(nodes.executors), 2 * width + 1), np.int64)
     offered = measured(state, nodes.capacity) * nodes.offered[:, None]
@@ -114,8 +133,9 @@ def list_nodes(state: State, request: api.ListNodesRequest) -> api.ListNodesResp
     if request.executor:
         executor = nodes.executors.get(request.executor)
         numbers = numbers[nodes.executor[numbers] == (executor.number if executor else -1)]
-    for number, status in zip(numbers.tolist(), node_statuses(state, numbers.tolist()), strict=True):
-        if size > limits.MIB:
+    page = numbers[: _NODES_PER_PAGE + 1].tolist()
+    for number, status in zip(page, node_statuses(state, page), strict=True):
+        if size > limits.MIB or len(response.nodes) == _NODES_PER_PAGE:
             response.next = number
             break
         response.nodes.append(status)
@@ -126,7 +146,8 @@ def list_nodes(state: State, request: api.ListNodesRequest) -> api.ListNodesResp
 def node_statuses(state: State, numbers: list[int]) -> Iterator[api.NodeStatus]:
     nodes, cases, sound = state.nodes, state.reliability.cases, Case()
     success = state.reliability.node_success()
-    for number in numbers:
+    allocated = named_rows(state, nodes.used[numbers])
+    for number, amounts in zip(numbers, allocated, strict=True):
         executor = nodes.executor_of(number)
         cordon: Any = max(executor.cordon, nodes.cordon[number].item(), int(nodes.closed[number]))
         yield api.NodeStatus(
@@ -135,7 +156,7 @@ def node_statuses(state: State, numbers: list[int]) -> Iterator[api.NodeStatus]:
             state=EXECUTOR_STATE_NAMES[executor.state],
             cordon=cordon,
             jobs=nodes.used[number, JOBS_COLUMN],
-            allocated=named(state, nodes.used[number]),
+            allocated=amounts,
             health=cases.get(number, sound).health,
             success=success[number],
             probe_us=cases.get(number, sound).until_us,

@@ -29,6 +29,9 @@ class Scheduler:
         sender = caller.get()
         command.actor = sender.name
         command.standing.CopyFrom(sender.standing())
+        if command.HasField("get_report") or command.apply_policy.dry_run:
+            # They may outlast a try, and the next then waits for the same answer.
+            command.id = secrets.token_bytes(16)
         reply = await self._sender.send(command)
         if reply.WhichOneof("answer") in _CHANGING_ACCESS:
             await sender.catch_up(reply.position)

@@ -29,6 +29,7 @@ from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.tracing import Tracing
 from moorage_platform.vitals import vitals
+from moorage_scheduler.asides import Asides
 from moorage_scheduler.housekeeping import Housekeeping
 from moorage_scheduler.job_traces import JobTraces, StepTimes
 from moorage_scheduler.policy_file import watch_policy_file
@@ -60,7 +61,7 @@ class Term:
         self._bus, self._state = bus, state
         self._traces = JobTraces(tracing) if tracing.is_on else None
         self._shares_due_at = 0.0
-        self._leader = Leader(state, settings.executor_loss_seconds, time.perf_counter)
+        self._leader = Leader(state, settings.executor_loss_seconds, time.perf_counter, limits.STEP_SECONDS)
         self._writer = LogWriter(bus)
         self._housekeeping = Housekeeping(
             bus, settings, state, lambda tidy: self._fire(commands.Command(tidy=tidy))
@@ -71,6 +72,7 @@ class Term:
         self._heartbeats: list[tuple[commands.Heartbeat, float]] = []
         self._samples: deque[tuple[bytes, int]] = deque(maxlen=_WAITING_SAMPLE_BATCHES)
         self._wake = asyncio.Event()
+        self._asides = Asides(self._leader, self._publish, self._wake.set)
         self._pulse = commands.Pulse(epoch=state.epoch, leader=state.leader, position=state.position)
         self._pulse_due = True
         # The state holds decisions that the log may not.
@@ -91,6 +93,7 @@ class Term:
             vitals().leading = True
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._housekeeping.run)
+                tasks.start_soon(self._asides.run)
                 tasks.start_soon(self._tick)
                 tasks.start_soon(watch_policy_file, self._policy_file, self._fire)
                 await self._loop()
@@ -117,14 +120,14 @@ class Term:
                 self._leader.load.take(decode_samples(data), arrived_us)
             if self._pulse_due:
                 await self._send_pulse()
-            if self._waiting or self._leader.has_work(now_us()):
+            if self._waiting or self._asides.is_due or self._leader.has_work(now_us()):
                 await self._step()
             elif not (self._heartbeats or self._pulse_due):
                 await self._wake.wait()
 
     async def _step(self) -> None:
         batch = [waiting.command for waiting in islice(self._waiting, _COMMANDS_PER_COMMIT)]
-        self.ahead_of_log = True
+        aside, self.ahead_of_log = self._asides.take(), True
         terms = sum(len(command.submit.terms) for command in batch)
         rows = _OPTIMISED_ROWS_FOR_THREAD if self._leader.policies.rules.optimisation else _ROWS_FOR_THREAD
         if self._state.jobs.size > rows or terms > _TERMS_FOR_THREAD:
@@ -141,9 +144,13 @@ class Term:
             self._pulse.round_seconds.append(ran.seconds)
             for action, seconds in zip(ACTIONS, ran.action_seconds, strict=True):
                 self._pulse.action_seconds[action] += seconds
-        arrivals = []
-        for reply in replies:
-            command, reply_to, arrived_us, size = self._waiting.popleft()
+        if aside:
+            self._asides.begin(aside)
+        arrivals, taken = [], [(self._waiting.popleft(), reply) for reply in replies]
+        self._waiting.extendleft(waiting for waiting, reply in reversed(taken) if not reply)
+        for (command, reply_to, arrived_us, size), reply in taken:
+            if not reply:
+                continue
             self._waiting_bytes -= size
             if reply_to:
                 await self._publish(reply_to, reply)
@@ -195,6 +202,8 @@ class Term:
     @never_waits
     async def _on_command(self, message: Msg) -> None:
         command = commands.Command.FromString(message.data)
+        if self._asides.accept(command, message.reply):
+            return
         fullness = max(len(self._waiting) / _WAITING_COMMANDS, self._waiting_bytes / _WAITING_BYTES)
         if fullness < _USERS_PART or (fullness < 1 and not command.HasField("standing")):
             self._waiting.append(_Waiting(command, message.reply, now_us(), len(message.data)))

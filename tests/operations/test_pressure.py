@@ -12,7 +12,7 @@ from moorage_core.policy.shipped import shipped
 from moorage_core.state import State
 from moorage_platform.allowance import Allowances, Call
 from moorage_platform.unpacked_size import check_unpacked_size
-from moorage_scheduler import capturing
+from moorage_scheduler import capturing, forking
 from moorage_wire import api_pb2 as api
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import model_pb2 as model
@@ -111,7 +111,7 @@ async def test_a_waiter_that_stops_reading_holds_no_more_and_is_told_to_ask_agai
 @pytest.mark.anyio
 @pytest.mark.parametrize("rows_for_fork", [0, 10**9])
 async def test_a_snapshot_holds_the_state_as_it_was_when_it_began(monkeypatch, rows_for_fork):
-    monkeypatch.setattr(capturing, "_ROWS_FOR_FORK", rows_for_fork)
+    monkeypatch.setattr(forking, "_ROWS_FOR_FORK", rows_for_fork)
     world = World().add_nodes()
     job = world.submit(array=100)
     before, captured = b"".join(snapshot.capture(world.state)), capturing.capture(world.state)

@@ -1,6 +1,7 @@
 """Takes up a new policy between rounds, or tries it on a copy of the state."""
 
 import hashlib
+from collections.abc import Iterator
 
 from moorage_core import limits, snapshot
 from moorage_core.columns import Claimed, Column, Leased
@@ -14,7 +15,7 @@ from moorage_core.policy.compile import compile_policy
 from moorage_core.policy.rules import Rules
 from moorage_core.policy.shipped import shipped
 from moorage_core.resources import PORT_PREFIX
-from moorage_core.round.planner import Planner
+from moorage_core.round.planner import Deltas, Planner
 from moorage_core.shuffle.purposes import Migration
 from moorage_core.state import State
 from moorage_wire import api_pb2 as api
@@ -82,15 +83,16 @@ class Policies:
         else:
             self.apply(draft, request, digest)
 
-    def dry_run(self, draft: Draft, request: api.ApplyPolicyRequest, load: Load) -> api.ApplyPolicyResponse:
+    def dry_run(
+        self, draft: Draft, request: api.ApplyPolicyRequest, load: Load, in_place: bool
+    ) -> api.ApplyPolicyResponse:
         rules, event = _compiled(draft, request)
-        state = snapshot.restore(b"".join(snapshot.capture(self._state)))
-        trial = Draft(state, state.time_us)
-        trial.emit(event)
         response = api.ApplyPolicyResponse(revision=self._state.policy.revision)
+        state = self._state if in_place else snapshot.restore(b"".join(snapshot.capture(self._state)))
+        Draft(state, state.time_us).emit(event)
         planner = Planner(state, rules)
         planner.load = load
-        for deltas in run_passes(planner, trial):
+        for deltas in _whole_round(planner, state):
             for migration in deltas.migrations:
                 _add_migration(response, state, migration)
             response.preemptions += deltas.victims.size
@@ -103,6 +105,17 @@ class Policies:
                 )
                 _describe(move, state, row, state.jobs.node[row])
         return response
+
+
+def _whole_round(planner: Planner, state: State) -> Iterator[Deltas]:
+    """It goes on where a round is cut short for time, up to what one round may decide."""
+    decided = 0
+    while True:
+        for deltas in run_passes(planner, Draft(state, state.time_us)):
+            decided += deltas.leased.job.size + deltas.claimed.job.size + deltas.victims.size
+            yield deltas
+        if not planner.cut_short or decided >= limits.PLACEMENTS_PER_ROUND - limits.GANG_SIZE:
+            return
 
 
 def _add_starts(

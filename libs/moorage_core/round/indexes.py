@@ -80,7 +80,7 @@ class Indexes:
         self._eligibility: Eligibility = alike._eligibility if alike else Eligibility(state)
         is_changed, is_affected = self._eligibility.follow_nodes()
         width, count = len(state.resources), state.nodes.size
-        self.trial = t = Trial(
+        t = Trial(
             width=width,
             nodes=_nodes(state, rules),
             shapes=structs.Shapes(),
@@ -97,6 +97,7 @@ class Indexes:
             turns=_heaps(0),
             mix=structs.Mix(),
         )
+        self.trial: Trial = t
         t.search.update(nodes=_heaps(2 * count + 1), rows=_heaps(0))
         self._claims = Growth(t.plan, "claim_row", "claim_node", "claim_devices", "claim_status")
         self._claims.grow_to(budget + limits.GANG_SIZE)
