@@ -35,9 +35,11 @@ from moorage.cluster_records import (
 )
 from moorage.file_records import Application, Download, FileEntry, FileListing
 from moorage.functions.errors import JobFailed, RemoteTraceback
+from moorage.history import History, ResourceHistory
 from moorage.input_files import InputFile
 from moorage.parameter_files import read_parameters
 from moorage.profiles import Profile
+from moorage.queries import JobFilters
 from moorage.queue_settings import QueueSettings
 from moorage.records import (
     Attempt,
@@ -45,6 +47,7 @@ from moorage.records import (
     Change,
     Event,
     Job,
+    JobCount,
     JobGroup,
     Load,
     Outcome,
@@ -103,11 +106,14 @@ __all__ = [
     "FileListing",
     "Gang",
     "Group",
+    "History",
     "Holder",
     "InputFile",
     "InvalidInput",
     "Job",
+    "JobCount",
     "JobFailed",
+    "JobFilters",
     "JobGroup",
     "JobReference",
     "JobSpec",
@@ -134,6 +140,7 @@ __all__ = [
     "Report",
     "Request",
     "Reservation",
+    "ResourceHistory",
     "RoundReport",
     "RuledOut",
     "State",

@@ -17,10 +17,12 @@ from moorage.cluster_records import (
     Status,
 )
 from moorage.connection import Connection, new_request_id
+from moorage.history import History
+from moorage.moments import Moment
 from moorage.profiles import Profile
 from moorage.queue_settings import QueueSettings, encode_queue
 from moorage.specs import Duration
-from moorage.usage import Moment, Usage, UsageQuery, Window
+from moorage.usage import Usage, UsageQuery, Window
 from moorage_core import limits
 from moorage_core.errors import InvalidInput
 from moorage_wire import api_pb2 as api
@@ -53,6 +55,13 @@ class ClusterClient:
         """Hours requested and used, by any of queue, user, set, name and day. By default of 30 days."""
         query = UsageQuery(by, Window(since, until), queue, user)
         return query.rows(await self._connection.call(lambda stub: stub.GetUsage, query.request))
+
+    async def history(self, span: Duration = "1d", *, queue: str = "") -> History:
+        """Capacity, use and backlog up to now, of everything or of one queue. It is a few seconds behind."""
+        request = api.GetHistoryRequest(
+            span_seconds=fields.seconds("span", span), queue=fields.text("queue", queue)
+        )
+        return History.of(await self._connection.call(lambda stub: stub.GetHistory, request))
 
     async def profile(
         self, service: str, *, seconds: Duration = limits.DEFAULT_PROFILE_SECONDS

@@ -119,7 +119,17 @@ def job(message: api.Job) -> records.Job:
         parameters=dict(sorted(message.parameters.items())) if message.parameters else {},
         used=_used(message),
         load=_load(message),
+        labels=dict(sorted(message.labels.items())) if message.labels else {},
+        group_counts=_counts(message.group_states) if message.HasField("group_states") else {},
     )
+
+
+def job_count(value: str | None, states: api.StateCounts) -> records.JobCount:
+    return records.JobCount(value, states.total, _counts(states))
+
+
+def _counts(states: api.StateCounts) -> dict[records.State, int]:
+    return {state: count for state in STATES.values() if (count := getattr(states, state))}
 
 
 def _attempt(job: int, message: api.Attempt) -> records.Attempt:

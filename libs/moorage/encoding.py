@@ -3,7 +3,7 @@
 import operator
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -90,7 +90,9 @@ class Encoder:
             message.command[:] = _checked_command(command)
             message.name, message.key = fields.text("name", spec.name), fields.text("key", spec.key)
         if spec.env is not None:
-            _fill_env(message, spec.env)
+            _fill_texts("env", message.env, spec.env)
+        if spec.labels is not None:
+            _fill_texts("labels", message.labels, spec.labels)
         if (size := message.ByteSize()) > limits.SPEC_BYTES:
             largest = max(message.ListFields(), key=lambda field: len(str(field[1])))[0].name
             raise LimitExceeded(
@@ -136,14 +138,13 @@ def _checked_command(command: object) -> list[str]:
     return [fields.text(f"command[{index}]", word) for index, word in enumerate(command)]
 
 
-def _fill_env(message: model.JobSpec, env: Mapping[str, str]) -> None:
-    variables = message.env
-    for name, value in fields.mapping("env", env).items():
+def _fill_texts(field: str, filled: MutableMapping[str, str], given: Mapping[str, str]) -> None:
+    for name, value in fields.mapping(field, given).items():
         try:
-            variables[name] = value
+            filled[name] = value
         except (TypeError, ValueError):
-            name = fields.text("env", name)
-            variables[name] = fields.text(f"env.{name}", value)
+            name = fields.text(field, name)
+            filled[name] = fields.text(f"{field}.{name}", value)
 
 
 def _encode_template(spec: JobSpec, directory: str) -> _Template:

@@ -216,6 +216,9 @@ class Job(Struct, frozen=True):
     """While it runs. Filled by `job`, and by `jobs` with `details` or `gpus_idle_for`."""
     spec_withheld: bool = False
     """You may watch it but not read it, so `spec` is without variables, set-up, files, directory and key."""
+    labels: dict[str, str] = {}
+    group_counts: dict[State, int] = {}
+    """In a folded list, of a gang or an array: all of its jobs by state."""
 
 
 class JobGroup(Struct, frozen=True):
@@ -239,6 +242,15 @@ class JobGroup(Struct, frozen=True):
     """The first hundred."""
     attempts: tuple[Attempt, ...]
     """Those of `members`."""
+
+
+class JobCount(Struct, frozen=True):
+    """The matching jobs of one queue, set, user, state or value of a label."""
+
+    value: str | None
+    """None for those with no set or no such label, and for the total."""
+    jobs: int
+    counts: dict[State, int]
 
 
 class Event(Struct, frozen=True, omit_defaults=True):

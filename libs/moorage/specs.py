@@ -31,7 +31,9 @@ class JobSpec:
     queue: str = ""
     """Empty: "default"."""
     job_set: str = ""
-    """A label by which jobs are listed, awaited and cancelled together."""
+    """A name under which jobs are listed, awaited and cancelled together."""
+    labels: Mapping[str, str] | None = None
+    """To find and count jobs by, such as {"project": "atlas"}. Whoever may watch the job sees them."""
     cpu: Quantity | None = None
     """Unset: 1."""
     memory: Quantity | None = None
@@ -153,7 +155,8 @@ class Gang:
 
     Each spec makes `nodes` members. What concerns the whole is taken from the first: name, key, queue,
     job set, priority, class, time limit, min_nodes, same, near, start_timeout, movable, hold, retries and
-    gang rules. The gang waits for the parents of all its specs.
+    gang rules. Each spec also gets the labels of those before it. The gang waits for the parents of all
+    its specs.
     """
 
     specs: Sequence[JobSpec]

@@ -1,24 +1,19 @@
 """Usage reports: their window, their request and their rows."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from msgspec import Struct
 
 from moorage import fields
-from moorage.specs import Duration
+from moorage.moments import Moment, microseconds, midnight, moment_of
 from moorage_core.errors import InvalidInput, quoted
 from moorage_wire import api_pb2 as api
-
-# A time, a day's start, either in ISO form, or how long ago. Without a zone it is local.
-Moment = datetime | date | Duration
 
 # What may be grouped by, and its field of Usage.
 KEYS = {"queue": "queue", "user": "user", "set": "job_set", "name": "name", "day": "day"}
 DEFAULT_WINDOW = timedelta(days=30)
 _MOST_DAYS = 3_700
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -60,8 +55,8 @@ class Window:
     def __init__(self, since: Moment | None, until: Moment | None) -> None:
         now = datetime.now(UTC)
         self.is_open = until is None
-        self.until = now if until is None else _moment("until", until, now)
-        self.since = _moment("since", self.until - DEFAULT_WINDOW if since is None else since, now)
+        self.until = now if until is None else moment_of("until", until, now)
+        self.since = moment_of("since", self.until - DEFAULT_WINDOW if since is None else since, now)
         if self.since >= self.until:
             raise InvalidInput(
                 f"since: {self.since.astimezone():%Y-%m-%d %H:%M:%S} is not before "
@@ -83,10 +78,10 @@ class UsageQuery:
         self._days = window.days() if "day" in self._keys else []
         self.request = api.GetUsageRequest(
             by=[key for key in self._keys if key != "day"],
-            since_us=_microseconds(window.since),
-            until_us=0 if window.is_open else _microseconds(window.until),
+            since_us=microseconds(window.since),
+            until_us=0 if window.is_open else microseconds(window.until),
             # A zone that jumps over a whole day gives it the next one's midnight.
-            cuts_us=sorted({_microseconds(_midnight(day)) for day in self._days[1:]}),
+            cuts_us=sorted({microseconds(midnight(day)) for day in self._days[1:]}),
             queue=fields.text("queue", queue),
             user=fields.text("user", user),
         )
@@ -123,34 +118,3 @@ def key_values(row: Usage, keys: Sequence[str]) -> list[str]:
 
 def _used(hours: api.Hours) -> float | None:
     return hours.used if hours.HasField("used") else None
-
-
-def _moment(field: str, given: Moment, now: datetime) -> datetime:
-    if isinstance(given, str):
-        given = _parse(field, given.strip())
-    if not isinstance(given, date):
-        return now - timedelta(seconds=fields.seconds(field, given))
-    if given.year > 9_000:
-        raise InvalidInput(f"{field}: the year {given.year} is too far off. Check the date.")
-    if given.year < _EPOCH.year:
-        return _EPOCH
-    return max(given.astimezone(UTC) if isinstance(given, datetime) else _midnight(given), _EPOCH)
-
-
-def _parse(field: str, text: str) -> datetime | float:
-    with suppress(ValueError):
-        return datetime.fromisoformat(text)
-    with suppress(InvalidInput):
-        return fields.seconds(field, text)
-    raise InvalidInput(
-        f"{field}: {quoted(text)} is not a time. Say how long ago, as in 7d or 12h (up to ten years), "
-        "or give a date such as 2026-03-01 or 2026-03-01T14:30."
-    )
-
-
-def _midnight(day: date) -> datetime:
-    return datetime.combine(day, time()).astimezone(UTC)
-
-
-def _microseconds(moment: datetime) -> int:
-    return (moment - _EPOCH) // timedelta(microseconds=1)

@@ -7,7 +7,7 @@ from moorage_core import columns, limits
 from moorage_core.columns import U4, U8
 from moorage_core.errors import InvalidInput, LimitExceeded, quoted
 from moorage_core.jobs import key_digest, name_digest
-from moorage_core.names import check_text
+from moorage_core.names import check_labels, check_text
 from moorage_core.process_checks import check_process
 from moorage_core.references import is_name
 from moorage_core.sweeps import check_array
@@ -56,6 +56,8 @@ def prepare(specs: Sequence[model.JobSpec], dry_run: bool = False) -> log.Submit
                 gang_size = 1
             name, key = spec.name, spec.key
             _check_identity(name, key, spec.external_id)
+            if labels := spec.labels:
+                check_labels(labels)
             check_process(spec, spec.array.ByteSize() if is_array else 0)
             sizes.append(_array_size(spec.array, gang_size) if is_array else gang_size)
         except (InvalidInput, LimitExceeded) as error:

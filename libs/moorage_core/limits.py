@@ -44,6 +44,14 @@ POLICY_BYTES = 64 * KIB
 PRIORITY = 1_000_000
 DURATION_SECONDS = 10 * 365 * 86_400
 JOBS_PER_PAGE = 10_000
+# Of one spec, and of one query.
+LABELS = 32
+SEARCH_WORDS = 8
+SEARCH_LENGTH = 256
+PIPELINE_STEPS = 200
+POLICIES_PER_PAGE = 40
+# Of a count of jobs by value. A value counts once for each block of jobs that has it.
+COUNTED_VALUES = 5_000_000
 REFERENCES_PER_SELECTION = 100_000
 UNSUCCESSFUL_LISTED = 100
 USAGE_ROWS = 20_000
@@ -55,6 +63,8 @@ CALLS_PER_USER = 10_000
 REQUEST_BYTES_PER_USER = 64 * MIB
 REQUEST_BYTES_IN_ALL = 256 * MIB
 SMALL_REQUEST_BYTES = 4 * KIB
+# The columns of the newest jobs. Those of older ones are read again for each query that needs them.
+JOB_CACHE_BYTES = 512 * MIB
 
 # One installation
 QUEUES = 100_000
@@ -73,6 +83,7 @@ INVITATION_SECONDS = 86_400
 # Versions of applications, and the size of one.
 APPLICATIONS = 10_000
 APPLICATION_BYTES = 64 * KIB
+POLICY_REVISIONS = 1_000
 RETRY_POLICIES = 200
 RETRY_POLICY_BYTES = 8 * KIB
 QUEUE_PROFILE_BYTES = 8 * KIB

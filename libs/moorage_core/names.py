@@ -1,6 +1,7 @@
 """Checks on the names that users and executors choose."""
 
 import re
+from collections.abc import Mapping
 
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, quoted
@@ -25,6 +26,15 @@ def check_text(text: str, field: str, length: int = limits.NAME_LENGTH) -> None:
         raise InvalidInput(f"{field}: {len(text)} characters is too long. Use at most {length}.")
     if not text.isprintable():
         raise InvalidInput(f"{field}: {quoted(text)} holds a control character. Use printable text.")
+
+
+def check_labels(labels: Mapping[str, str]) -> None:
+    """A job's."""
+    if len(labels) > limits.LABELS:
+        raise InvalidInput(f"labels: {len(labels)} are too many. Give at most {limits.LABELS}.")
+    for key in labels:
+        check_identifier(key, "labels")
+        check_text(labels[key], f"labels.{key}")
 
 
 def check_account_name(text: str, field: str) -> None:

@@ -4,8 +4,9 @@ import hashlib
 import os
 import shlex
 import ssl
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from enum import IntEnum
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -30,6 +31,8 @@ NO_NODE = -1
 # In the columns of what an attempt used.
 NOT_MEASURED = -1
 _COMMAND_LENGTH = 200
+# In seconds, the steps in which the history of use and backlog is kept; and how many of each.
+HISTORY_STEPS, HISTORY_POINTS = (60, 600, 7_200, 86_400), 400
 
 REBUILD_REMEDY = "To rebuild the read model from the log, run `moorage rebuild`."
 
@@ -62,6 +65,14 @@ _SESSION_SETTINGS = {
     # A frozen process must not keep its locks from the copy that would replace it.
     "idle_in_transaction_session_timeout": f"{_STALL_SECONDS:.0f}s",
 }
+
+
+class Level(IntEnum):
+    """In the table `levels`."""
+
+    CAPACITY = 0
+    ALLOCATED = 1
+    QUEUED = 2
 
 
 def secured_url(settings: Settings) -> str:
@@ -120,6 +131,17 @@ def command_line(words: Iterable[str]) -> str:
         if len(line) > _COMMAND_LENGTH:
             return line[: _COMMAND_LENGTH - 3] + "..."
     return line
+
+
+def join_labels(labels: Mapping[str, str]) -> str:
+    if not labels:
+        return ""
+    return storable("\n".join([f"{key}={labels[key]}".replace("\n", " ") for key in sorted(labels)]))
+
+
+def split_labels(joined: str) -> list[str]:
+    """Each as KEY=VALUE."""
+    return joined.split("\n") if joined else []
 
 
 def bytes_key(data: bytes) -> int:

@@ -314,46 +314,30 @@ class ResourceHistory(_message.Message):
     def __init__(self, pool: _Optional[str] = ..., resource: _Optional[str] = ..., capacity: _Optional[_Iterable[float]] = ..., allocated: _Optional[_Iterable[float]] = ..., queued: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class ListJobsRequest(_message.Message):
-    __slots__ = ("query", "order", "ascending", "cursor", "fold", "jobs", "queue", "job_set", "states", "limit", "before", "details", "one_per_group", "gpus_idle_us")
+    __slots__ = ("query", "order", "ascending", "fold", "limit", "cursor", "details")
     QUERY_FIELD_NUMBER: _ClassVar[int]
     ORDER_FIELD_NUMBER: _ClassVar[int]
     ASCENDING_FIELD_NUMBER: _ClassVar[int]
-    CURSOR_FIELD_NUMBER: _ClassVar[int]
     FOLD_FIELD_NUMBER: _ClassVar[int]
-    JOBS_FIELD_NUMBER: _ClassVar[int]
-    QUEUE_FIELD_NUMBER: _ClassVar[int]
-    JOB_SET_FIELD_NUMBER: _ClassVar[int]
-    STATES_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
-    BEFORE_FIELD_NUMBER: _ClassVar[int]
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
     DETAILS_FIELD_NUMBER: _ClassVar[int]
-    ONE_PER_GROUP_FIELD_NUMBER: _ClassVar[int]
-    GPUS_IDLE_US_FIELD_NUMBER: _ClassVar[int]
     query: JobQuery
     order: JobOrder
     ascending: bool
-    cursor: str
     fold: bool
-    jobs: _containers.RepeatedScalarFieldContainer[str]
-    queue: str
-    job_set: str
-    states: _containers.RepeatedScalarFieldContainer[_model_pb2.JobState]
     limit: int
-    before: int
+    cursor: str
     details: bool
-    one_per_group: bool
-    gpus_idle_us: int
-    def __init__(self, query: _Optional[_Union[JobQuery, _Mapping]] = ..., order: _Optional[_Union[JobOrder, str]] = ..., ascending: _Optional[bool] = ..., cursor: _Optional[str] = ..., fold: _Optional[bool] = ..., jobs: _Optional[_Iterable[str]] = ..., queue: _Optional[str] = ..., job_set: _Optional[str] = ..., states: _Optional[_Iterable[_Union[_model_pb2.JobState, str]]] = ..., limit: _Optional[int] = ..., before: _Optional[int] = ..., details: _Optional[bool] = ..., one_per_group: _Optional[bool] = ..., gpus_idle_us: _Optional[int] = ...) -> None: ...
+    def __init__(self, query: _Optional[_Union[JobQuery, _Mapping]] = ..., order: _Optional[_Union[JobOrder, str]] = ..., ascending: _Optional[bool] = ..., fold: _Optional[bool] = ..., limit: _Optional[int] = ..., cursor: _Optional[str] = ..., details: _Optional[bool] = ...) -> None: ...
 
 class ListJobsResponse(_message.Message):
-    __slots__ = ("jobs", "next_before", "next_cursor")
+    __slots__ = ("jobs", "next_cursor")
     JOBS_FIELD_NUMBER: _ClassVar[int]
-    NEXT_BEFORE_FIELD_NUMBER: _ClassVar[int]
     NEXT_CURSOR_FIELD_NUMBER: _ClassVar[int]
     jobs: _containers.RepeatedCompositeFieldContainer[Job]
-    next_before: int
     next_cursor: str
-    def __init__(self, jobs: _Optional[_Iterable[_Union[Job, _Mapping]]] = ..., next_before: _Optional[int] = ..., next_cursor: _Optional[str] = ...) -> None: ...
+    def __init__(self, jobs: _Optional[_Iterable[_Union[Job, _Mapping]]] = ..., next_cursor: _Optional[str] = ...) -> None: ...
 
 class Job(_message.Message):
     __slots__ = ("id", "name", "state", "queue", "job_set", "user", "reason", "exit_code", "attempt", "node", "submitted_us", "started_us", "ended_us", "group_first", "group_size", "command", "spec", "attempts", "cause", "requests", "priority", "time_limit_us", "priority_class", "held", "parameters", "used", "labels", "executor", "gpus", "group_states", "trace_id", "load", "spec_withheld")

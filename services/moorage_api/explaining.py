@@ -16,7 +16,6 @@ async def explain_job(lookup: Lookup, request: api.ExplainJobRequest) -> api.Why
             return reply.why
         position, number = reply.position, reply.why.job or number
     await lookup.read_model.reach(position)
-    listed = await lookup.read_model.list_jobs(api.ListJobsRequest(), [(number, 1)])
-    if not listed.jobs:
+    if (job := await lookup.read_model.job(number)) is None:
         raise NotFound(f"No record remains of job {number}. `moorage jobs` lists those that are known.")
-    return api.Why(job=number, state=listed.jobs[0].state, reason=listed.jobs[0].reason)
+    return api.Why(job=number, state=job.state, reason=job.reason)

@@ -11,6 +11,7 @@ def inherit_from_first(specs: Sequence[model.JobSpec], joins: bytes) -> None:
     while (index := joins.find(1, index + 1)) > 0:
         spec, before = specs[index], specs[index - 1]
         spec.name = before.name
+        spec.labels.update({**before.labels, **spec.labels})
         for field in (
             "priority",
             "time_limit_seconds",

@@ -8,7 +8,7 @@ from moorage_api.records import for_parent
 from moorage_core.columns import device_list
 from moorage_core.lifecycle import FINAL_STATES, NO_EXIT_CODE, describe_end, for_claimant, state_without_start
 from moorage_core.sweeps import parameters_of, substitute
-from moorage_platform.database import NO_NODE, NOT_MEASURED, command_line
+from moorage_platform.database import NO_NODE, NOT_MEASURED, command_line, split_labels
 from moorage_wire import api_pb2 as api
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
@@ -18,6 +18,7 @@ _USED = ("cpu_us", "peak_memory", "gpu_us")
 _WATCHED_FIELDS = frozenset(
     {
         "name",
+        "labels",
         "command",
         "image",
         "application",
@@ -55,7 +56,14 @@ def job_of(number: int, row: Record, sweep: model.JobSpec | None) -> api.Job:
         priority_class=row["priority_class"],
         held=row["held"] and row["state"] == model.QUEUED,
         used=_used(row),
+        executor=row["executor"],
+        trace_id=row["trace_id"],
     )
+    if row["devices"]:
+        job.gpus.extend(_gpus(row))
+    for label in split_labels(row["labels"]):
+        key, _, value = label.partition("=")
+        job.labels[key] = value
     job.MergeFrom(_job_with_terms(row["terms"]))
     if sweep is not None:
         values = parameters_of(sweep.array, number - row["first_job"])
@@ -79,7 +87,7 @@ def attempt_of(row: Record) -> api.Attempt:
         number=row["attempt"],
         executor=row["executor"],
         node=row["node_name"],
-        gpus=device_list(row["devices"] % (1 << 64)),  # PostgreSQL has no unsigned integers.
+        gpus=_gpus(row),
         leased_us=row["leased_us"],
         started_us=row["started_us"],
         ended_us=row["ended_us"],
@@ -106,6 +114,10 @@ def outcome_of(row: Record) -> api.Outcome:
 def _job_with_terms(encoded: bytes) -> api.Job:
     terms = log.Terms.FromString(encoded)
     return api.Job(requests=terms.shape.requests, priority=terms.priority, time_limit_us=terms.time_limit_us)
+
+
+def _gpus(row: Record) -> list[int]:
+    return device_list(row["devices"] % (1 << 64))  # PostgreSQL has no unsigned integers.
 
 
 def _used(row: Record) -> api.Used | None:

@@ -1,17 +1,15 @@
-"""Lists jobs from the read model, with the scheduler's word on why the queued ones wait."""
+"""Lists and counts jobs from the read model, with the scheduler's word on why the queued ones wait."""
 
 from contextlib import suppress
 
 import anyio
 import numpy as np
 
+from moorage_api.connections import Ranges
 from moorage_api.lookup import Lookup
-from moorage_api.read_model import Ranges
 from moorage_api.scheduler import range_columns
-from moorage_core import limits
 from moorage_core.columns import as_ranges, expand_ranges, in_ranges
 from moorage_core.errors import PermissionDenied, Unavailable
-from moorage_core.names import check_text
 from moorage_core.references import is_name, parse_range
 from moorage_platform.auth import caller
 from moorage_platform.bus import Bus
@@ -25,29 +23,12 @@ _EXPLAINED_JOBS = 1_000
 
 
 async def list_jobs(bus: Bus, lookup: Lookup, request: api.ListJobsRequest) -> api.ListJobsResponse:
-    check_text(request.queue, "queue", 1_000)
-    check_text(request.job_set, "job_set", limits.JOB_SET_LENGTH)
-    numbered = [parse_range(reference) for reference in request.jobs if not is_name(reference)]
-    by_number = len(numbered) == len(request.jobs) == 1
+    query = request.query
     # A lone number needs no scheduler, unless it turns out to name nothing.
-    ranges: Ranges | None = numbered if by_number else None
-    if request.jobs and not by_number:
-        found = await lookup.find(model.Selection(jobs=request.jobs))
-        position, ranges = found.position, found.ranges()
-    else:
-        position = await bus.log_end()
-    if by_idle_gpus := request.HasField("gpus_idle_us"):
-        position, ranges = await _with_idle_gpus(lookup, request.gpus_idle_us, ranges)
-    if not caller.get().everywhere(model.VERB_READ):
-        await caller.get().catch_up(position)
-    await lookup.read_model.reach(position)
-    response = await lookup.read_model.list_jobs(request, ranges)
-    if (
-        by_number
-        and not request.before
-        and not (response.jobs and response.jobs[0].id == sum(numbered[0]) - 1)
-    ):
-        await lookup.find(model.Selection(jobs=request.jobs))
+    lone = [parse_range(query.jobs[0])] if len(query.jobs) == 1 and not is_name(query.jobs[0]) else None
+    response = await lookup.read_model.search.list_jobs(request, await _named(bus, lookup, query, lone))
+    if lone and not request.cursor and not (response.jobs and response.jobs[0].id == sum(lone[0]) - 1):
+        await lookup.find(model.Selection(jobs=query.jobs))
 
     if queued := [job for job in response.jobs if job.state == model.QUEUED][:_EXPLAINED_JOBS]:
         with anyio.move_on_after(_EXPLAIN_SECONDS), suppress(Unavailable, PermissionDenied):
@@ -55,7 +36,7 @@ async def list_jobs(bus: Bus, lookup: Lookup, request: api.ListJobsRequest) -> a
             explanation = (await lookup.scheduler.ask(commands.Command(explain=question))).explanation
             for job, reason in zip(queued, explanation.reason, strict=True):
                 job.reason = explanation.reasons[reason] or job.reason
-    if (request.details or by_idle_gpus) and (
+    if (request.details or query.HasField("gpus_idle_us")) and (
         running := [j for j in response.jobs if j.state == model.RUNNING]
     ):
         with anyio.move_on_after(_EXPLAIN_SECONDS), suppress(Unavailable):
@@ -65,6 +46,31 @@ async def list_jobs(bus: Bus, lookup: Lookup, request: api.ListJobsRequest) -> a
                 if job.id in loads:
                     job.load.CopyFrom(loads[job.id])
     return response
+
+
+async def count_jobs(bus: Bus, lookup: Lookup, request: api.CountJobsRequest) -> api.CountJobsResponse:
+    return await lookup.read_model.search.count_jobs(request, await _named(bus, lookup, request.query))
+
+
+async def find_jobs(bus: Bus, lookup: Lookup, query: api.JobQuery) -> api.FoundJobs:
+    return await lookup.read_model.search.find_jobs(query, await _named(bus, lookup, query))
+
+
+async def _named(
+    bus: Bus, lookup: Lookup, query: api.JobQuery, ranges: Ranges | None = None
+) -> Ranges | None:
+    """The part of a query that only the scheduler can answer. Returns once the read model has come as far."""
+    if query.jobs and ranges is None:
+        found = await lookup.find(model.Selection(jobs=query.jobs))
+        position, ranges = found.position, found.ranges()
+    else:
+        position = await bus.log_end()
+    if query.HasField("gpus_idle_us"):
+        position, ranges = await _with_idle_gpus(lookup, query.gpus_idle_us, ranges)
+    if not caller.get().everywhere(model.VERB_READ):
+        await caller.get().catch_up(position)
+    await lookup.read_model.reach(position)
+    return ranges
 
 
 async def _with_idle_gpus(lookup: Lookup, least_us: int, among: Ranges | None) -> tuple[int, Ranges]:

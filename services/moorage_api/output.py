@@ -140,10 +140,9 @@ class Followed:
 
     async def stored(self, number: int) -> api.Job:
         await self._lookup.read_model.reach(self._position)
-        listed = await self._lookup.read_model.list_jobs(api.ListJobsRequest(details=True), [(number, 1)])
-        if not listed.jobs:
+        if (job := await self._lookup.read_model.job(number, details=True)) is None:
             raise unknown_job(str(number))
-        return listed.jobs[0]
+        return job
 
 
 async def read_attempt(

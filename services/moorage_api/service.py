@@ -17,9 +17,11 @@ from moorage_api.armada.service import armada_services
 from moorage_api.events import Events
 from moorage_api.explaining import explain_job
 from moorage_api.files import Files
-from moorage_api.listing import list_jobs
+from moorage_api.history import history
+from moorage_api.listing import count_jobs, find_jobs, list_jobs
 from moorage_api.lookup import Lookup
 from moorage_api.output import read_output
+from moorage_api.pipelines import pipeline
 from moorage_api.profiling import profile
 from moorage_api.read_model import ReadModel
 from moorage_api.requests import sole_request as _request
@@ -76,6 +78,7 @@ async def serve(settings: Settings) -> None:
         tail, gate = Tail(bus, access), UsersGate(settings, access)
         tracing = Tracing("api", settings.traces_per_second)
         tasks.start_soon(tail.follow)
+        tasks.start_soon(read_model.warm_up)
         await access.reach(await bus.log_end())
         native = Api(bus, tail, read_model, tracing)
         async with serve_grpc([native, *armada_services(native.parts(access))], grpc, gate):
@@ -119,19 +122,22 @@ class Api(AccountMethods, MoorageBase):
         await stream.send_message(await list_jobs(self._bus, self._lookup, await _request(stream)))
 
     async def CountJobs(self, stream: Stream[api.CountJobsRequest, api.CountJobsResponse]) -> None:
-        raise NotImplementedError
+        await stream.send_message(await count_jobs(self._bus, self._lookup, await _request(stream)))
 
     async def FindJobs(self, stream: Stream[api.JobQuery, api.FoundJobs]) -> None:
-        raise NotImplementedError
+        await stream.send_message(await find_jobs(self._bus, self._lookup, await _request(stream)))
 
     async def GetHistory(self, stream: Stream[api.GetHistoryRequest, api.History]) -> None:
-        raise NotImplementedError
+        request, connections = await _request(stream), self._lookup.read_model.connections
+        await stream.send_message(await history(connections, request, now_us()))
 
     async def GetPipeline(self, stream: Stream[api.GetPipelineRequest, api.Pipeline]) -> None:
-        raise NotImplementedError
+        await stream.send_message(await pipeline(self._lookup, await _request(stream)))
 
     async def ListPolicies(self, stream: Stream[api.ListPoliciesRequest, api.ListPoliciesResponse]) -> None:
-        raise NotImplementedError
+        request, read_model = await _request(stream), self._lookup.read_model
+        await read_model.reach(await self._bus.log_end())
+        await stream.send_message(await read_model.policies(request))
 
     async def ReadOutput(self, stream: Stream[api.ReadOutputRequest, api.OutputPiece]) -> None:
         await _send_all(stream, read_output(self._bus, self._lookup, self._tail, await _request(stream)))

@@ -5,7 +5,8 @@ from itertools import pairwise
 import anyio
 from asyncpg import Record
 
-from moorage_api.read_model import ReadModel, sql, watched
+from moorage_api.connections import sql, watched
+from moorage_api.read_model import ReadModel
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded, quoted
 from moorage_core.quantities import CPU, GPU, MEMORY, MILLI

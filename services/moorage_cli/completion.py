@@ -86,12 +86,12 @@ async def _jobs(client: AsyncClient) -> list[tuple[str, str]]:
     def described(job: Job) -> str:
         return f"{job.state} {job.name}".strip() if _SAFE_WORD.fullmatch(job.name) else job.state
 
-    jobs = await client.jobs(limit=_RECENT_JOBS, one_per_group=True)
+    jobs = await client.jobs(limit=_RECENT_JOBS, fold=True)
     return [(job.name, job.group) for job in jobs] + [(job.group, described(job)) for job in jobs]
 
 
 async def _job_sets(client: AsyncClient) -> list[tuple[str, str]]:
-    return [(job.job_set, "") for job in await client.jobs(limit=_RECENT_JOBS, one_per_group=True)]
+    return [(job.job_set, "") for job in await client.jobs(limit=_RECENT_JOBS, fold=True)]
 
 
 async def _queues(client: AsyncClient) -> list[tuple[str, str]]:

@@ -1,9 +1,8 @@
-"""moorage jobs and moorage job."""
+"""moorage job."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import partial
 
 import click
 import msgspec
@@ -17,73 +16,14 @@ from moorage_cli.terminal import (
     local_time,
     print_fields,
     print_json,
-    print_json_array,
     print_table,
     say,
 )
 from moorage_core import limits
-from moorage_core.quantities import CPU, GPU, MEMORY, format_duration, parse_duration
+from moorage_core.quantities import CPU, GPU, MEMORY, format_duration
 from moorage_core.sweeps import substitute
 
-_TABLE_ROWS = 50
-_NAME_WIDTH = 32
 _PARENTS_NAMED = 20
-
-
-@click.command()
-@click.argument("references", metavar="[JOB]...", nargs=-1)
-@click.option("--queue", metavar="QUEUE", default="", help="Only jobs of this queue.")
-@click.option("--set", "job_set", metavar="SET", default="", help="Only jobs of this job set.")
-@click.option(
-    "--state",
-    "states",
-    metavar="STATE[,STATE]",
-    multiple=True,
-    help="Only jobs that are queued, leased, running, succeeded, failed, cancelled or preempted.",
-)
-@click.option("--idle-gpus", is_flag=True, help="Only running jobs that have left their GPUs idle for 5m.")
-@click.option("--idle-for", metavar="DURATION", help="The same, for another time.")
-@click.option(
-    "--limit",
-    metavar="N",
-    type=click.IntRange(min=1),
-    help=f"The newest N. By default {_TABLE_ROWS} in the table, and all with --json.",
-)
-@json_option
-def jobs(
-    references: Sequence[str],
-    queue: str,
-    job_set: str,
-    states: Sequence[str],
-    idle_gpus: bool,
-    idle_for: str | None,
-    limit: int | None,
-    as_json: bool,
-) -> None:
-    """List jobs, newest first."""
-    wanted = [state.strip() for given in states for state in given.split(",")]
-    idle_s = limits.IDLE_GPU_SECONDS if idle_gpus else None
-    if idle_for is not None:
-        idle_s = parse_duration(idle_for, "--idle-for")
-    with connect() as client:
-        pages = partial(
-            client.job_pages, *references, queue=queue, job_set=job_set, states=wanted, gpus_idle_for=idle_s
-        )
-        if as_json:
-            print_json_array(pages(limit=limit))
-            return
-        rows = limit or _TABLE_ROWS
-        found = [job for page in pages(limit=rows + 1) for job in page]
-    if found:
-        _print_jobs(found[:rows])
-    elif idle_s is not None:
-        say(f"No such job has been seen to leave its GPUs idle for {format_duration(idle_s)}.")
-    elif references or queue or job_set or states:
-        say("No job matches.")
-    else:
-        say("No jobs yet. Try: moorage run -- echo hello")
-    if len(found) > rows:
-        say(f"These are the newest {rows:,}; there are more. Use --limit N, a filter or --json.")
 
 
 @click.command()
@@ -101,32 +41,6 @@ def job(reference: str, as_json: bool) -> None:
         _print_job(found)
 
 
-def _print_jobs(listed: Iterable[Job]) -> None:
-    print_table(
-        ("ID", "NAME", "STATE", "EXIT", "QUEUE", "SET", "AGE", "RAN", "USING", "PARAMETERS", "COMMAND"),
-        (
-            (
-                job.id,
-                _shortened(job.name),
-                job.state,
-                job.exit_code,
-                job.queue,
-                job.job_set,
-                elapsed(job.submitted_at, None),
-                _run_time(job),
-                _using(job),
-                _shortened(describe_parameters(job)),
-                job.command,
-            )
-            for job in listed
-        ),
-    )
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _NAME_WIDTH else text[: _NAME_WIDTH - 1] + "…"
-
-
 def _print_job(job: Job) -> None:
     print_fields(
         [
@@ -134,7 +48,7 @@ def _print_job(job: Job) -> None:
             ("Part of", "" if job.group == str(job.id) else f"{job.group}, at position {job.rank}"),
             *_common_fields(job),
             ("Parameters", describe_parameters(job)),
-            ("Using", _using(job)),
+            ("Using", describe_load(job)),
             ("Used", _used(job)),
             ("Submitted", local_time(job.submitted_at)),
             ("Started", local_time(job.started_at)),
@@ -154,7 +68,7 @@ def _print_job(job: Job) -> None:
                     attempt.node,
                     ",".join(map(str, attempt.gpus)),
                     local_time(attempt.started_at),
-                    _run_time(attempt),
+                    run_time(attempt),
                     describe_amounts(attempt.requests) if changed else "",
                     "" if lone else _used(attempt),
                     attempt.exit_code,
@@ -180,9 +94,9 @@ def _print_group(group: JobGroup) -> None:
                 job.state,
                 job.exit_code,
                 job.node,
-                _run_time(job),
+                run_time(job),
                 request if mixed else "",
-                _using(job),
+                describe_load(job),
                 describe_parameters(job),
                 job.reason,
             )
@@ -204,9 +118,14 @@ def _common_fields(job: Job | JobGroup) -> list[tuple[str, object]]:
         ("Queue", job.queue),
         ("Set", job.job_set),
         ("User", job.user),
+        ("Labels", describe_labels(job if isinstance(job, Job) else job.members[0])),
         *(_spec_fields(_as_it_runs(job, job.spec)) if job.spec else []),
         ("Withheld", "its variables, set-up and files" if getattr(job, "spec_withheld", False) else ""),
     ]
+
+
+def describe_labels(job: Job) -> str:
+    return " ".join(f"{key}={value}" for key, value in job.labels.items())
 
 
 def _as_it_runs(job: Job | JobGroup, spec: Request) -> Request:
@@ -225,7 +144,7 @@ def _as_it_runs(job: Job | JobGroup, spec: Request) -> Request:
     )
 
 
-def _using(job: Job) -> str:
+def describe_load(job: Job) -> str:
     if (load := job.load) is None:
         return ""
     parts = []
@@ -316,7 +235,7 @@ def _resources(spec: Request) -> str:
     return ", ".join(f"{name} {amount}" for name, amount in spec.resources.items())
 
 
-def _run_time(run: Job | Attempt) -> str:
+def run_time(run: Job | Attempt) -> str:
     return elapsed(run.started_at, run.ended_at)
 
 

@@ -57,6 +57,17 @@ def _variables(given: Sequence[str], label: str) -> dict[str, str]:
     return variables
 
 
+def _labels(given: Sequence[str], label: str) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for item in given:
+        key, equals, value = item.partition("=")
+        if not equals:
+            raise InvalidInput(f"{label}: {quoted(item)} has no value. Write it like project=atlas.")
+        if labels.setdefault(key.strip(), value) != value:
+            raise InvalidInput(f"{label}: {quoted(key)} is given twice. A job has one value for it.")
+    return labels
+
+
 def _resources(given: Sequence[str], label: str) -> dict[str, str]:
     return parse_amounts(label, given, "scratch=100G")
 
@@ -104,6 +115,7 @@ _TABLE = (
     Setting("name", "name", "NAME", "A name to use in place of its number."),
     Setting("queue", "queue", "QUEUE", 'By default "default".'),
     Setting("set", "job_set", "SET", "A job set, to wait for or cancel as one."),
+    Setting("label", "labels", "KEY=VALUE", "A label to find and count it by.", _labels, "pairs"),
     Setting("cpu", "cpu", "N", "Cores, such as 4 or 0.5. By default 1."),
     Setting("memory", "memory", "SIZE", "Such as 512Mi or 16Gi."),
     Setting("gpus", "gpus", "[MODEL:]N", "Such as 2, 0.5 or h100:8."),

@@ -35,7 +35,7 @@ COMMANDS = {
     "hold": "change_commands:hold",
     "release": "change_commands:release",
     "reprioritize": "change_commands:reprioritize",
-    "jobs": "job_commands:jobs",
+    "jobs": "list_command:jobs",
     "job": "job_commands:job",
     "why": "explain_commands:why",
     "logs": "stream_commands:logs",

@@ -60,7 +60,7 @@ def take_snapshot(client: Client, jobs: int) -> Snapshot:
     running, queued, jobs_error = [], [], ""
     try:
         running = client.jobs(states=["leased", "running"], limit=jobs)
-        queued = client.jobs(states=["queued"], limit=jobs, one_per_group=True)
+        queued = client.jobs(states=["queued"], limit=jobs, fold=True)
     except Unavailable as error:  # All else is known without the read model.
         jobs_error = str(error)
     return Snapshot(

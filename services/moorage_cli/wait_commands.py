@@ -23,6 +23,12 @@ from moorage_core.quantities import parse_duration
 _UNFINISHED_NAMED = 10
 
 
+label_option = click.option(
+    "--label", "labels", metavar="RULE", multiple=True,
+    help="Only jobs with this label: KEY=VALUE, KEY for any value, or !KEY for none. Repeatable.",
+)  # fmt: skip
+
+
 def selection_options(function: Function) -> Function:
     for option in (
         click.option("--queue", metavar="QUEUE", default="", help="Narrow --set to one queue."),
@@ -56,24 +62,39 @@ def wait(jobs: Sequence[str], job_set: str, queue: str, timeout: str | None, as_
 
 @click.command()
 @selection_options
+@label_option
 @click.option(
     "--no-wait", is_flag=True, help="Return once the stops are ordered, not once they are confirmed."
 )
 @click.option("--timeout", metavar="DURATION", default="60s", show_default=True, help="How long to wait.")
 @json_option
-def cancel(jobs: Sequence[str], job_set: str, queue: str, no_wait: bool, timeout: str, as_json: bool) -> None:
+def cancel(
+    jobs: Sequence[str],
+    job_set: str,
+    queue: str,
+    labels: Sequence[str],
+    no_wait: bool,
+    timeout: str,
+    as_json: bool,
+) -> None:
     """Cancel jobs, and wait until they have stopped.
 
     A running job gets TERM, and KILL after its grace. Cancelling one member of a gang cancels the gang.
     """
-    require_selection(jobs, job_set)
+    require_selection([*jobs, *labels], job_set)
     seconds = parse_duration(timeout, "--timeout")
     with connect() as client:
-        result = client.cancel(*jobs, job_set=job_set, queue=queue)
+        result = client.cancel(*jobs, job_set=job_set, queue=queue, labels=labels)
         stopping, timed_out = result.stopping, False
         if stopping and not no_wait:
+            if labels:
+                jobs, job_set, queue = _being_stopped(client, jobs, job_set, queue, labels), "", ""
             progress, timed_out = _wait(client, _with_gangs(jobs, stopping), job_set, queue, seconds)
-            stopping = min(stopping, progress.total - progress.ended) if progress.total else stopping
+            stopping = (
+                min(stopping, progress.total - progress.ended)
+                if progress.total or not timed_out
+                else stopping
+            )
     counts = {
         "cancelled": result.cancelled + result.stopping - stopping,
         "stopping": stopping,
@@ -89,6 +110,16 @@ def cancel(jobs: Sequence[str], job_set: str, queue: str, no_wait: bool, timeout
 def require_selection(jobs: Sequence[str], job_set: str) -> None:
     if not jobs and not job_set:
         raise click.UsageError("Name one or more jobs, or a job set with --set.")
+
+
+def _being_stopped(
+    client: Client, jobs: Sequence[str], job_set: str, queue: str, labels: Sequence[str]
+) -> list[str]:
+    states = ("leased", "running")
+    found = client.job_ranges(*jobs, labels=labels, states=states) if jobs else []
+    if job_set or not jobs:
+        found += client.job_ranges(job_set=job_set, queue=queue, labels=labels, states=states)
+    return found
 
 
 def _with_gangs(jobs: Sequence[str], stopping: int) -> list[str]:

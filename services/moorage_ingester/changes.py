@@ -7,17 +7,21 @@ import numpy as np
 
 from moorage_core import columns
 from moorage_core.columns import I8, Column
+from moorage_ingester.levels import LevelChanges
 from moorage_ingester.moves import AttemptMove, JobRows, Move, NewTerms
 from moorage_ingester.rows import JOB, NO_ATTEMPT
 from moorage_ingester.submissions import SpecColumns, Submission, TermsRows, describe_spec
-from moorage_platform.database import storable, text_key
+from moorage_platform.database import Level, storable, text_key
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
 _OF_ATTEMPTS = ("leased", "started", "stopping", "ended")
 _OF_RANGES = ("cancelled", "reopened", "amended", "gated")
-# The columns of `jobs` that a submission settles.
-_ORIGIN = ("id", "last_id", "queue_key", "set_key", "terms_key", "user_key", "name_key")
+# Its place in a traceparent.
+_TRACE_ID = slice(3, 35)
+_QUEUED_JOB = np.array(
+    [tuple({**NO_ATTEMPT, "state": model.QUEUED}.get(name, 0) for name in JOB.names or ())], JOB
+)
 
 
 class Rows(NamedTuple):
@@ -32,7 +36,11 @@ class Rows(NamedTuple):
 class Changes:
     def __init__(self) -> None:
         self._submissions: list[Submission] = []
-        self.nodes: dict[int, tuple[str, str]] = {}
+        # Each with its time.
+        self.executors: list[tuple[int, log.ExecutorChanged]] = []
+        self.policies: list[log.PolicyApplied] = []
+        self.dependencies: list[log.Dependencies] = []
+        self.levels = LevelChanges()
         self.terms = TermsRows()
         # By job, the specs that take vacant places.
         self.members: dict[int, SpecColumns] = {}
@@ -41,14 +49,17 @@ class Changes:
         # Why queued jobs have failed, by key.
         self.reasons: dict[int, str] = {}
         self.spec_bytes = 0
-        self._origins: list[tuple[int, ...]] = []
+        self._new_jobs: list[Column] = []
         self._moves: list[tuple[int, Move]] = []
 
     def add(self, event: log.Event, time_us: int, specs: Sequence[model.JobSpec] = ()) -> None:
         """`specs` is the block that the event refers to, or empty if that is gone."""
         fact = event.WhichOneof("fact")
         if fact == "submitted":
-            self._add_submitted(event.submitted, event.actor, time_us, specs)
+            trace_id = event.traceparent[_TRACE_ID]
+            self._add_submitted(event.submitted, event.actor, time_us, trace_id, specs)
+            if event.submitted.HasField("dependencies"):
+                self.dependencies.append(event.submitted.dependencies)
             if event.submitted.held.first:
                 self._moves.append((time_us, event.submitted.held))
         elif fact == "joined":
@@ -59,8 +70,9 @@ class Changes:
         elif fact == "noted":
             self._add_note(event.noted, event.actor, time_us)
         elif fact == "executor_changed":
-            change = event.executor_changed
-            self.nodes |= {entry.number: (change.executor, entry.node.name) for entry in change.nodes}
+            self.executors.append((time_us, event.executor_changed))
+        elif fact == "policy_applied":
+            self.policies.append(event.policy_applied)
         elif fact == "amended":
             keys = [self.terms.key_of(terms) for terms in event.amended.terms]
             self._moves.append((time_us, NewTerms(event.amended, keys)))
@@ -89,8 +101,8 @@ class Changes:
     def fold(self, stored: Column) -> Rows:
         """The rows that replace `stored`, and the new ones."""
         first, count = self._moved_ranges()
-        jobs = np.concatenate((stored[stored["id"].argsort()], self._new_jobs()))
-        table = JobRows(_split(jobs, np.concatenate((first, first + count))))
+        jobs = np.concatenate((stored[stored["id"].argsort()], *self._new_jobs), dtype=JOB)
+        table = JobRows(_split(jobs, np.concatenate((first, first + count))), self.levels)
         for time_us, move in self._moves:
             table.apply(move, time_us)
         details = table.details + self._rejections
@@ -110,38 +122,34 @@ class Changes:
             )
 
     def _add_submitted(
-        self, event: log.Submitted, user: str, time_us: int, specs: Sequence[model.JobSpec]
+        self, event: log.Submitted, user: str, time_us: int, trace_id: str, specs: Sequence[model.JobSpec]
     ) -> None:
-        rows = columns.Submitted.of(event)
-        submitter, user_key = storable(user), text_key(user)
+        rows, submitter = columns.Submitted.of(event), storable(user)
         texts = [
             (storable(terms.queue), storable(terms.job_set), submitter, storable(terms.priority_class.name))
             for terms in event.terms
         ]
         keys = [
-            (text_key(terms.queue), text_key(terms.job_set), self.terms.key_of(terms), user_key)
+            (text_key(terms.queue), text_key(terms.job_set), self.terms.key_of(terms))
             for terms in event.terms
         ]
         starts, head = event.first_job + rows.size.cumsum(dtype=I8) - rows.size, rows.heads()
-        groups = starts[head], np.bincount(head, rows.size).astype(I8)[head]
-        table = (*rows[:3], starts, *groups, rows.name_hash.view(I8)[head])
-        for entry, terms, size, first, group_first, group_size, name_key in zip(
+        jobs = _QUEUED_JOB.repeat(starts.size)
+        jobs["id"] = jobs["first_job"] = starts
+        jobs["last_id"], jobs["group_first"] = starts + rows.size - 1, starts[head]
+        jobs["queue_key"], jobs["set_key"], jobs["terms_key"] = np.array(keys, I8)[rows.terms_index].T
+        jobs["user_key"], jobs["name_key"] = text_key(user), rows.name_hash.view(I8)[head]
+        self._new_jobs.append(jobs)
+        self.levels.add(time_us, Level.QUEUED, 1, jobs)
+        table = (*rows[:3], starts, starts[head], np.bincount(head, rows.size).astype(I8)[head])
+        for entry, terms, size, first, group_first, group_size in zip(
             *(column.tolist() for column in table), strict=True
         ):
             spec = describe_spec(specs, entry)
-            self._submissions.append((first, time_us, size, *texts[terms], group_first, group_size, *spec))
-            self._origins.append((first, first + size - 1, *keys[terms], name_key))
+            self._submissions.append(
+                (first, time_us, size, *texts[terms], group_first, group_size, trace_id, *spec)
+            )
             self.spec_bytes += len(spec[2]) + len(spec[3])
-
-    def _new_jobs(self) -> Column:
-        jobs = np.zeros(len(self._origins), JOB)
-        if self._origins:
-            for name, column in zip(_ORIGIN, zip(*self._origins, strict=True), strict=True):
-                jobs[name] = column
-            jobs["first_job"], jobs["state"] = jobs["id"], model.QUEUED
-            for name, value in NO_ATTEMPT.items():
-                jobs[name] = value
-        return jobs
 
     def _moved_ranges(self) -> tuple[Column, Column]:
         """Each range that is moved, and each job with another move as a range of one."""

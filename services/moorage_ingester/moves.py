@@ -6,8 +6,9 @@ from moorage_core import columns
 from moorage_core.columns import I8, U1, U4, Column
 from moorage_core.errors import Conflict
 from moorage_core.lifecycle import state_without_start
+from moorage_ingester.levels import LevelChanges
 from moorage_ingester.rows import ATTEMPT, NO_ATTEMPT, USED, recast
-from moorage_platform.database import NO_NODE, REBUILD_REMEDY, storable, text_key
+from moorage_platform.database import NO_NODE, REBUILD_REMEDY, Level, storable, text_key
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
@@ -31,8 +32,8 @@ class JobRows:
     Every range of a move must begin and end with a row.
     """
 
-    def __init__(self, jobs: Column) -> None:
-        self.jobs = jobs
+    def __init__(self, jobs: Column, levels: LevelChanges) -> None:
+        self.jobs, self._levels = jobs, levels
         self.earlier_attempts = [np.empty(0, ATTEMPT)]
         self.details: list[tuple[int, int, str]] = []
         self._ids = jobs["id"].copy()
@@ -41,8 +42,10 @@ class JobRows:
         match move:
             case log.Leased():
                 leased = columns.Leased.of(move)
+                rows = self._rows(leased.job)
+                self._pass(rows, time_us, Level.QUEUED, Level.ALLOCATED)
                 self._set(
-                    self._rows(leased.job),
+                    rows,
                     state=model.LEASED,
                     attempt=leased.attempt,
                     node=leased.node,
@@ -56,23 +59,26 @@ class JobRows:
                 claimant = columns.unpack(move.claimant, I8) if move.claimant else 0
                 self._set(self._rows(columns.unpack(move.job, I8)), cause=move.cause, blamed=claimant)
             case log.Ended():
-                self._end(move)
+                self._end(move, time_us)
             case log.Cancelled():
                 self._cancel(move, time_us)
             case log.Reopened():
                 rows, _ = self._rows_within(move)
-                self._requeue(rows)
+                self._requeue(rows, time_us)
                 if move.by_request:
                     self._set(rows, held=False)
             case log.Gated():
                 self._set(self._rows_within(move)[0], held=move.closed)
             case NewTerms():
                 rows, lengths = self._rows_within(move)
+                self._levels.add_by_state(time_us, -1, self.jobs.take(rows))
                 self._set(rows, terms_key=move.keys.repeat(lengths))
+                self._levels.add_by_state(time_us, 1, self.jobs.take(rows))
 
-    def _end(self, move: log.Ended) -> None:
+    def _end(self, move: log.Ended, time_us: int) -> None:
         ended = columns.Ended.of(move)
         rows = self._rows(ended.job)
+        self._pass(rows, time_us, Level.ALLOCATED, None)
         self._set(
             rows, state=ended.state, cause=ended.cause, exit_code=ended.exit_code, ended_us=ended.time_us
         )
@@ -82,10 +88,11 @@ class JobRows:
         for row, detail in ended.detail.items():
             self.details.append((int(ended.job[row]), int(ended.attempt[row]), storable(detail)))
         if (requeued := rows[ended.state == model.QUEUED]).size:
-            self._requeue(requeued)
+            self._requeue(requeued, time_us)
 
     def _cancel(self, move: log.Cancelled, time_us: int) -> None:
         rows, lengths = self._rows_within(move)
+        self._pass(rows, time_us, Level.QUEUED, None)
         self._set(rows, state=state_without_start(move.cause), cause=move.cause, ended_us=time_us)
         if move.detail:
             self._set(rows, blamed=text_key(move.detail))
@@ -96,11 +103,18 @@ class JobRows:
                 blamed_state=columns.unpack(move.blamed_state, U1).repeat(lengths),
             )
 
-    def _requeue(self, rows: Column) -> None:
+    def _requeue(self, rows: Column, time_us: int) -> None:
+        self._pass(rows, time_us, None, Level.QUEUED)
         ran = rows[self.jobs["node"][rows] != NO_NODE]
         self.earlier_attempts.append(recast(self.jobs[ran], ATTEMPT, ATTEMPT))
         self._set(ran, previous_end_us=self.jobs["ended_us"][ran])
         self._set(rows, state=model.QUEUED, **NO_ATTEMPT)
+
+    def _pass(self, rows: Column, time_us: int, leaving: Level | None, entering: Level | None) -> None:
+        jobs = self.jobs.take(rows)
+        for level, sign in ((leaving, -1), (entering, 1)):
+            if level is not None:
+                self._levels.add(time_us, level, sign, jobs)
 
     def _rows(self, jobs: Column) -> Column:
         rows = self._ids.searchsorted(jobs)

@@ -1,14 +1,20 @@
 """The read model's tables, written together with the log position that they stand for."""
 
+import json
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, Self
 
 import anyio
+import numpy as np
 
-from moorage_core.quantities import CPU, GPU, MEMORY
+from moorage_core import limits
+from moorage_core.columns import Column
+from moorage_core.resources import PORT_PREFIX
+from moorage_ingester import slices
 from moorage_ingester.changes import Changes, Rows
-from moorage_ingester.rows import JOB, as_copy, from_records
+from moorage_ingester.levels import save_nodes
+from moorage_ingester.rows import JOB, as_copy, dependency_rows, from_records
 from moorage_ingester.schema import migrate, sql
 from moorage_platform import database
 from moorage_platform.database import Connection
@@ -46,12 +52,13 @@ class Projection:
             connection.terminate()
 
     @asynccontextmanager
-    async def advancing_to(self, position: int) -> AsyncIterator[None]:
-        """What is written within is stored together with `position`, or not at all.
+    async def advancing_to(self, position: int | None) -> AsyncIterator[None]:
+        """What is written within is stored together with `position` (None: the same), or not at all.
 
         After an error the projection is spent, and closing it rolls back.
         """
         async with self._turn:
+            position = self.position if position is None else position
             await self._connection.execute("BEGIN")
             moved = await self._connection.fetchval(
                 sql("advance_bookmark"), self.position, position, database.SCHEMA_VERSION, self._incarnation
@@ -68,43 +75,61 @@ class Projection:
         taken = await self._connection.fetchval(sql("take_jobs"), lows, highs) if lows else b""
         await self.insert(changes.fold(from_records(taken, JOB)))
         if members := changes.members:
-            await self._connection.execute(
-                sql("fill_places"), list(members), *zip(*members.values(), strict=True)
-            )
+            places = list(members), *zip(*members.values(), strict=True)
+            filled = await self._connection.fetch(sql("fill_places"), *places)
+            await slices.append(self._connection, list(map(tuple, filled)), np.empty(0, JOB))
         if changes.notes:
             await self._connection.copy_records_to_table("notes", records=changes.notes)
-        await self.save_nodes(changes.nodes)
-        await self.save_terms(changes.terms)
+        if changes.dependencies:
+            await self._copy("dependencies", np.concatenate(list(map(dependency_rows, changes.dependencies))))
+        if changes.executors:
+            await save_nodes(self._connection, changes.executors, changes.terms, changes.levels)
+        await self._copy("level_changes", changes.levels.rows())
+        await self._save_terms(changes.terms)
         if reasons := changes.reasons:
             await self._connection.execute(sql("save_reasons"), list(reasons), list(reasons.values()))
+        for policy in changes.policies:
+            texts = map(database.storable, (policy.actor, policy.origin, policy.source))
+            await self._connection.execute(
+                sql("save_policy"), policy.revision, policy.time_us, *texts, limits.POLICY_REVISIONS
+            )
 
     async def insert(self, rows: Rows) -> None:
-        for table, array in (("jobs", rows.jobs), ("earlier_attempts", rows.earlier_attempts)):
-            if len(array):
-                # asyncpg sends a buffer as it is, which its stubs do not know. Bytes would name a file.
-                source: Any = memoryview(as_copy(array))
-                await self._connection.copy_to_table(table, source=source, format="binary")
+        await self._copy("jobs", rows.jobs)
+        await self._copy("earlier_attempts", rows.earlier_attempts)
         for table, records in (("submissions", rows.submissions), ("details", rows.details)):
             if records:
                 await self._connection.copy_records_to_table(table, records=records)
+        await slices.append(self._connection, rows.submissions, rows.jobs)
 
-    async def save_nodes(self, nodes: Mapping[int, tuple[str, str]]) -> None:
-        """`nodes` gives the executor and the name for a number, which stands for them for good."""
-        if nodes:
-            names = (
-                [database.storable(name) for name in column] for column in zip(*nodes.values(), strict=True)
+    async def roll_up_levels(self, now_us: int) -> float:
+        """Updates the history of use and backlog, too costly for each batch. Returns the seconds taken."""
+        window = now_us // 1_000_000, database.HISTORY_POINTS + 1
+        async with self.advancing_to(None):
+            began = anyio.current_time()
+            await self._connection.execute("SET LOCAL enable_seqscan = on; SET LOCAL work_mem = '64MB'")
+            await self._connection.execute(
+                sql("roll_up_levels"), database.HISTORY_STEPS, *window, database.Level.CAPACITY
             )
-            await self._connection.execute(sql("save_nodes"), list(nodes), *names)
+        return anyio.current_time() - began
 
-    async def save_terms(self, terms: Mapping[int, bytes]) -> None:
+    async def _copy(self, table: str, rows: Column) -> None:
+        if len(rows):
+            # asyncpg sends a buffer as it is, which its stubs do not know. Bytes would name a file.
+            source: Any = memoryview(as_copy(rows))
+            await self._connection.copy_to_table(table, source=source, format="binary")
+
+    async def _save_terms(self, terms: Mapping[int, bytes]) -> None:
         if len(self._stored_terms) > _REMEMBERED_TERMS or anyio.current_time() > self._terms_trusted_until:
             self._stored_terms.clear()
             self._terms_trusted_until = anyio.current_time() + _TERMS_TRUSTED_SECONDS
         if keys := [key for key in terms if key not in self._stored_terms]:
             encoded = [terms[key] for key in keys]
-            requests = [log.Terms.FromString(data).shape.requests for data in encoded]
-            amounts = ([request.get(name, 0) for request in requests] for name in (CPU, GPU, MEMORY))
-            await self._connection.execute(sql("save_terms"), keys, *amounts, encoded)
+            shapes = [log.Terms.FromString(data).shape for data in encoded]
+            pools = [database.storable(shape.pool) for shape in shapes]
+            await self._connection.execute(
+                sql("save_terms"), keys, pools, list(map(_amounts, shapes)), encoded
+            )
             self._stored_terms.update(keys)
 
     async def durable_position(self) -> int:
@@ -119,3 +144,9 @@ class Projection:
         """An idle ingester must notice too, since the server may come back without its latest commits."""
         await self._closed.wait()
         raise ConnectionResetError("the server closed the connection")
+
+
+def _amounts(shape: log.Shape) -> str:
+    return json.dumps(
+        {name: each for name, each in shape.requests.items() if not name.startswith(PORT_PREFIX)}
+    )

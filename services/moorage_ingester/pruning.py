@@ -9,6 +9,7 @@ import numpy as np
 
 from moorage_core.columns import Column
 from moorage_core.errors import MoorageError
+from moorage_ingester import slices
 from moorage_ingester.schema import sql
 from moorage_platform import database, snapshots
 from moorage_platform.bus import Bus
@@ -21,6 +22,11 @@ TABLES = {
     "jobs": "prune_jobs",
     "earlier_attempts": "prune_jobs",
     "details": "prune_jobs, and prune_shared for the reasons that jobs share",
+    "dependencies": "prune_jobs",
+    "slices": "prune_jobs",
+    "level_changes": "Projection.roll_up_levels",
+    "levels": "prune_levels",
+    "policies": "limits.POLICY_REVISIONS",
     "notes": "prune_notes",
     "terms": "prune_shared",
     "nodes": "limits.NODES",
@@ -45,6 +51,7 @@ async def keep_pruning(bus: Bus, url: str, history_seconds: float) -> None:
             async with AsyncExitStack() as held:
                 connection = await database.open_connection(url)
                 held.callback(connection.terminate)
+                await prune_levels(connection, now_us())
                 await prune(bus, connection, now_us() - int(history_seconds * 1e6))
         except (*database.OUTAGES, nats.errors.Error, MoorageError) as error:
             logger.warning("Old history could not be deleted, which will be tried again: %s", error)
@@ -74,7 +81,10 @@ async def prune_jobs(connection: Connection, remembered: Column, next_job: int, 
         forgotten = remembered.searchsorted(first) == remembered.searchsorted(first + size)
         bounds = first[forgotten].tolist(), (first + size - 1)[forgotten].tolist()
         lows, highs, jobs = [], [], 0
-        for low, high in await connection.fetch(sql("ended_before"), *bounds, before_us):
+        ended = sorted(map(tuple, await connection.fetch(sql("ended_before"), *bounds, before_us)))
+        lowest, highest = np.array(ended, np.int64).reshape(-1, 2).T
+        await slices.remove(connection, lowest, highest - lowest + 1)
+        for low, high in ended:
             # From the top, so that a group that is cut short is found again by its first job.
             for top in range(high, low - 1, -_JOBS_PER_STEP):
                 lows.append(max(low, top - _JOBS_PER_STEP + 1))
@@ -84,6 +94,12 @@ async def prune_jobs(connection: Connection, remembered: Column, next_job: int, 
                     lows, highs, jobs = [], [], 0
         await connection.execute(sql("prune_jobs"), lows, highs)
         after = int(first[-1])
+
+
+async def prune_levels(connection: Connection, time_us: int) -> None:
+    async with connection.transaction():
+        await connection.execute("SET LOCAL enable_seqscan = on")
+        await connection.execute(sql("prune_levels"), time_us // 1_000_000, database.HISTORY_POINTS + 1)
 
 
 async def prune_shared(connection: Connection) -> None:

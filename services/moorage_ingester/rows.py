@@ -8,9 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from moorage_core.columns import BOOL, I4, I8, Column
+from moorage_core.columns import BOOL, I4, I8, U1, Column, unpack
 from moorage_core.lifecycle import NO_EXIT_CODE
 from moorage_platform.database import NO_NODE, NOT_MEASURED
+from moorage_wire import log_pb2 as log
 
 Layout: TypeAlias = np.dtype[Any]
 
@@ -27,9 +28,17 @@ _ATTEMPT_FIELDS = [
 ]
 _JOB_FIELDS = [("state", "<i2"), ("blamed_state", "<i2"), ("held", BOOL)]
 
-# Every column of `jobs` and of `earlier_attempts`, in the tables' order.
-JOB: Layout = np.dtype([("id", I8), ("last_id", I8), *_ATTEMPT_FIELDS, *_JOB_FIELDS])
+# Every column of `jobs`, `earlier_attempts`, `dependencies` and `level_changes`, in the tables' order.
+JOB: Layout = np.dtype([("id", I8), ("last_id", I8), ("group_first", I8), *_ATTEMPT_FIELDS, *_JOB_FIELDS])
 ATTEMPT: Layout = np.dtype([("id", I8), *_ATTEMPT_FIELDS])
+DEPENDENCY: Layout = np.dtype([("dependant", I8), ("first_job", I8), ("last_job", I8), ("condition", "<i2")])
+LEVEL_CHANGE: Layout = np.dtype(
+    [
+        *((name, I8) for name in ("start", "queue_key", "terms_key", "change")),
+        ("lateness", "<f8"),
+        ("level", "<i2"),
+    ]
+)
 
 # A row without an attempt. It keeps the number of its last one.
 NO_ATTEMPT = {
@@ -52,24 +61,42 @@ _COPY_TRAILER = b"\xff\xff"
 def recast(rows: Column, layout: Layout, names: Layout) -> Column:
     """`rows` in another layout, of which only the fields of `names` are filled."""
     result = np.empty(len(rows), layout)
-    for name in names.names or ():
-        result[name] = rows[name]
+    result.view(_only(layout, names))[:] = rows.view(_only(rows.dtype, names))
     return result
 
 
-def as_copy(rows: Column) -> bytes:
+def as_copy(rows: Column) -> bytearray:
     """The input of a binary COPY: each row's field count, then each field's size and value."""
-    names = rows.dtype.names or ()
-    wire = recast(rows, _wire_layout(rows.dtype, count=">i2", prefix=">i4"), rows.dtype)
-    wire["count"] = len(names)
-    for name in names:
-        wire[f"{name} prefix"] = rows.dtype[name].itemsize
-    return b"".join((_COPY_HEADER, wire.tobytes(), _COPY_TRAILER))
+    blank = _blank_copy_row(rows.dtype)
+    data = bytearray().join((_COPY_HEADER, blank.tobytes() * len(rows), _COPY_TRAILER))
+    np.frombuffer(data, _only(blank.dtype, rows.dtype), len(rows), len(_COPY_HEADER))[:] = rows
+    return data
 
 
 def from_records(data: bytes, layout: Layout) -> Column:
     """The output of record_send: each row's field count, then each field's type, size and value."""
     return recast(np.frombuffer(data, _wire_layout(layout, count=">i4", prefix="V8")), layout, layout)
+
+
+def dependency_rows(message: log.Dependencies) -> Column:
+    first, count = unpack(message.first, I8), unpack(message.count, I8)
+    fields = unpack(message.dependant, I8), first, first + count - 1, unpack(message.condition, U1)
+    return np.rec.fromarrays(fields, DEPENDENCY)
+
+
+@cache
+def _only(layout: Layout, names: Layout) -> Layout:
+    """Some of its fields, each in its place. NumPy then copies all of them in one call."""
+    return layout[list(names.names or ())]
+
+
+@cache
+def _blank_copy_row(layout: Layout) -> Column:
+    row = np.zeros(1, _wire_layout(layout, count=">i2", prefix=">i4"))
+    row["count"] = len(layout.names or ())
+    for name in layout.names or ():
+        row[f"{name} prefix"] = layout[name].itemsize
+    return row
 
 
 @cache

@@ -8,11 +8,11 @@ from moorage_core.columns import I8, Column
 from moorage_core.jobs import holds_node, is_final
 from moorage_core.lifecycle import NO_EXIT_CODE
 from moorage_core.state import State
-from moorage_ingester.changes import Rows
+from moorage_ingester.changes import Changes, Rows
 from moorage_ingester.projection import Projection
 from moorage_ingester.rows import ATTEMPT, JOB, NO_ATTEMPT, USED, recast
 from moorage_ingester.specs import HELD_SPEC_BYTES, SpecFeed
-from moorage_ingester.submissions import SpecColumns, Submission, TermsRows, describe_spec
+from moorage_ingester.submissions import SpecColumns, Submission, describe_spec
 from moorage_platform.database import NOT_MEASURED, storable, text_key
 from moorage_platform.specs import SpecStore
 from moorage_wire import log_pb2 as log
@@ -22,22 +22,15 @@ _JOBS_PER_WRITE = 50_000
 
 
 async def seed(projection: Projection, state: State, store: SpecStore) -> None:
-    jobs, nodes = state.jobs, state.nodes
+    jobs = state.jobs
     # Jobs that were admitted together are neighbours, and have their specs in one block.
     starts = np.flatnonzero(np.diff(jobs.spec_block.view(I8), prepend=-1))
     feed = SpecFeed(store, jobs.spec_block[starts].tolist())
     async with projection.advancing_to(state.position):
-        await projection.save_nodes(
-            {
-                number: (nodes.executor_of(number).name, node.name)
-                for number, node in enumerate(nodes.described)
-            }
-        )
-        terms = TermsRows()
+        rest = _beside_jobs(state)
         terms_keys = np.array(
-            [terms.key_of(state.lines.described(line).terms) for line in range(state.lines.size)], I8
+            [rest.terms.key_of(state.lines.described(line).terms) for line in range(state.lines.size)], I8
         )
-        await projection.save_terms(terms)
         submissions: list[Submission] = []
         written = spec_bytes = 0
         for start, end in pairwise([*starts.tolist(), jobs.size]):
@@ -48,10 +41,25 @@ async def seed(projection: Projection, state: State, store: SpecStore) -> None:
                 submissions.append(_submission(state, row, after - row, spec))
                 spec_bytes += len(spec[2]) + len(spec[3])
             if end == jobs.size or end - written > _JOBS_PER_WRITE or spec_bytes > HELD_SPEC_BYTES:
-                await projection.insert(
-                    Rows(submissions, *_job_rows(state, slice(written, end), terms_keys), ())
-                )
+                rows = Rows(submissions, *_job_rows(state, slice(written, end), terms_keys), ())
+                await projection.insert(rows)
+                counted = Changes()
+                counted.levels.add_by_state(state.time_us, 1, rows.jobs)
+                await projection.write(counted)
                 submissions, written, spec_bytes = [], end, 0
+        await projection.write(rest)
+
+
+def _beside_jobs(state: State) -> Changes:
+    changes, nodes = Changes(), state.nodes
+    for executor in nodes.executors.values():
+        change = executor.as_change()
+        for number in executor.nodes.values():
+            change.nodes.add(number=number, node=nodes.described[number], removed=not nodes.offered[number])
+        changes.executors.append((state.time_us, change))
+    changes.dependencies.append(state.dependencies.message())
+    changes.policies += [state.policy] if state.policy.revision else []
+    return changes
 
 
 def _begins_spec(state: State, span: slice) -> Column:
@@ -75,7 +83,7 @@ def _submission(state: State, row: int, size: int, spec: SpecColumns) -> Submiss
     user = storable(state.users.keys[lines.user[line]])
     priority_class = storable(lines.described(line).terms.priority_class.name)
     group = first - int(jobs.member[row]), int(jobs.group_size[row])
-    return first, submitted_us, size, queue, job_set, user, priority_class, *group, *spec
+    return first, submitted_us, size, queue, job_set, user, priority_class, *group, "", *spec
 
 
 def _job_rows(state: State, span: slice, terms_keys: Column) -> tuple[Column, Column]:
@@ -90,6 +98,7 @@ def _job_rows(state: State, span: slice, terms_keys: Column) -> tuple[Column, Co
     rows = np.zeros(chosen.size, JOB)
     rows["id"] = jobs.number[chosen]
     rows["last_id"] = jobs.number[np.append(chosen[1:], span.stop) - 1]
+    rows["group_first"] = jobs.number[chosen] - jobs.member[chosen]
     rows["first_job"] = np.maximum.accumulate(jobs.number[span] * begins_spec)[~continues_row]
     rows["queue_key"] = _keys(state.queues.names.keys, state.queue_of(chosen))
     rows["set_key"] = _keys(state.job_sets.keys, jobs.job_set[chosen])

@@ -34,6 +34,9 @@ RECORD_SECONDS = 3.0
 RETRY_SECONDS = 0.25
 # About a second's work, so that waiting queries see progress.
 ROWS_PER_TRANSACTION = 50_000
+# Of the ingester's time, as long as the pauses need not be longer.
+_ROLL_UP_SHARE = 0.02
+_LONGEST_ROLL_UP_PAUSE_SECONDS = 30.0
 
 logger = logging.getLogger(__name__)
 
@@ -78,7 +81,7 @@ class _Ingester:
         self._specs = specs
         self._projection = projection
         self._tracing = tracing
-        self._advanced = asyncio.Event()
+        self._advanced, self._levels_changed = asyncio.Event(), asyncio.Event()
 
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:
@@ -87,6 +90,7 @@ class _Ingester:
             await self._find_start()
             vitals().follow(self._bus, lambda: self._projection.position)
             tasks.start_soon(self._record_progress)
+            tasks.start_soon(self._roll_up_levels)
             await self._follow()
 
     async def _find_start(self) -> None:
@@ -133,6 +137,8 @@ class _Ingester:
                     changes = Changes()
             await self._projection.write(changes)
         self._advanced.set()
+        if events:
+            self._levels_changed.set()
         for event in submits:
             if event.traceparent:
                 attributes = {"moorage.job": event.submitted.first_job}
@@ -145,6 +151,15 @@ class _Ingester:
             await self._bus.record_ingested(await self._projection.durable_position())
             await self._advanced.wait()
             await anyio.sleep(RECORD_SECONDS)
+
+    async def _roll_up_levels(self) -> NoReturn:
+        while True:
+            self._levels_changed.clear()
+            seconds = await self._projection.roll_up_levels(now_us())
+            await self._levels_changed.wait()
+            await anyio.sleep(
+                min(max(RECORD_SECONDS, seconds / _ROLL_UP_SHARE), _LONGEST_ROLL_UP_PAUSE_SECONDS)
+            )
 
 
 def _transactions(batch: Batch) -> Iterator[Batch]:

@@ -1,11 +1,9 @@
 """What each user gets from the read model, also of jobs that the scheduler has forgotten."""
 
-import random
 from types import SimpleNamespace
 
 import pytest
 
-from moorage_api import read_model as read_model_module
 from moorage_api.access_copy import AccessCopy
 from moorage_api.lookup import Lookup
 from moorage_api.read_model import ReadModel
@@ -19,7 +17,7 @@ from moorage_wire import access_pb2 as access
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
-from tests.ingester.histories import JOB_SETS, QUEUES, History, a_random_history, a_spec
+from tests.ingester.histories import History, a_spec
 from tests.ingester.publishing import replayed
 from tests.ingester.reading import all_jobs
 
@@ -50,25 +48,15 @@ async def stored(database_url):
     caller.set(before)
 
 
-@pytest.mark.parametrize("queues_merged", [0, 32])
-async def test_every_filter_and_page_holds_just_the_jobs_that_are_watched(stored, monkeypatch, queues_merged):
-    monkeypatch.setattr(read_model_module, "_QUEUES_MERGED", queues_merged)
-    history, dice = a_random_history(seed=100, steps=200), random.Random(1)
-    read_model = await stored(history, QUEUES[0])
-    watched = [job for job in history.newest_first() if job.queue == QUEUES[0] or job.user == "a"]
-    assert len(watched) < len(history.jobs) and len({job.queue for job in watched}) > 1
-    for _ in range(30):
-        queue, job_set = dice.choice(["", "", *QUEUES]), dice.choice(["", *JOB_SETS])
-        states = dice.choices(range(model.QUEUED, model.PREEMPTED + 1), k=dice.choice([0, 0, 2]))
-        ranges = dice.choice([None, None, [(1, len(history.jobs))]])
-        listed = await all_jobs(read_model, ranges, queue=queue, job_set=job_set, states=states, limit=40)
-        assert [(job.id, job.spec_withheld) for job in listed] == [
-            (job.id, job.user != "a")
-            for job in watched
-            if queue in ("", job.queue)
-            and job_set in ("", job.job_set)
-            and job.state in (states or [job.state])
-        ]
+async def test_a_watcher_sees_labels_but_no_variables(stored):
+    history = History()
+    for user, queue in (("a", "default"), ("bob", "open"), ("bob", "default")):
+        history.submit(a_spec(queue=queue, env={"KEY": "secret"}, labels={"team": "x"}), user=user)
+    listed = await all_jobs(await stored(history, "open"))
+    assert [(job.id, job.spec_withheld, len(job.spec.env), len(job.spec.labels)) for job in listed] == [
+        (2, True, 0, 1),
+        (1, False, 1, 1),
+    ]
 
 
 async def test_forgotten_jobs_are_as_hidden_as_the_others(stored):

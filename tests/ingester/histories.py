@@ -3,6 +3,7 @@
 import random
 import shlex
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -57,7 +58,17 @@ def _ranges(numbers: Sequence[int]) -> dict[str, bytes]:
 
 def _queue_again(job: api.Job) -> None:
     job.state = model.QUEUED
-    for field in ("cause", "reason", "exit_code", "node", "started_us", "ended_us", "used"):
+    for field in (
+        "cause",
+        "reason",
+        "exit_code",
+        "executor",
+        "node",
+        "gpus",
+        "started_us",
+        "ended_us",
+        "used",
+    ):
         job.ClearField(field)
 
 
@@ -103,6 +114,7 @@ class History:
                     group_size=len(group),
                     command=shlex.join(spec.command),
                     spec=spec,
+                    labels=spec.labels,
                     requests={"cpu": 1000},
                 )
             if spec.joins_gang:
@@ -119,6 +131,7 @@ class History:
         )
         for job in self._each(numbers):
             job.state, job.attempt, job.node = model.LEASED, job.attempt + 1, f"node-{node}"
+            job.executor, job.gpus[:] = "rack", gpus
             job.attempts.add(
                 number=job.attempt,
                 executor="rack",
@@ -240,7 +253,7 @@ class History:
         return [job.attempt for job in self._each(numbers)]
 
 
-def a_random_history(seed: int, steps: int = 120, history: History | None = None) -> History:
+def a_random_history(seed: int, steps: int = 120, history: History | None = None, spec_maker=None) -> History:
     dice = random.Random(seed)
     history = history or History()
 
@@ -251,9 +264,11 @@ def a_random_history(seed: int, steps: int = 120, history: History | None = None
             return dice.sample(numbers, min(length, len(numbers)))
         return numbers[dice.randint(0, len(numbers)) :][:length]
 
-    def a_random_spec() -> model.JobSpec:
+    def a_plain_spec() -> model.JobSpec:
         name, command = dice.choice(["", "train", "eval"]), ["echo", f"no. {dice.randrange(1000)}"]
         return a_spec(name, command, dice.choice(QUEUES), dice.choice(JOB_SETS), dice.choice([0, 0, 2, 15]))
+
+    a_random_spec = partial(spec_maker, dice) if spec_maker else a_plain_spec
 
     endings = [
         {},

@@ -2,7 +2,6 @@
 
 import random
 from collections import Counter
-from itertools import groupby
 
 import asyncpg
 import pytest
@@ -11,13 +10,13 @@ from moorage_api import stored_sweeps
 from moorage_api.read_model import ReadModel
 from moorage_core import columns, limits
 from moorage_core.columns import I8
-from moorage_core.errors import InvalidInput, NotFound
+from moorage_core.errors import NotFound
 from moorage_ingester.changes import Changes
 from moorage_ingester.projection import Overtaken, Projection
 from moorage_wire import api_pb2 as api
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
-from tests.ingester.histories import JOB_SETS, QUEUES, History, a_random_history, a_spec, submitted_event
+from tests.ingester.histories import History, a_random_history, a_spec, submitted_event
 from tests.ingester.reading import all_jobs, dump, run_sql
 
 pytestmark = pytest.mark.anyio
@@ -48,31 +47,6 @@ async def test_any_batching_of_a_log_gives_the_same_rows_and_the_right_jobs(data
         dumps.append(await dump(database_url))
     assert dumps[0] == dumps[1] == dumps[2]
     assert await all_jobs(read_model) == history.newest_first()
-
-
-async def test_filters_ranges_and_pages_agree_with_a_plain_search(projection, read_model):
-    history, dice = a_random_history(seed=100, steps=300), random.Random(100)
-    await history.project(projection)
-    found = 0
-    for _ in range(150):
-        queue, job_set = dice.choice(["", "", "no\0ne", *QUEUES]), dice.choice(JOB_SETS)
-        states = dice.choices(range(model.QUEUED, model.PREEMPTED + 1), k=dice.choice([0, 0, 1, 3]))
-        some = [(dice.randint(1, len(history.jobs)), dice.randint(1, 60)) for _ in range(dice.randint(0, 6))]
-        ranges = dice.choice([None, some])
-        wanted = [
-            job
-            for job in history.newest_first()
-            if queue in ("", job.queue)
-            and job_set in ("", job.job_set)
-            and (not states or job.state in states)
-            and (ranges is None or any(first <= job.id < first + count for first, count in ranges))
-        ]
-        filters = {"queue": queue, "job_set": job_set, "states": states, "limit": dice.randint(7, 90)}
-        assert await all_jobs(read_model, ranges, **filters) == wanted, (filters, ranges)
-        newest = [next(group) for _, group in groupby(wanted, lambda job: job.group_first)]
-        assert await all_jobs(read_model, ranges, one_per_group=True, **filters) == newest, (filters, ranges)
-        found += len(wanted)
-    assert found > 1000
 
 
 async def test_progress_counts_overlapping_ranges_once(projection, read_model):
@@ -118,7 +92,7 @@ async def test_a_million_tasks_and_their_cancel_take_a_row_each_side_of_a_leased
 
     tables = await dump(database_url)
     assert (len(tables["submissions"]), len(tables["jobs"])) == (1, 3)
-    page = await read_model.list_jobs(api.ListJobsRequest(before=500_002, limit=3), None)
+    page = await read_model.search.list_jobs(api.ListJobsRequest(limit=3), [(1, 500_001)])
     assert [(job.id, job.name, job.state) for job in page.jobs] == [
         (500_001, "sweep", model.CANCELLED),
         (500_000, "sweep", model.LEASED),
@@ -146,17 +120,11 @@ async def test_a_page_of_large_jobs_is_shorter_and_their_commands_are_cut(projec
     )
     await history.project(projection)
 
-    page = await read_model.list_jobs(api.ListJobsRequest(details=True), None)
+    page = await read_model.search.list_jobs(api.ListJobsRequest(details=True), None)
     assert limits.RESPONSE_BYTES - 130_000 < page.ByteSize() <= limits.RESPONSE_BYTES
     jobs = await all_jobs(read_model)
     assert [job.spec for job in jobs] == [job.spec for job in history.newest_first()]
     assert jobs[-1].command == "echo 'a b' " + "x" * 186 + "..."
-
-
-@pytest.mark.parametrize(("field", "value"), [("limit", 10_001), ("before", -1), ("states", [99_999])])
-async def test_a_bad_listing_is_refused_by_field(read_model, field, value):
-    with pytest.raises(InvalidInput, match=f"^{field}: "):
-        await read_model.list_jobs(api.ListJobsRequest(**{field: value}), None)
 
 
 async def test_of_two_writers_at_one_position_only_the_first_writes(database_url, projection, read_model):
@@ -254,7 +222,7 @@ async def test_a_task_is_listed_with_its_own_parameters_and_without_the_table(
     history.submit(sweep, sweep, sweep)
     await history.project(projection)
 
-    page = await read_model.list_jobs(api.ListJobsRequest(), None)
+    page = await read_model.search.list_jobs(api.ListJobsRequest(), None)
     assert 120 < len(page.jobs) < 360
     jobs = (await all_jobs(read_model))[::-1]
     assert [dict(job.parameters) for job in jobs] == [

@@ -30,7 +30,15 @@ async def test_ingesters_that_start_together_migrate_once(database_url):
     assert len(migrations()) == SCHEMA_VERSION
 
 
-@pytest.mark.parametrize(("table", "layout"), [("jobs", rows.JOB), ("earlier_attempts", rows.ATTEMPT)])
+@pytest.mark.parametrize(
+    ("table", "layout"),
+    [
+        ("jobs", rows.JOB),
+        ("earlier_attempts", rows.ATTEMPT),
+        ("dependencies", rows.DEPENDENCY),
+        ("level_changes", rows.LEVEL_CHANGE),
+    ],
+)
 async def test_the_fixed_width_tables_match_their_records(database_url, table, layout):
     await migrate(database_url)
     stored = await run_sql(
@@ -88,12 +96,12 @@ async def test_queries_say_when_postgres_is_down_and_work_once_it_is_back(
         postgres_server.stop()
         try:
             with pytest.raises(Unavailable, match="PostgreSQL does not answer"):
-                await read_model.list_jobs(api.ListJobsRequest(), None)
+                await read_model.search.list_jobs(api.ListJobsRequest(), None)
             with pytest.raises(Unavailable, match="PostgreSQL does not answer"):
                 await read_model.reach(0)
         finally:
             postgres_server.start()
-        assert await read_model.list_jobs(api.ListJobsRequest(), None) == api.ListJobsResponse()
+        assert await read_model.search.list_jobs(api.ListJobsRequest(), None) == api.ListJobsResponse()
 
 
 async def test_queries_that_hang_are_given_up_and_do_not_use_up_the_connections(database_url, monkeypatch):
@@ -103,8 +111,8 @@ async def test_queries_that_hang_are_given_up_and_do_not_use_up_the_connections(
         await blocker.execute("BEGIN; LOCK moorage.jobs")
         with monkeypatch.context() as patch:
             patch.setattr(limits, "SERVICE_PATIENCE_SECONDS", 0.5)
-            queries = [read_model.list_jobs(api.ListJobsRequest(), None) for _ in range(20)]
+            queries = [read_model.search.list_jobs(api.ListJobsRequest(), None) for _ in range(20)]
             errors = await asyncio.gather(*queries, return_exceptions=True)
         assert all(isinstance(error, Unavailable) for error in errors), errors
         await blocker.close()
-        assert await read_model.list_jobs(api.ListJobsRequest(), None) == api.ListJobsResponse()
+        assert await read_model.search.list_jobs(api.ListJobsRequest(), None) == api.ListJobsResponse()

@@ -12,6 +12,7 @@ from moorage_ingester.projection import Projection
 from moorage_platform.bus import connect
 from moorage_platform.database import open_connection
 from moorage_platform.settings import Settings
+from moorage_wire import api_pb2 as api
 from tests.ingester.histories import a_random_history
 from tests.ingester.publishing import publish, replayed, save_snapshot
 from tests.ingester.reading import all_jobs, run_sql
@@ -43,8 +44,8 @@ async def test_only_old_jobs_that_the_scheduler_has_forgotten_are_deleted(settin
         await save_snapshot(bus, history, len(history.commits))
         connection = await open_connection(url)
         await connection.execute("UPDATE terms SET saved_at = '2000-01-01'")
-        await connection.execute("INSERT INTO terms VALUES (7, 0, 0, 0, '', '2000-01-01')")
-        await connection.execute("INSERT INTO terms VALUES (8, 0, 0, 0, '')")
+        await connection.execute("INSERT INTO terms VALUES (7, '', '{}', '', '2000-01-01')")
+        await connection.execute("INSERT INTO terms VALUES (8, '', '{}', '')")
         await connection.execute("INSERT INTO details VALUES (-7, 0, 'a reason that no job has')")
         gone = min(history.jobs.keys() - remembered)
         for job in (gone, min(remembered)):
@@ -52,9 +53,15 @@ async def test_only_old_jobs_that_the_scheduler_has_forgotten_are_deleted(settin
 
         await pruning.prune(bus, connection, began_us)
         assert await all_jobs(read_model) == history.newest_first()
+        assert (await read_model.search.count_jobs(api.CountJobsRequest(), None)).total.total == len(
+            history.jobs
+        )
         await pruning.prune(bus, connection, history.now_us + 10**9)
         assert await all_jobs(read_model) == [job for job in history.newest_first() if job.id in remembered]
 
+        assert (await read_model.search.count_jobs(api.CountJobsRequest(), None)).total.total == len(
+            remembered
+        )
         for table, job in (("submissions", "first_job"), ("earlier_attempts", "id"), ("details", "id")):
             assert {row[0] for row in await connection.fetch(f"SELECT {job} FROM {table}")} <= remembered
         assert [row[0] for row in await connection.fetch("SELECT first_job FROM notes")] == [min(remembered)]

@@ -23,11 +23,11 @@ async def stored_jobs(parts: Parts, numbers: Collection[int], details: bool) -> 
     await read_model.reach(await parts.bus.log_end())
     request, jobs = api.ListJobsRequest(details=details), list[api.Job]()
     while ranges:
-        page = await read_model.list_jobs(request, ranges)
+        page = await read_model.search.list_jobs(request, ranges)
         jobs += (job for job in page.jobs if caller.get().may(model.VERB_WATCH, job.queue, job.user))
-        if not page.next_before:
+        if not page.next_cursor:
             break
-        request.before = page.next_before
+        request.cursor = page.next_cursor
     return jobs
 
 

@@ -53,7 +53,11 @@ WITH every_attempt AS (
         sum(gpu_used) FILTER (WHERE gpu > 0) AS gpu_used,
         sum(booked_us * memory) AS memory_requested, sum(memory_measured_us * memory) AS memory_measured,
         sum(memory_used) AS memory_used
-    FROM by_terms JOIN terms ON key = terms_key
+    FROM by_terms JOIN (
+        SELECT key, coalesce((amounts -> 'cpu')::bigint, 0) AS cpu, coalesce((amounts -> 'gpu')::bigint, 0) AS gpu,
+            coalesce((amounts -> 'memory')::bigint, 0) AS memory
+        FROM terms
+    ) AS terms ON key = terms_key
     GROUP BY queue_key, user_key, set_key, name_key, period
     LIMIT $11
 )

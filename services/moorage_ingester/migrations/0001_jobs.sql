@@ -14,6 +14,8 @@ CREATE TABLE submissions (
     -- As first_job and size, but of the whole gang if that has several specs.
     group_first bigint NOT NULL,
     group_size integer NOT NULL,
+    -- In hex, or empty.
+    trace_id text NOT NULL,
     name text COLLATE "C" NOT NULL,
     -- The start of the command line, shell-quoted.
     command text NOT NULL,
@@ -22,19 +24,21 @@ CREATE TABLE submissions (
     -- For a sweep, a serialised JobSpec with only the command and the whole array. Otherwise empty.
     sweep bytea NOT NULL,
     -- database.text_key of its external id.
-    external_key bigint NOT NULL
+    external_key bigint NOT NULL,
+    -- KEY=VALUE, one to a line.
+    labels text NOT NULL
 );
 CREATE INDEX submissions_by_external_id ON submissions (external_key) WHERE external_key <> 0;
 CREATE INDEX submissions_by_name ON submissions (name, first_job) WHERE name <> '';
 
--- One row for each distinct set of requests, priority and time limit. A job may get others while it is queued.
+-- One row for each distinct set of pool, requests, priority and time limit. A job may get others while it is
+-- queued. A node's capacity is kept here too, as if it were a request.
 CREATE TABLE terms (
     -- database.bytes_key of `encoded`.
     key bigint PRIMARY KEY,
-    -- In thousandths, thousandths and bytes.
-    cpu bigint NOT NULL,
-    gpu bigint NOT NULL,
-    memory bigint NOT NULL,
+    pool text NOT NULL,
+    -- By resource, in the units of Node.capacity. Without ports.
+    amounts jsonb NOT NULL,
     -- A serialised Terms.
     encoded bytea NOT NULL,
     saved_at timestamptz NOT NULL DEFAULT now()
@@ -45,6 +49,7 @@ CREATE TABLE terms (
 CREATE TABLE jobs (
     id bigint PRIMARY KEY,
     last_id bigint NOT NULL,
+    group_first bigint NOT NULL,
     first_job bigint NOT NULL,
     -- database.text_key of the submission's queue, job set and submitter, and the log's hash of its name.
     queue_key bigint NOT NULL,
@@ -76,10 +81,8 @@ CREATE TABLE jobs (
     blamed_state smallint NOT NULL,
     held boolean NOT NULL
 );
-CREATE INDEX jobs_by_state ON jobs (state, id);
-CREATE INDEX jobs_by_queue ON jobs (queue_key, state, id);
-CREATE INDEX jobs_by_user ON jobs (user_key, state, id);
-CREATE INDEX jobs_by_set ON jobs (set_key, state, id) WHERE set_key <> 0;
+-- Filters and orders need no index here: see `slices`.
+CREATE INDEX jobs_on_nodes ON jobs (state) WHERE state IN (2, 3);
 -- Rows are rewritten as their jobs end, so they lie roughly in that order. Unlike a B-tree, this costs a
 -- write next to nothing.
 CREATE INDEX jobs_by_end ON jobs USING brin (ended_us) WITH (autosummarize = on);
@@ -137,8 +140,72 @@ CREATE TABLE notes (
 );
 CREATE INDEX notes_by_job ON notes USING gist (int8range(first_job, last_job, '[]'));
 
+-- The group that begins with `dependant` waits, or waited, for the jobs `first_job` to `last_job`.
+CREATE TABLE dependencies (
+    dependant bigint NOT NULL,
+    first_job bigint NOT NULL,
+    last_job bigint NOT NULL,
+    condition smallint NOT NULL
+);
+CREATE INDEX dependencies_by_dependant ON dependencies (dependant);
+CREATE INDEX dependencies_by_parent ON dependencies (first_job);
+CREATE INDEX dependencies_by_range ON dependencies USING gist (int8range(first_job, last_job, '(]'))
+    WHERE last_job > first_job;
+
 CREATE TABLE nodes (
     number integer PRIMARY KEY,
     executor text NOT NULL,
-    name text NOT NULL
+    name text NOT NULL,
+    terms_key bigint NOT NULL,
+    removed boolean NOT NULL,
+    -- Towards the capacity: it is not removed, and its executor is not lost.
+    counted boolean NOT NULL
 );
+CREATE INDEX nodes_by_executor ON nodes (executor);
+CREATE INDEX nodes_by_name ON nodes (name);
+
+CREATE TABLE policies (
+    revision bigint PRIMARY KEY,
+    time_us bigint NOT NULL,
+    actor text NOT NULL,
+    origin text NOT NULL,
+    source text NOT NULL
+);
+
+-- `submissions` and `jobs` again, as far as they are searched, in compressed columns. See job_slices.py.
+CREATE TABLE slices (
+    block bigint NOT NULL,
+    series smallint NOT NULL,
+    place bigint GENERATED ALWAYS AS IDENTITY,
+    -- Random. The api knows a slice by it, since a place may be given out again after a crash or a rebuild.
+    stamp bigint NOT NULL,
+    data bytea NOT NULL,
+    PRIMARY KEY (block, series, place)
+);
+ALTER TABLE slices ALTER data SET STORAGE EXTERNAL;
+
+-- What waits to be added to `levels`, counted in jobs or nodes with those terms. In step with rows.LEVEL_CHANGE.
+CREATE TABLE level_changes (
+    start bigint NOT NULL,
+    queue_key bigint NOT NULL,
+    terms_key bigint NOT NULL,
+    change bigint NOT NULL,
+    lateness float8 NOT NULL,
+    level smallint NOT NULL
+);
+
+-- How an amount that is queued, allocated or offered (database.Level) changed within `step` seconds from
+-- `start`, which counts seconds. The step 0 is all of time, so its change is the amount now.
+CREATE TABLE levels (
+    step integer NOT NULL,
+    -- 0: all queues together.
+    queue_key bigint NOT NULL,
+    start bigint NOT NULL,
+    pool text COLLATE "C" NOT NULL,
+    resource text COLLATE "C" NOT NULL,
+    level smallint NOT NULL,
+    change numeric NOT NULL,
+    -- The sum of each change times its seconds after `start`. The step's mean is its last amount less lateness / step.
+    lateness float8 NOT NULL,
+    PRIMARY KEY (step, queue_key, level, start, pool, resource)
+) WITH (fillfactor = 80);

@@ -4,6 +4,8 @@ WITH given AS (
     DELETE FROM jobs USING given WHERE id BETWEEN low AND high
 ), of_attempts AS (
     DELETE FROM earlier_attempts USING given WHERE id BETWEEN low AND high
+), of_dependencies AS (
+    DELETE FROM dependencies USING given WHERE dependant BETWEEN low AND high
 ), of_details AS (
     DELETE FROM details USING given WHERE id BETWEEN low AND high
 )

@@ -1,0 +1,1 @@
+"""Filters, sorts and counts jobs by scanning their columns, which suits any combination."""

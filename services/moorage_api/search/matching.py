@@ -1,0 +1,136 @@
+"""Which jobs of a block a query means."""
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+
+import numpy as np
+
+from moorage_api.search.blocks import STATE_COLUMNS, Block, Outline
+from moorage_core import limits
+from moorage_core.columns import I8, Column, in_ranges
+from moorage_core.errors import InvalidInput, LimitExceeded, quoted
+from moorage_core.lifecycle import STATE_NAMES
+from moorage_core.names import check_text
+from moorage_core.references import is_name, parse_range
+from moorage_platform.auth import caller
+from moorage_platform.database import storable
+from moorage_platform.job_slices import Specs
+from moorage_platform.text_columns import Words
+from moorage_wire import api_pb2 as api
+from moorage_wire import model_pb2 as model
+
+
+def check_query(query: api.JobQuery) -> None:
+    for field in ("queue", "job_set", "user", "executor", "node"):
+        check_text(getattr(query, field), field, limits.JOB_SET_LENGTH)
+    if unknown := set(query.states) - STATE_NAMES.keys():
+        raise InvalidInput(f"states: {min(unknown)} is no job state. Use {', '.join(STATE_NAMES.values())}.")
+    if len(query.labels) > limits.LABELS:
+        raise LimitExceeded(f"labels: {len(query.labels)} are too many. Give at most {limits.LABELS}.")
+    for term in query.labels:
+        check_text(term, "labels", limits.JOB_SET_LENGTH)
+        key, has_value, _ = term.partition("=")
+        if not key.removeprefix("!") or (has_value and "!" in key):
+            raise InvalidInput(f"labels: cannot read {quoted(term)}. Write KEY=VALUE, KEY or !KEY.")
+    check_text(" ".join(query.search.split()), "search", limits.SEARCH_LENGTH)
+    if len(query.search.split()) > limits.SEARCH_WORDS:
+        raise LimitExceeded(f"search: it has too many words. Give at most {limits.SEARCH_WORDS}.")
+    if query.until_us and query.until_us <= query.since_us:
+        raise InvalidInput("since: the window is empty. Give a start that is before its end.")
+
+
+class Filter:
+    """A query as the caller asks it. It never matches a job that the caller may not watch."""
+
+    def __init__(
+        self, query: api.JobQuery, bounds: tuple[list[int], list[int]], nodes: Sequence[int] | None
+    ) -> None:
+        """`bounds` end the ranges that stand for `query.jobs`. `nodes` stand for its node and executor."""
+        self._query, self._nodes = query, nodes
+        self._lows, self._highs = np.array(bounds, I8)
+        self._texts = {name: getattr(query, name) for name in ("queue", "user") if getattr(query, name)}
+        self._texts |= {"job_set": query.job_set} if query.HasField("job_set") else {}
+        self._window = range(query.since_us, query.until_us or 1 << 62)
+        # Each word of the search, with the job that it may be the number of.
+        self._words = {word: _job_number(word) for word in query.search.casefold().split()}
+        self._cuts = np.array([job + at for job in self._words.values() if job for at in (0, 1)], I8)
+        asking = caller.get()
+        self._own = storable(asking.name)
+        self._watched = None
+        if not asking.everywhere(model.VERB_WATCH):
+            self._watched = np.fromiter(map(hash, asking.queues_with(model.VERB_WATCH)), I8)
+
+    def reaches(self, jobs: range) -> bool:
+        """Whether any of its ranges has some of these numbers."""
+        at = self._highs.searchsorted(jobs.start)
+        return bool(at < self._lows.size and int(self._lows[at]) < jobs.stop)
+
+    def rules_out(self, outline: Outline) -> bool:
+        query, times = self._query, outline.submitted_us
+        needed = [*self._texts.values(), *(term for term in query.labels if "=" in term)]
+        return (
+            any(hash(word) not in outline.hashes for word in needed)
+            or (bool(query.states) and outline.states.isdisjoint(query.states))
+            or max(times.start, self._window.start) >= min(times.stop, self._window.stop)
+        )
+
+    def rows(self, block: Block) -> tuple[Block, Column]:
+        """The block, cut so that each row matches wholly or not at all, and the rows that do."""
+        of_specs = None
+        for mask in self._spec_masks(block.specs):
+            if not (of_specs := mask if of_specs is None else of_specs & mask).any():
+                return block, np.empty(0, I8)
+        lows, highs = self._ranges_in(block)
+        block = block.cut_before(np.concatenate((lows, highs + 1, self._cuts)))
+        masks = list(self._state_masks(block, lows - block.base, highs - block.base))
+        masks += [] if of_specs is None else [of_specs.take(block.spec_rows)]
+        return block, np.flatnonzero(reduce(np.logical_and, masks)) if masks else np.arange(
+            block.states.first.size
+        )
+
+    def _ranges_in(self, block: Block) -> tuple[Column, Column]:
+        first, last = block.base + int(block.states.first[0]), block.base + int(block.states.last[-1])
+        own = slice(self._highs.searchsorted(first), self._lows.searchsorted(last, "right"))
+        return self._lows[own], self._highs[own]
+
+    def _spec_masks(self, specs: Specs) -> Iterator[Column]:
+        for name, word in self._texts.items():
+            texts = getattr(specs, name)
+            yield texts.among(texts.words.equal_to(word))
+        if self._query.since_us or self._query.until_us:
+            yield (specs.submitted_us >= self._window.start) & (specs.submitted_us < self._window.stop)
+        for term in self._query.labels:
+            words, key = specs.label.words, term.removeprefix("!")
+            codes = words.equal_to(term) if "=" in term else values_of(words, key)
+            has = np.zeros(specs.first.size, bool)
+            has[specs.labelled[specs.label.among(codes).nonzero()]] = True
+            yield has if key == term else ~has
+        if self._watched is not None:
+            watched = np.isin(specs.queue.words.hashes, self._watched).take(specs.queue.codes)
+            yield watched | specs.user.among(specs.user.words.equal_to(self._own))
+
+    def _state_masks(self, block: Block, lows: Column, highs: Column) -> Iterator[Column]:
+        states, title = block.states, block.specs.title
+        if not (lows.size == 1 and lows[0] <= states.first[0] and states.last[-1] <= highs[0]):
+            yield in_ranges(states.first, lows, highs - lows + 1)
+        if wanted := self._query.states[:]:
+            yield np.bincount(wanted, minlength=STATE_COLUMNS).astype(bool).take(states.state)
+        if self._nodes is not None:
+            yield np.isin(states.node, self._nodes)
+        for word, job in self._words.items():
+            found = title.words.containing(word).take(title.codes).take(block.spec_rows)
+            yield found | (states.first == job - block.base) if job else found
+
+
+def values_of(labels: Words, key: str) -> range:
+    """The codes of the labels with this key."""
+    return labels.between(f"{key}=", f"{key}>")
+
+
+def _job_number(word: str) -> int:
+    """0 if it is none."""
+    try:
+        first, count = (0, 1) if is_name(word) else parse_range(word)
+    except InvalidInput:
+        return 0
+    return first if count == 1 else 0
