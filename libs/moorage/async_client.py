@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import aclosing, contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ from moorage.access_client import AccessClient
 from moorage.batches import Batch
 from moorage.change_client import ChangeClient
 from moorage.cluster_client import ClusterClient
-from moorage.connection import FIRST_CONTACT_SECONDS, Connection, new_request_id
+from moorage.connection import FIRST_CONTACT_SECONDS, Connection, new_request_id, start
 from moorage.data_client import DataClient
 from moorage.dependencies import Graph
 from moorage.file_client import FileClient
@@ -33,6 +34,9 @@ from moorage_core import limits
 from moorage_core.errors import InvalidInput, MoorageError, Unavailable
 from moorage_core.quantities import format_duration
 from moorage_platform.home import Home, api_target
+
+# One that the api is checking, and one that waits there.
+_REHEARSALS_AT_ONCE = 2
 
 
 class AsyncClient(
@@ -74,11 +78,8 @@ class AsyncClient(
 
     async def submit_many(self, specs: Iterable[JobSpec | Gang]) -> list[Submission]:
         """Submits any number of specs, in order but for parents first. If one is bad, none is stored."""
-        batch = await self._batch(list(specs))
+        batch = await self._rehearsed(list(specs), dry_run=False)
         stored: list[Submission] = []
-        # The first part needs no rehearsal: if it is refused, nothing has been stored yet.
-        for number in range(1, len(batch.parts)):
-            await self._submit_part(batch, number, stored, dry_run=True)
         for number in range(len(batch.parts)):
             batch.link_to_stored(number, stored)
             stored += await self._submit_part(batch, number, stored, dry_run=False)
@@ -89,14 +90,30 @@ class AsyncClient(
         if isinstance(specs, JobSpec | Gang):
             with _unnumbered():
                 return await self.check([specs])
-        batch = await self._batch(list(specs), dry_run=True)
-        for number in range(len(batch.parts)):
-            await self._submit_part(batch, number, [], dry_run=True)
+        await self._rehearsed(list(specs), dry_run=True)
         return None
 
-    async def _batch(self, specs: list[JobSpec | Gang], dry_run: bool = False) -> Batch:
+    async def _rehearsed(self, specs: list[JobSpec | Gang], dry_run: bool) -> Batch:
+        """The api checks each part while the next is encoded."""
         graph = Graph(specs)
-        return Batch(await with_uploads(self._connection, graph.specs, dry_run), graph)
+        batch = Batch(await with_uploads(self._connection, graph.specs, dry_run), graph, now=False)
+        # The first part of a submit needs no rehearsal: if it is refused, nothing has been stored yet.
+        number, rehearsals = 0 if dry_run else 1, deque[asyncio.Task[list[Submission]]]()
+        try:
+            for complete in batch.encoding:
+                while number < complete:
+                    if len(rehearsals) == _REHEARSALS_AT_ONCE:
+                        await rehearsals.popleft()
+                    rehearsals.append(start(self._submit_part(batch, number, [], dry_run=True)))
+                    number += 1
+                if rehearsals:
+                    await asyncio.sleep(0)
+            while rehearsals:
+                await rehearsals.popleft()
+        finally:
+            for rehearsal in rehearsals:
+                rehearsal.cancel()
+        return batch
 
     async def _submit_part(
         self, batch: Batch, number: int, stored: list[Submission], dry_run: bool

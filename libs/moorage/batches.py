@@ -2,6 +2,7 @@
 
 import bisect
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 
 from moorage.dependencies import EDGE_CONDITIONS, Graph
@@ -18,6 +19,7 @@ from moorage_wire import model_pb2 as model
 _REQUEST_OVERHEAD_BYTES = 256
 # Room for one dependency, with a job number of any length that is likely to occur.
 _EDGE_BYTES = 20
+_SPECS_PER_TURN = 64
 _BLAMED_SPEC = re.compile(r"specs\[(\d+)\]")
 
 
@@ -27,8 +29,8 @@ class Batch:
     A spec's *place* is its position in that order, and its *index* that in the caller's list.
     """
 
-    def __init__(self, specs: Sequence[JobSpec | Gang], graph: Graph | None = None) -> None:
-        """`graph` is for specs that are copies of its own."""
+    def __init__(self, specs: Sequence[JobSpec | Gang], graph: Graph | None = None, now: bool = True) -> None:
+        """`graph` is for specs that are copies of its own. Unless it is encoded `now`, run `encoding`."""
         if graph is None:
             specs = (graph := Graph(specs)).specs
         self._graph = graph
@@ -38,10 +40,10 @@ class Batch:
         # The place with which each part begins, and for each place its first entry in its part.
         self._starts: list[int] = []
         self._entries: list[int] = []
-        if specs:
-            self._encode(specs)
-        for number in range(len(self.parts)):
-            self._link_within(number)
+        # Every few specs, it yields the number of parts that are complete.
+        self.encoding = self._encode(specs) if specs else iter(())
+        if now:
+            deque(self.encoding, maxlen=0)
 
     def link_to_stored(self, number: int, stored: Sequence[Submission]) -> None:
         """Gives a part its dependencies on earlier parts, whose job numbers `stored` holds by place."""
@@ -74,7 +76,7 @@ class Batch:
         member = f".specs[{entry - self._entries[place]}]" if in_gang else ""
         return f"{self._graph.label(self._order[place])}{member}{words}"
 
-    def _encode(self, specs: Sequence[JobSpec | Gang]) -> None:
+    def _encode(self, specs: Sequence[JobSpec | Gang]) -> Iterator[int]:
         encoder, entries, all_edges = Encoder(), self._entries, self._edges
         self.parts.append(api.SubmitRequest())
         self._starts.append(0)
@@ -99,9 +101,14 @@ class Batch:
                 self.parts.append(api.SubmitRequest(specs=part[before:]))
                 self._starts.append(len(entries))
                 del part[before:]
+                self._link_within(len(self.parts) - 2)
                 part, part_bytes = self.parts[-1].specs, _REQUEST_OVERHEAD_BYTES + size
                 part_jobs, part_edges, count, before = jobs, edges, count - before, 0
             entries.append(before)
+            if not len(entries) % _SPECS_PER_TURN:
+                yield len(self.parts) - 1
+        self._link_within(len(self.parts) - 1)
+        yield len(self.parts)
 
     def _link_within(self, number: int) -> None:
         for message, index in self._dependants(number):

@@ -161,7 +161,7 @@ class Connection:
     ) -> Received:
         # grpclib reports a lost connection by cancelling the waiting task. Were that the caller's
         # own, its timeouts and task groups would later take the cancellation for a real one.
-        task, probe = _start(step), None
+        task, probe = start(step), None
         try:
             while True:
                 may_be_silent = outage.endless and self._answered
@@ -171,7 +171,7 @@ class Connection:
                     self._answered = True
                     return result
                 if not self._answered and probe is None:
-                    probe = _start(self._probe(channel))
+                    probe = start(self._probe(channel))
                 if not (outage.endless and self._answered):
                     self._endure(outage, outage.error or _no_answer(channel.target))
         finally:
@@ -214,7 +214,7 @@ def new_request_id() -> str:
     return os.urandom(16).hex()
 
 
-def _start(step: Coroutine[Any, Any, Received]) -> asyncio.Task[Received]:
+def start(step: Coroutine[Any, Any, Received]) -> asyncio.Task[Received]:
     task = asyncio.create_task(step)
     # The failure of a step that was abandoned is of no interest; asyncio would log it.
     task.add_done_callback(lambda done: done.cancelled() or done.exception())
