@@ -28,6 +28,7 @@ def step_of(members: Sequence[JobSpec]) -> JobSpec:
         key=step.key or (consumer.key and f"{consumer.key}/prepare"),
         queue=step.queue or consumer.queue,
         job_set=step.job_set or consumer.job_set,
+        labels=step.labels or consumer.labels,
         env={**fields.mapping("env", step.env or {}), "MOORAGE_CONSUMER_RANKS": str(_ranks(members))},
         data=[*fields.texts("data", consumer.data), *fields.texts("data", step.data)],
         local_wait=consumer.local_wait if step.local_wait is None else step.local_wait,

@@ -2,9 +2,10 @@
 
 import hashlib
 import os
+import re
 import shlex
 import ssl
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from enum import IntEnum
 from functools import cache
@@ -31,6 +32,7 @@ NO_NODE = -1
 # In the columns of what an attempt used.
 NOT_MEASURED = -1
 _COMMAND_LENGTH = 200
+_NEEDS_NO_QUOTES = re.compile(r"[\w@%+=:,./-]{0,200}", re.ASCII).fullmatch
 # In seconds, the steps in which the history of use and backlog is kept; and how many of each.
 HISTORY_STEPS, HISTORY_POINTS = (60, 600, 7_200, 86_400), 400
 
@@ -123,8 +125,10 @@ def storable(text: str) -> str:
     return text.replace("\0", "\ufffd")
 
 
-def command_line(words: Iterable[str]) -> str:
+def command_line(words: Sequence[str]) -> str:
     """The start of a command, shell-quoted, for lists."""
+    if all(words) and _NEEDS_NO_QUOTES("".join(words)) and len(line := " ".join(words)) <= _COMMAND_LENGTH:
+        return line
     line = ""
     for word in words:
         line += (line and " ") + shlex.quote(word)

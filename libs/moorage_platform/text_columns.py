@@ -14,18 +14,17 @@ from moorage_core.columns import I4, I8, U1, Column
 class Words:
     """Distinct texts in ascending order, each with its place as its code. The first is the empty one."""
 
-    def __init__(self, packed: bytes) -> None:
+    def __init__(self, packed: bytes, count: int) -> None:
         """`packed` has a NUL after each."""
-        self.packed = packed
-        self._bytes = np.frombuffer(packed, U1)
-        self._ends = np.flatnonzero(self._bytes == 0).astype(I4)
+        self.packed, self._count = packed, count
 
     @classmethod
     def of(cls, ascending: Iterable[str]) -> Self:
-        return cls("\0".join((*ascending, "")).encode())
+        words = (*ascending, "")
+        return cls("\0".join(words).encode(), len(words) - 1)
 
     def __len__(self) -> int:
-        return self._ends.size
+        return self._count
 
     def __getitem__(self, code: int) -> str:
         return self.packed[self._ends[code - 1] + 1 if code else 0 : self._ends[code]].decode()
@@ -45,14 +44,19 @@ class Words:
     def containing(self, part: str) -> Column:
         """By code, whether each has `part` in it."""
         wanted, found = part.encode(), np.zeros(len(self), bool)
-        if (room := self._bytes.size - len(wanted)) > 0:
-            hits = self._bytes[:room] == wanted[0]
+        text = np.frombuffer(self.packed, U1)
+        if (room := text.size - len(wanted)) > 0:
+            hits = text[:room] == wanted[0]
             for offset, byte in enumerate(wanted[1:], 1):
                 if not hits.any():
                     return found
-                hits &= self._bytes[offset : offset + room] == byte
+                hits &= text[offset : offset + room] == byte
             found[self._ends.searchsorted(np.flatnonzero(hits).astype(I4))] = True
         return found
+
+    @cached_property
+    def _ends(self) -> Column:
+        return np.flatnonzero(np.frombuffer(self.packed, U1) == 0).astype(I4)
 
     @cached_property
     def hashes(self) -> Column:
@@ -71,7 +75,7 @@ class Texts(NamedTuple):
 
     @classmethod
     def unpacked(cls, codes: memoryview, words: memoryview) -> Self:
-        known = Words(bytes(words))
+        known = Words(bytes(words), len(words) - int(np.count_nonzero(np.frombuffer(words, U1))))
         return cls(np.frombuffer(codes, _code_type(len(known))).copy(), known)
 
     @classmethod

@@ -68,7 +68,7 @@ def job_of(number: int, row: Record, sweep: model.JobSpec | None) -> api.Job:
     if sweep is not None:
         values = parameters_of(sweep.array, number - row["first_job"])
         job.parameters.update(values)
-        job.command = command_line(substitute(word, values) for word in sweep.command)
+        job.command = command_line([substitute(word, values) for word in sweep.command])
     return job
 
 

@@ -10,9 +10,11 @@ from msgspec.structs import asdict
 
 from moorage import Client, Gang, JobSpec, Progress, Submission
 from moorage.dependencies import Graph
+from moorage.specs import Prepared
 from moorage_cli.connecting import connect
 from moorage_cli.dry_run import members_of, print_pipeline, rehearse
 from moorage_cli.job_files.reading import read_job_file
+from moorage_cli.job_settings import setting_options
 from moorage_cli.progress_display import ProgressBar, name_unsuccessful, summary
 from moorage_cli.run_command import submission_document
 from moorage_cli.terminal import json_option, print_json, print_table, say
@@ -22,14 +24,15 @@ from moorage_platform.policy_text import path_text
 
 @click.command()
 @click.argument("file", metavar="FILE")
+@setting_options(["labels"])
 @click.option("--wait", is_flag=True, help="Wait for the jobs to end; fail unless all succeed.")
 @click.option("--dry-run", is_flag=True, help="Check the file, list its commands, store nothing.")
 @json_option
-def submit(file: str, wait: bool, dry_run: bool, as_json: bool) -> None:
+def submit(file: str, labels: dict[str, str] | None, wait: bool, dry_run: bool, as_json: bool) -> None:
     """Submit a job or a whole pipeline from a YAML or JSON file, or from stdin with "-".
 
     The keys are the flags of `run` and `sweep`, and `command`. If anything is wrong, nothing is stored.
-    A job file of armadactl's is read as it is.
+    A job file of armadactl's is read as it is. --label is for each job, and wins over the file.
 
     \b
     defaults: {queue: research, cpu: 2}
@@ -40,6 +43,8 @@ def submit(file: str, wait: bool, dry_run: bool, as_json: bool) -> None:
     gc.disable()  # A large file makes millions of objects, none of them garbage.
     path = Path("/dev/stdin" if file == "-" else file)
     job_file = read_job_file(read_text(path), "stdin" if file == "-" else path_text(path))
+    if labels:
+        _add_labels(job_file.specs, labels)
     with connect() as client:
         with job_file.blamed():
             if dry_run:
@@ -64,6 +69,14 @@ def submit(file: str, wait: bool, dry_run: bool, as_json: bool) -> None:
         jobs = [{"name": name, **submission_document(submission)} for name, submission in named]
         print_json({"jobs": jobs, **({} if progress is None else asdict(progress))})
     sys.exit(0 if ok else 1)
+
+
+def _add_labels(specs: Sequence[JobSpec | Gang], labels: dict[str, str]) -> None:
+    for spec in specs:
+        for member in members_of(spec):
+            member.labels = {**(member.labels or {}), **labels}
+            if isinstance(member, Prepared):
+                member.message.labels.update(labels)
 
 
 def _print_ids(named: Sequence[tuple[str, Submission]]) -> None:

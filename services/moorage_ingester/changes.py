@@ -1,6 +1,7 @@
 """What a run of commits does to the tables, merged so that each job is written once."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from moorage_core import columns
 from moorage_core.columns import I8, Column
 from moorage_ingester.levels import LevelChanges
 from moorage_ingester.moves import AttemptMove, JobRows, Move, NewTerms
-from moorage_ingester.rows import JOB, NO_ATTEMPT
+from moorage_ingester.rows import JOB, NO_ATTEMPT, joined_rows
 from moorage_ingester.submissions import SpecColumns, Submission, TermsRows, describe_spec
 from moorage_platform.database import Level, storable, text_key
 from moorage_wire import log_pb2 as log
@@ -87,7 +88,7 @@ class Changes:
 
     def touched_ranges(self) -> tuple[list[int], list[int]]:
         """The lowest and highest numbers of the ranges of stored jobs that `fold` needs."""
-        first, count = self._moved_ranges()
+        first, count = self._moved_ranges
         order = first.argsort()
         low, high = first[order], np.maximum.accumulate((first + count - 1)[order])
         if self._submissions:
@@ -100,13 +101,14 @@ class Changes:
 
     def fold(self, stored: Column) -> Rows:
         """The rows that replace `stored`, and the new ones."""
-        first, count = self._moved_ranges()
-        jobs = np.concatenate((stored[stored["id"].argsort()], *self._new_jobs), dtype=JOB)
+        first, count = self._moved_ranges
+        jobs = joined_rows([stored.take(stored["id"].argsort()), *self._new_jobs])
         table = JobRows(_split(jobs, np.concatenate((first, first + count))), self.levels)
         for time_us, move in self._moves:
             table.apply(move, time_us)
+        table.count_passages()
         details = table.details + self._rejections
-        return Rows(self._submissions, table.jobs, np.concatenate(table.earlier_attempts), details)
+        return Rows(self._submissions, table.jobs, joined_rows(table.earlier_attempts), details)
 
     def _add_note(self, event: log.Noted, actor: str, time_us: int) -> None:
         note = event.note
@@ -140,7 +142,7 @@ class Changes:
         jobs["queue_key"], jobs["set_key"], jobs["terms_key"] = np.array(keys, I8)[rows.terms_index].T
         jobs["user_key"], jobs["name_key"] = text_key(user), rows.name_hash.view(I8)[head]
         self._new_jobs.append(jobs)
-        self.levels.add(time_us, Level.QUEUED, 1, jobs)
+        self.levels.add([(time_us, Level.QUEUED, 1)], [np.arange(jobs.size)], jobs)
         table = (*rows[:3], starts, starts[head], np.bincount(head, rows.size).astype(I8)[head])
         for entry, terms, size, first, group_first, group_size in zip(
             *(column.tolist() for column in table), strict=True
@@ -151,8 +153,9 @@ class Changes:
             )
             self.spec_bytes += len(spec[2]) + len(spec[3])
 
+    @cached_property
     def _moved_ranges(self) -> tuple[Column, Column]:
-        """Each range that is moved, and each job with another move as a range of one."""
+        """Once all events are added: each range that is moved, and each other moved job as a range of one."""
         ranged = [move for _, move in self._moves if not isinstance(move, AttemptMove)]
         singles = _joined(move.job for _, move in self._moves if isinstance(move, AttemptMove))
         return (

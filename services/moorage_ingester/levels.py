@@ -8,7 +8,6 @@ import numpy as np
 from moorage_core.columns import I8, Column
 from moorage_core.jobs import holds_node
 from moorage_core.resources import DEFAULT_POOL, POOL_LABEL
-from moorage_ingester.rows import LEVEL_CHANGE
 from moorage_ingester.schema import sql
 from moorage_ingester.submissions import TermsRows
 from moorage_platform.database import HISTORY_STEPS, Connection, Level, storable
@@ -16,46 +15,57 @@ from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
 _STEP_US = HISTORY_STEPS[0] * 1_000_000
+_ROWS_NOT_SUMMED = 16
+_JOB_COLUMNS = ("queue_key", "terms_key", "id", "last_id")
+
+# When, in which level, and whether they enter it (1) or leave it (-1).
+Passage = tuple[int, Level, int]
 
 
 class LevelChanges:
     def __init__(self) -> None:
-        self._kinds: list[tuple[int, int, int, int]] = []
+        self._passages: list[Passage] = []
+        self._lengths: list[int] = []
+        # Queue keys, terms keys and counts.
         self._columns: list[tuple[Column, Column, Column]] = []
 
-    def add(self, time_us: int, level: Level, sign: int, jobs: Column) -> None:
-        """Rows of `jobs` enter the level, or with a negative sign leave it."""
-        self._kinds.append((time_us, level, sign, jobs.size))
-        self._columns.append((jobs["queue_key"], jobs["terms_key"], jobs["last_id"] - jobs["id"] + 1))
+    def add(self, passages: Sequence[Passage], rows: Sequence[Column], jobs: Column) -> None:
+        """For each passage, the rows of `jobs` that make it."""
+        if passages:
+            self._passages += passages
+            self._lengths += map(len, rows)
+            every = np.concatenate(rows)
+            queue_key, terms_key, low, high = (jobs[name][every] for name in _JOB_COLUMNS)
+            self._columns.append((queue_key, terms_key, high - low + 1))
 
     def add_by_state(self, time_us: int, sign: int, jobs: Column) -> None:
-        self.add(time_us, Level.QUEUED, sign, jobs[jobs["state"] == model.QUEUED])
-        self.add(time_us, Level.ALLOCATED, sign, jobs[holds_node(jobs["state"])])
+        masks = jobs["state"] == model.QUEUED, holds_node(jobs["state"])
+        passages = (time_us, Level.QUEUED, sign), (time_us, Level.ALLOCATED, sign)
+        self.add(passages, list(map(np.flatnonzero, masks)), jobs)
 
     def add_nodes(self, time_us: int, sign: int, terms_keys: Sequence[int]) -> None:
         keys = np.array(terms_keys, I8)
-        self._kinds.append((time_us, Level.CAPACITY, sign, keys.size))
+        self._passages.append((time_us, Level.CAPACITY, sign))
+        self._lengths.append(keys.size)
         self._columns.append((np.zeros_like(keys), keys, np.ones_like(keys)))
 
-    def rows(self) -> Column:
-        """For the table `level_changes`, summed where they are alike."""
-        if not any(kind[-1] for kind in self._kinds):
-            return np.empty(0, LEVEL_CHANGE)
-        kinds = np.array(self._kinds, I8)
-        time_us, level, sign = kinds[:, :3].repeat(kinds[:, 3], axis=0).T
+    def columns(self) -> list[list[float]]:
+        """Of the table `level_changes`, as append.sql takes them."""
+        if not any(self._lengths):
+            return [[]] * 6
+        time_us, level, sign = np.array(self._passages, I8).repeat(self._lengths, axis=0).T
         queue_key, terms_key, count = map(np.concatenate, zip(*self._columns, strict=True))
-        step, late_us = np.divmod(time_us, _STEP_US)
-        keys = np.array((queue_key, terms_key, level, step))
-        # Any order will do that brings equal keys together, and one sort costs less than four.
-        order = (queue_key ^ terms_key ^ (step * len(Level) + level)).argsort()
-        keys, change = keys[:, order], (sign * count)[order]
-        starts = np.append(True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)).nonzero()[0]
-        rows = np.empty(starts.size, LEVEL_CHANGE)
-        rows["queue_key"], rows["terms_key"], rows["level"], rows["start"] = keys[:, starts]
-        rows["start"] *= HISTORY_STEPS[0]
-        rows["change"] = np.add.reduceat(change, starts)
-        rows["lateness"] = np.add.reduceat(change * (late_us[order] / 1e6), starts)
-        return rows
+        late_us, change = time_us % _STEP_US, sign * count
+        keys = np.array((queue_key, terms_key, level, (time_us - late_us) // 1_000_000))
+        lateness = change * (late_us / 1e6)
+        if change.size > _ROWS_NOT_SUMMED:
+            # Any order will do that brings equal keys together, and one sort costs less than four.
+            order = (queue_key ^ terms_key ^ (keys[3] + level)).argsort()
+            keys = keys[:, order]
+            starts = np.append(True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)).nonzero()[0]
+            keys = keys[:, starts]
+            change, lateness = (np.add.reduceat(each[order], starts) for each in (change, lateness))
+        return [*keys.tolist(), change.tolist(), lateness.tolist()]
 
 
 async def save_nodes(

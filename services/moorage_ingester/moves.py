@@ -6,7 +6,7 @@ from moorage_core import columns
 from moorage_core.columns import I8, U1, U4, Column
 from moorage_core.errors import Conflict
 from moorage_core.lifecycle import state_without_start
-from moorage_ingester.levels import LevelChanges
+from moorage_ingester.levels import LevelChanges, Passage
 from moorage_ingester.rows import ATTEMPT, NO_ATTEMPT, USED, recast
 from moorage_platform.database import NO_NODE, REBUILD_REMEDY, Level, storable, text_key
 from moorage_wire import log_pb2 as log
@@ -37,13 +37,16 @@ class JobRows:
         self.earlier_attempts = [np.empty(0, ATTEMPT)]
         self.details: list[tuple[int, int, str]] = []
         self._ids = jobs["id"].copy()
+        self._passages: list[Passage] = []
+        self._passing: list[Column] = []
 
     def apply(self, move: Move, time_us: int) -> None:
         match move:
             case log.Leased():
                 leased = columns.Leased.of(move)
                 rows = self._rows(leased.job)
-                self._pass(rows, time_us, Level.QUEUED, Level.ALLOCATED)
+                self._pass(rows, time_us, Level.QUEUED, -1)
+                self._pass(rows, time_us, Level.ALLOCATED, 1)
                 self._set(
                     rows,
                     state=model.LEASED,
@@ -71,6 +74,7 @@ class JobRows:
                 self._set(self._rows_within(move)[0], held=move.closed)
             case NewTerms():
                 rows, lengths = self._rows_within(move)
+                self.count_passages()
                 self._levels.add_by_state(time_us, -1, self.jobs.take(rows))
                 self._set(rows, terms_key=move.keys.repeat(lengths))
                 self._levels.add_by_state(time_us, 1, self.jobs.take(rows))
@@ -78,7 +82,7 @@ class JobRows:
     def _end(self, move: log.Ended, time_us: int) -> None:
         ended = columns.Ended.of(move)
         rows = self._rows(ended.job)
-        self._pass(rows, time_us, Level.ALLOCATED, None)
+        self._pass(rows, time_us, Level.ALLOCATED, -1)
         self._set(
             rows, state=ended.state, cause=ended.cause, exit_code=ended.exit_code, ended_us=ended.time_us
         )
@@ -92,7 +96,7 @@ class JobRows:
 
     def _cancel(self, move: log.Cancelled, time_us: int) -> None:
         rows, lengths = self._rows_within(move)
-        self._pass(rows, time_us, Level.QUEUED, None)
+        self._pass(rows, time_us, Level.QUEUED, -1)
         self._set(rows, state=state_without_start(move.cause), cause=move.cause, ended_us=time_us)
         if move.detail:
             self._set(rows, blamed=text_key(move.detail))
@@ -104,21 +108,24 @@ class JobRows:
             )
 
     def _requeue(self, rows: Column, time_us: int) -> None:
-        self._pass(rows, time_us, None, Level.QUEUED)
+        self._pass(rows, time_us, Level.QUEUED, 1)
         ran = rows[self.jobs["node"][rows] != NO_NODE]
         self.earlier_attempts.append(recast(self.jobs[ran], ATTEMPT, ATTEMPT))
         self._set(ran, previous_end_us=self.jobs["ended_us"][ran])
         self._set(rows, state=model.QUEUED, **NO_ATTEMPT)
 
-    def _pass(self, rows: Column, time_us: int, leaving: Level | None, entering: Level | None) -> None:
-        jobs = self.jobs.take(rows)
-        for level, sign in ((leaving, -1), (entering, 1)):
-            if level is not None:
-                self._levels.add(time_us, level, sign, jobs)
+    def count_passages(self) -> None:
+        """Due before rows get other terms, and at the end."""
+        self._levels.add(self._passages, self._passing, self.jobs)
+        self._passages, self._passing = [], []
+
+    def _pass(self, rows: Column, time_us: int, level: Level, sign: int) -> None:
+        self._passages.append((time_us, level, sign))
+        self._passing.append(rows)
 
     def _rows(self, jobs: Column) -> Column:
         rows = self._ids.searchsorted(jobs)
-        if not self._ids.size or (self._ids.take(rows, mode="clip") != jobs).any():
+        if not self._ids.size or self._ids.take(rows, mode="clip").tobytes() != jobs.tobytes():
             unknown = np.setdiff1d(jobs, self._ids)[0]
             raise Conflict(f"The log changes job {unknown}, whose row was deleted. {REBUILD_REMEDY}")
         return rows

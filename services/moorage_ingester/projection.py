@@ -13,7 +13,7 @@ from moorage_core.columns import Column
 from moorage_core.resources import PORT_PREFIX
 from moorage_ingester import slices
 from moorage_ingester.changes import Changes, Rows
-from moorage_ingester.levels import save_nodes
+from moorage_ingester.levels import LevelChanges, save_nodes
 from moorage_ingester.rows import JOB, as_copy, dependency_rows, from_records
 from moorage_ingester.schema import migrate, sql
 from moorage_platform import database
@@ -23,6 +23,14 @@ from moorage_wire import log_pb2 as log
 _REMEMBERED_TERMS = 100_000
 # Well within the time for which prune_shared.sql leaves unused terms alone.
 _TERMS_TRUSTED_SECONDS = 600
+_SESSION_SETTINGS = {
+    # What a crash of PostgreSQL takes back is read from the log again. See `durable_position`.
+    "synchronous_commit": "off",
+    # Planning would cost a small batch more than running. With only index look-ups, one plan suits any size.
+    "plan_cache_mode": "force_generic_plan",
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
+}
 
 
 class Overtaken(Exception):
@@ -44,8 +52,7 @@ class Projection:
     @classmethod
     @asynccontextmanager
     async def open(cls, url: str, incarnation: str) -> AsyncIterator[Self]:
-        # What a crash of PostgreSQL takes back is read from the log again. See `durable_position`.
-        connection = await database.open_connection(url, synchronous_commit="off")
+        connection = await database.open_connection(url, **_SESSION_SETTINGS)
         try:
             yield cls(connection, incarnation, await migrate(connection, incarnation))
         finally:
@@ -59,11 +66,14 @@ class Projection:
         """
         async with self._turn:
             position = self.position if position is None else position
-            await self._connection.execute("BEGIN")
-            moved = await self._connection.fetchval(
-                sql("advance_bookmark"), self.position, position, database.SCHEMA_VERSION, self._incarnation
+            # Without arguments, two statements take one round trip.
+            begin = sql("begin_advancing").format(
+                old=self.position,
+                new=position,
+                version=database.SCHEMA_VERSION,
+                incarnation=self._incarnation.encode().hex(),
             )
-            if moved is None:
+            if await self._connection.execute(begin) != "UPDATE 1":
                 raise Overtaken
             yield
             await self._connection.execute("COMMIT")
@@ -73,18 +83,18 @@ class Projection:
         """Takes the changed rows out and copies them back in, which costs PostgreSQL less than updating."""
         lows, highs = changes.touched_ranges()
         taken = await self._connection.fetchval(sql("take_jobs"), lows, highs) if lows else b""
-        await self.insert(changes.fold(from_records(taken, JOB)))
+        rows = changes.fold(from_records(taken, JOB))
+        if changes.executors:
+            await save_nodes(self._connection, changes.executors, changes.terms, changes.levels)
+        await self.insert(rows, changes.levels)
         if members := changes.members:
             places = list(members), *zip(*members.values(), strict=True)
             filled = await self._connection.fetch(sql("fill_places"), *places)
-            await slices.append(self._connection, list(map(tuple, filled)), np.empty(0, JOB))
+            await self._append(slices.slices_of(list(map(tuple, filled)), np.empty(0, JOB)), LevelChanges())
         if changes.notes:
             await self._connection.copy_records_to_table("notes", records=changes.notes)
         if changes.dependencies:
             await self._copy("dependencies", np.concatenate(list(map(dependency_rows, changes.dependencies))))
-        if changes.executors:
-            await save_nodes(self._connection, changes.executors, changes.terms, changes.levels)
-        await self._copy("level_changes", changes.levels.rows())
         await self._save_terms(changes.terms)
         if reasons := changes.reasons:
             await self._connection.execute(sql("save_reasons"), list(reasons), list(reasons.values()))
@@ -94,13 +104,13 @@ class Projection:
                 sql("save_policy"), policy.revision, policy.time_us, *texts, limits.POLICY_REVISIONS
             )
 
-    async def insert(self, rows: Rows) -> None:
+    async def insert(self, rows: Rows, levels: LevelChanges) -> None:
         await self._copy("jobs", rows.jobs)
         await self._copy("earlier_attempts", rows.earlier_attempts)
         for table, records in (("submissions", rows.submissions), ("details", rows.details)):
             if records:
                 await self._connection.copy_records_to_table(table, records=records)
-        await slices.append(self._connection, rows.submissions, rows.jobs)
+        await self._append(slices.slices_of(rows.submissions, rows.jobs), levels)
 
     async def roll_up_levels(self, now_us: int) -> float:
         """Updates the history of use and backlog, too costly for each batch. Returns the seconds taken."""
@@ -112,6 +122,13 @@ class Projection:
                 sql("roll_up_levels"), database.HISTORY_STEPS, *window, database.Level.CAPACITY
             )
         return anyio.current_time() - began
+
+    async def _append(self, new: list[slices.Slice], levels: LevelChanges) -> None:
+        changes = levels.columns()
+        if new or changes[0]:
+            columns = zip(*new, strict=True) if new else [()] * len(slices.Slice._fields)
+            for added in await self._connection.fetch(sql("append"), *columns, *changes):
+                await slices.tidy(self._connection, *added)
 
     async def _copy(self, table: str, rows: Column) -> None:
         if len(rows):

@@ -3,6 +3,7 @@
 Rows travel in both directions without ever becoming Python objects.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -28,17 +29,10 @@ _ATTEMPT_FIELDS = [
 ]
 _JOB_FIELDS = [("state", "<i2"), ("blamed_state", "<i2"), ("held", BOOL)]
 
-# Every column of `jobs`, `earlier_attempts`, `dependencies` and `level_changes`, in the tables' order.
+# Every column of `jobs`, `earlier_attempts` and `dependencies`, in the tables' order.
 JOB: Layout = np.dtype([("id", I8), ("last_id", I8), ("group_first", I8), *_ATTEMPT_FIELDS, *_JOB_FIELDS])
 ATTEMPT: Layout = np.dtype([("id", I8), *_ATTEMPT_FIELDS])
 DEPENDENCY: Layout = np.dtype([("dependant", I8), ("first_job", I8), ("last_job", I8), ("condition", "<i2")])
-LEVEL_CHANGE: Layout = np.dtype(
-    [
-        *((name, I8) for name in ("start", "queue_key", "terms_key", "change")),
-        ("lateness", "<f8"),
-        ("level", "<i2"),
-    ]
-)
 
 # A row without an attempt. It keeps the number of its last one.
 NO_ATTEMPT = {
@@ -63,6 +57,11 @@ def recast(rows: Column, layout: Layout, names: Layout) -> Column:
     result = np.empty(len(rows), layout)
     result.view(_only(layout, names))[:] = rows.view(_only(rows.dtype, names))
     return result
+
+
+def joined_rows(parts: Sequence[Column]) -> Column:
+    """As np.concatenate, which would spend longer on comparing their fields than on a few rows."""
+    return np.frombuffer(bytearray().join(part.tobytes() for part in parts), parts[0].dtype)
 
 
 def as_copy(rows: Column) -> bytearray:

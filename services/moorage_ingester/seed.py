@@ -9,6 +9,7 @@ from moorage_core.jobs import holds_node, is_final
 from moorage_core.lifecycle import NO_EXIT_CODE
 from moorage_core.state import State
 from moorage_ingester.changes import Changes, Rows
+from moorage_ingester.levels import LevelChanges
 from moorage_ingester.projection import Projection
 from moorage_ingester.rows import ATTEMPT, JOB, NO_ATTEMPT, USED, recast
 from moorage_ingester.specs import HELD_SPEC_BYTES, SpecFeed
@@ -42,10 +43,9 @@ async def seed(projection: Projection, state: State, store: SpecStore) -> None:
                 spec_bytes += len(spec[2]) + len(spec[3])
             if end == jobs.size or end - written > _JOBS_PER_WRITE or spec_bytes > HELD_SPEC_BYTES:
                 rows = Rows(submissions, *_job_rows(state, slice(written, end), terms_keys), ())
-                await projection.insert(rows)
-                counted = Changes()
-                counted.levels.add_by_state(state.time_us, 1, rows.jobs)
-                await projection.write(counted)
+                levels = LevelChanges()
+                levels.add_by_state(state.time_us, 1, rows.jobs)
+                await projection.insert(rows, levels)
                 submissions, written, spec_bytes = [], end, 0
         await projection.write(rest)
 

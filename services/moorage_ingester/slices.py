@@ -1,8 +1,9 @@
 """Keeps the table `slices`, which the api scans to filter, sort and count jobs."""
 
 import secrets
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,22 +16,28 @@ from moorage_platform.job_slices import SPECS, STATES, Specs, States
 from moorage_platform.text_columns import Texts
 
 # In one series of a block. More would slow the api's first reading of it, and fewer the ingester.
-_MOST_SLICES = 16
+_MOST_SLICES = 24
 
 
-async def append(connection: Connection, submissions: Sequence[Submission], jobs: Column) -> None:
+class Slice(NamedTuple):
+    block: int
+    series: int
+    stamp: int
+    data: bytes
+
+
+def slices_of(submissions: Sequence[Submission], jobs: Column) -> list[Slice]:
     """Both ascend, and may replace what earlier slices say of the same jobs."""
-    new = [*_spec_slices(submissions), *_state_slices(jobs)]
-    if not new:
-        return
-    for block, series, earlier in await _insert(connection, new):
-        if earlier >= _MOST_SLICES:
-            await _merge(connection, block, series, wholly=False)
-        elif series == SPECS and not earlier:
-            # The block before it gets no more specs, whose words are costly to merge.
-            await _merge(
-                connection, await connection.fetchval(sql("block_before"), block), SPECS, wholly=True
-            )
+    return [*_spec_slices(submissions), *_state_slices(jobs)]
+
+
+async def tidy(connection: Connection, block: int, series: int, earlier: int) -> None:
+    """After a slice was added to so many earlier ones."""
+    if earlier >= _MOST_SLICES:
+        await _merge(connection, block, series, wholly=False)
+    elif series == SPECS and not earlier:
+        # The block before it gets no more specs, whose words are costly to merge.
+        await _merge(connection, await connection.fetchval(sql("block_before"), block), SPECS, wholly=True)
 
 
 async def remove(connection: Connection, first: Column, size: Column) -> None:
@@ -43,7 +50,7 @@ async def remove(connection: Connection, first: Column, size: Column) -> None:
                     whole = job_slices.merge(series, taken)
                     kept = np.flatnonzero(~in_ranges(whole.first, first[span] - base, size[span]))
                     if kept.size:
-                        await _insert(connection, [(block, series, whole.take(kept).packed())])
+                        await connection.execute(sql("add_slice"), *_slice(block, whole.take(kept)))
 
 
 async def _merge(connection: Connection, block: int | None, series: int, wholly: bool) -> None:
@@ -56,30 +63,34 @@ async def _merge(connection: Connection, block: int | None, series: int, wholly:
     while not wholly and start < len(sizes) // 2 and sizes[start] > 2 * sum(sizes[start + 1 :]):
         start += 1
     taken = await connection.fetchval(sql("take_slices"), block, series, stored[start]["place"])
-    await _insert(connection, [(block, series, job_slices.merge(series, taken).packed())])
+    await connection.execute(sql("add_slice"), *_slice(block, job_slices.merge(series, taken)))
 
 
-async def _insert(connection: Connection, slices: list[tuple[int, int, bytes]]) -> list[tuple[int, ...]]:
-    stamps = [secrets.randbits(63) for _ in slices]
-    return list(map(tuple, await connection.fetch(sql("add_slices"), *zip(*slices, strict=True), stamps)))
+def _slice(block: int, content: Specs | States) -> Slice:
+    return Slice(
+        block, SPECS if isinstance(content, Specs) else STATES, secrets.randbits(63), content.packed()
+    )
 
 
 def _by_block(group_first: Column) -> Iterator[tuple[int, int, slice]]:
     """Each block, its base, and its rows."""
-    blocks = group_first // job_slices.BLOCK_JOBS
-    starts = (blocks[1:] != blocks[:-1]).nonzero()[0] + 1
-    for start, end in pairwise([0, *starts.tolist(), blocks.size] if blocks.size else []):
-        yield (block := int(blocks[start])), block * job_slices.BLOCK_JOBS, slice(start, end)
+    start = 0
+    while start < group_first.size:
+        block = int(group_first[start]) // job_slices.BLOCK_JOBS
+        base = block * job_slices.BLOCK_JOBS
+        end = bisect_left(group_first, base + job_slices.BLOCK_JOBS, start)
+        yield block, base, slice(start, end)
+        start = end
 
 
-def _state_slices(jobs: Column) -> Iterator[tuple[int, int, bytes]]:
+def _state_slices(jobs: Column) -> Iterator[Slice]:
     for block, base, span in _by_block(jobs["group_first"]):
         rows = jobs[span]
         rest = (rows[name] for name in States._fields[2:])
-        yield block, STATES, States(rows["id"] - base, rows["last_id"] - base, *rest).packed()
+        yield _slice(block, States(rows["id"] - base, rows["last_id"] - base, *rest))
 
 
-def _spec_slices(submissions: Sequence[Submission]) -> Iterator[tuple[int, int, bytes]]:
+def _spec_slices(submissions: Sequence[Submission]) -> Iterator[Slice]:
     if not submissions:
         return
     first, submitted_us, _, queue, job_set, user, _, group, _, _, name, command, _, _, _, labels = zip(
@@ -100,4 +111,4 @@ def _spec_slices(submissions: Sequence[Submission]) -> Iterator[tuple[int, int, 
             np.arange(len(each), dtype=I4).repeat(np.fromiter(map(len, each), I8)),
             Texts.of([label for own in each for label in own]),
         )
-        yield block, SPECS, specs.packed()
+        yield _slice(block, specs)

@@ -23,7 +23,7 @@ def describe_spec(specs: Sequence[model.JobSpec], entry: int) -> SpecColumns:
     if spec.HasField("array") and (spec.array.grid or spec.array.table):
         sweep = model.JobSpec(command=spec.command, array=spec.array).SerializeToString()
         spec = _without_parameters(spec)
-    command = storable(command_line(spec.command))
+    command = storable(command_line(spec.command[:]))
     labels = join_labels({**spec.pod.labels, **spec.labels} if spec.HasField("pod") else spec.labels)
     return storable(spec.name), command, spec.SerializeToString(), sweep, text_key(spec.external_id), labels
 

@@ -36,7 +36,6 @@ async def test_ingesters_that_start_together_migrate_once(database_url):
         ("jobs", rows.JOB),
         ("earlier_attempts", rows.ATTEMPT),
         ("dependencies", rows.DEPENDENCY),
-        ("level_changes", rows.LEVEL_CHANGE),
     ],
 )
 async def test_the_fixed_width_tables_match_their_records(database_url, table, layout):

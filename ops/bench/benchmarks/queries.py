@@ -49,7 +49,7 @@ def measure_in(history: LargeHistory, repeats: int) -> Iterator[Sample]:
     for repeat in range(repeats):
         for who, client in (("the admin", admin), ("a user", history.member)):
             page, count = partial(client.jobs, limit=_PAGE), partial(client.count_jobs, limit=_PAGE)
-            kinds = {
+            kinds: dict[str, list[Callable[[], object]]] = {
                 "filter": [partial(page, **one) for one in filters],
                 "search": [partial(page, search=words, sort="name") for words in _SEARCHES],
                 "order": [partial(page, sort=sort) for sort in sorts],

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _ARMADA_KEYS = frozenset({"jobsetid", "podspec", "podspecs"})
 # A job adds to these, where it replaces every other default.
-_MERGED = ("env", "resources")
+_MERGED = ("env", "resources", "labels")
 _BLAME = re.compile(r"specs\[(\d+)\](?:\.specs\[(\d+)\])?\.?([\w.\[\]/-]*): (.*)", re.DOTALL)
 # The api's names for fields, where they are not the SDK's.
 _API_FIELDS = {

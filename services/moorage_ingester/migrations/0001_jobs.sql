@@ -184,7 +184,7 @@ CREATE TABLE slices (
 );
 ALTER TABLE slices ALTER data SET STORAGE EXTERNAL;
 
--- What waits to be added to `levels`, counted in jobs or nodes with those terms. In step with rows.LEVEL_CHANGE.
+-- What waits to be added to `levels`, counted in jobs or nodes with those terms.
 CREATE TABLE level_changes (
     start bigint NOT NULL,
     queue_key bigint NOT NULL,

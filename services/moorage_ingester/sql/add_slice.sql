@@ -1,0 +1,1 @@
+INSERT INTO slices (block, series, stamp, data) VALUES ($1, $2, $3, $4)
