@@ -53,6 +53,8 @@ class Proof(NamedTuple):
     expires_us: int = 0
     # Of a stored token.
     sha256: bytes = b""
+    # The same, of a token in the settings.
+    settings_sha256: bytes = b""
 
 
 @dataclass(eq=False)
@@ -99,6 +101,15 @@ class Gate(ABC):
             admitted.require_right(*rule.rights)
         return proof, admitted
 
+    async def readmit(self, proof: Proof) -> Caller:
+        """Whoever showed a credential earlier, perhaps to another copy. Raises if it no longer holds."""
+        if proof.sha256 and not self._stored(proof.sha256):
+            await self._follower.catch_up()
+        withdrawn = proof.settings_sha256 and self._names.get(proof.settings_sha256) != proof.name
+        if withdrawn or 0 < proof.expires_us <= now_us():
+            raise Unauthenticated(f"The token no longer holds. {self._REMEDY}")
+        return self._caller(proof)
+
     @contextmanager
     def holding(self, proof: Proof, admitted: Caller) -> Iterator[None]:
         """For a stream. It is broken off, with a refusal, once it would not be let in on the same terms."""
@@ -143,7 +154,7 @@ class Gate(ABC):
 
     async def _prove(self, token: str, is_local: Callable[[], bool]) -> Proof | None:
         if (digest := _digest(token)) in self._names:
-            return Proof(self._names[digest])
+            return Proof(self._names[digest], settings_sha256=digest)
         if token.startswith(TOKEN_PREFIX) and not self._stored(digest):
             await self._follower.catch_up()  # It may have been made a moment ago.
         stored = self._stored(digest)

@@ -8,7 +8,7 @@ from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from moorage_core.errors import PermissionDenied, Unauthenticated, Unavailable
 from moorage_platform.auth import caller
@@ -44,10 +44,19 @@ class _Guarded:
             await answer(scope, receive, send)
 
 
-async def serve_http(routes: Sequence[Route], listener: Listener, gate: Gate | None) -> None:
-    """Runs until cancelled. It does not start with a route that has no rule."""
+async def serve_http(
+    routes: Sequence[Route], listener: Listener, gate: Gate | None, pages: ASGIApp | None = None
+) -> None:
+    """Runs until cancelled. It does not start with a route that has no rule.
+
+    `pages` gets every other path, and checks its callers itself.
+    """
     app = Starlette(routes=[Route(one.path, _Guarded(one, gate), methods=one.methods) for one in routes])
-    config = uvicorn.Config(app, lifespan="off", ws="none", log_config=None, log_level="warning")
+    if pages:
+        app.router.default = pages
+    config = uvicorn.Config(
+        app, lifespan="off", ws="none", server_header=False, log_config=None, log_level="warning"
+    )
     config.load()
     config.ssl = listener.tls("http/1.1")
     await _Server(config).serve([listener.socket()])

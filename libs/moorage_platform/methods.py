@@ -114,6 +114,8 @@ SERVICES: dict[str, dict[str, Rule]] = {
         "Profile": Rule("user", (model.RIGHT_PROFILE,)),
         "Pause": NODES,
     },
+    # The pages call the methods above, each under its rule.
+    "moorage.v1.Web": {"CreateSignInLink": USER},
     "api.Submit": {
         "SubmitJobs": SUBMIT,
         "CancelJobs": CANCEL,

@@ -55,6 +55,10 @@ class Settings(msgspec.Struct, frozen=True, rename=lambda name: f"MOORAGE_{name.
     executor_listen: str = "127.0.0.1:50052"
     http_listen: str = "127.0.0.1:8080"
     metrics_listen: str = "127.0.0.1:9464"
+    # Where browsers reach the api's HTTP port, such as "https://moorage.example.org".
+    web_url: str = ""
+    # With "{trace_id}" in it.
+    trace_url: str = ""
     policy_file: str = ""
     # For the pods that Armada's executor makes.
     armada_node_label: str = "kubernetes.io/hostname"

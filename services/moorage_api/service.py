@@ -31,6 +31,7 @@ from moorage_api.tail import Tail
 from moorage_api.uploads import Uploads
 from moorage_api.usage import report_usage
 from moorage_api.waiting import wait
+from moorage_api.web.service import Web
 from moorage_armada.ids import Ids
 from moorage_armada.pod_checks import check_pods
 from moorage_platform.auth import caller
@@ -81,9 +82,10 @@ async def serve(settings: Settings) -> None:
         tasks.start_soon(read_model.warm_up)
         await access.reach(await bus.log_end())
         native = Api(bus, tail, read_model, tracing)
-        async with serve_grpc([native, *armada_services(native.parts(access))], grpc, gate):
+        web = Web(settings, bus, access, gate, native)
+        async with serve_grpc([native, web, *armada_services(native.parts(access))], grpc, gate):
             vitals().follow(bus, lambda: access.state.position)
-            await serve_http(probe_routes(), http, gate)
+            await serve_http(probe_routes(), http, gate, web)
 
 
 class Api(AccountMethods, MoorageBase):

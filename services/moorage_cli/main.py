@@ -26,6 +26,7 @@ COMMANDS = {
     "up": "installation_commands:up",
     "down": "installation_commands:down",
     "status": "status_commands:status",
+    "ui": "ui_command:ui",
     "run": "run_command:run",
     "sweep": "run_command:sweep",
     "submit": "submit_command:submit",

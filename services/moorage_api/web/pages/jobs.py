@@ -1,0 +1,125 @@
+"""The list of jobs, or of their groups. Its whole view is in the URL."""
+
+import re
+
+from moorage_api.web.live import JOB_FACTS, SETTING_FACTS, Interest
+from moorage_api.web.visit import Fields, Page, Visit
+from moorage_core.errors import InvalidInput, quoted
+from moorage_core.lifecycle import STATE_NAMES
+from moorage_core.quantities import parse_duration
+from moorage_platform.auth import caller
+from moorage_platform.service import now_us
+from moorage_wire import api_pb2 as api
+from moorage_wire import model_pb2 as model
+from moorage_wire.api_grpc import MoorageBase
+
+STATES: dict[str, model.JobState] = {name: getattr(model, name.upper()) for name in STATE_NAMES.values()}
+# The fields of the URL that choose jobs, apart from "state".
+FILTERS = ("q", "queue", "set", "no_set", "user", "label", "executor", "node", "since", "within")
+
+_PER_PAGE = 50
+_SUGGESTED_QUEUES = 200
+_ORDERS = {
+    "id": api.BY_NUMBER,
+    "name": api.BY_NAME,
+    "state": api.BY_STATE,
+    "queue": api.BY_QUEUE,
+    "set": api.BY_SET,
+    "user": api.BY_USER,
+    "started": api.BY_STARTED,
+    "ended": api.BY_ENDED,
+    "time": api.BY_RUN_TIME,
+}
+_GROUP_ORDERS = {"jobs": api.COUNTS_BY_JOBS, "newest": api.COUNTS_BY_NEWEST, "value": api.COUNTS_BY_VALUE}
+_GROUPS = ("queue", "set", "user", "state", "label")
+_TERM = re.compile(r'(?<!\S)(queue|set|user|state|label|node|executor):("[^"]*"|\S+)')
+
+
+def query_of(fields: Fields) -> api.JobQuery:
+    """Terms such as "user:NAME" in the search count as that field."""
+    given = {name: fields.texts(name) for name in (*FILTERS, "state")}
+    for name, value in _TERM.findall(search := fields.text("q")):
+        given[name].append(value.strip('"'))
+    last = {name: values[-1] if values else "" for name, values in given.items()}
+    states = [name.lower() for listed in given["state"] for name in listed.split(",")]
+    if unknown := set(states) - STATES.keys():
+        raise InvalidInput(f"state: {quoted(min(unknown))} is unknown. Use one of: {', '.join(STATES)}.")
+    return api.JobQuery(
+        jobs=given["within"],
+        queue=last["queue"],
+        job_set="" if last["no_set"] else last["set"] or None,
+        states=sorted({STATES[name] for name in states}),
+        user=last["user"],
+        labels=given["label"],
+        executor=last["executor"],
+        node=last["node"],
+        since_us=now_us() - round(1e6 * parse_duration(last["since"], "since")) if last["since"] else 0,
+        search=_TERM.sub("", search).strip(),
+    )
+
+
+async def show(visit: Visit) -> Page:
+    fields, query = visit.fields, query_of(visit.fields)
+    group = fields.choice("group", _GROUPS)
+    in_any_state = api.JobQuery()
+    in_any_state.CopyFrom(query)
+    in_any_state.ClearField("states")
+    counts = (await visit.calls.ask(MoorageBase.CountJobs, api.CountJobsRequest(query=in_any_state))).total
+    states = [STATE_NAMES[state] for state in query.states]
+    asking = caller.get()
+    queues = (name for name in asking.follower.state.queues.saved if asking.sees_queue(name))
+    shown = {
+        "query": query,
+        "group": group,
+        "groups": _GROUPS,
+        "counts": counts,
+        "states": states,
+        "matching": sum(getattr(counts, name) for name in states) if states else counts.total,
+        "filters": [(name, value) for name in FILTERS for value in fields.texts(name)],
+        "queues": sorted(name for name, _ in zip(queues, range(_SUGGESTED_QUEUES), strict=False)),
+        **await (_groups(visit, query, group) if group else _rows(visit, query)),
+    }
+    return Page("jobs.html", "Jobs", shown, Interest(JOB_FACTS | SETTING_FACTS, seconds=30))
+
+
+async def _rows(visit: Visit, query: api.JobQuery) -> dict[str, object]:
+    # Inside a sweep, its tasks are in their own order.
+    default = "id" if query.jobs else "-id"
+    sort = visit.fields.choice("sort", [*_ORDERS, *(f"-{name}" for name in _ORDERS)], default)
+    is_folded = not query.jobs and visit.fields.choice("fold", ("yes", "no"), "yes") == "yes"
+    request = api.ListJobsRequest(
+        query=query,
+        order=_ORDERS[sort.lstrip("-")],
+        ascending=not sort.startswith("-"),
+        cursor=visit.fields.text("after"),
+        limit=_PER_PAGE,
+        fold=is_folded,
+    )
+    listed = await visit.calls.ask(MoorageBase.ListJobs, request)
+    return {"jobs": listed.jobs, "after": listed.next_cursor, "sort": sort, "is_folded": is_folded}
+
+
+async def _groups(visit: Visit, query: api.JobQuery, group: str) -> dict[str, object]:
+    sort, key = visit.fields.text("sort"), visit.fields.text("key")
+    sort = sort if sort.lstrip("-") in _GROUP_ORDERS else "-jobs"
+    if group == "label" and not key:
+        return {"rows": None, "after": "", "sort": sort}
+    request = api.CountJobsRequest(
+        query=query,
+        by=f"label:{key}" if group == "label" else group,
+        order=_GROUP_ORDERS[sort.lstrip("-")],
+        ascending=not sort.startswith("-"),
+        cursor=visit.fields.text("after"),
+        limit=_PER_PAGE,
+    )
+    counted = await visit.calls.ask(MoorageBase.CountJobs, request)
+
+    def link(count: api.JobCount) -> str:
+        narrowed: dict[str, object] = {group: count.value} if count.HasField("value") else {"no_set": "yes"}
+        if group == "label":
+            label = f"{key}={count.value}" if count.HasField("value") else f"!{key}"
+            narrowed = {"label": [*visit.fields.texts("label"), label]}
+        return visit.link(group=None, key=None, sort=None, **narrowed)
+
+    rows = [(count, link(count)) for count in counted.counts]
+    return {"rows": rows, "values": counted.values, "after": counted.next_cursor, "sort": sort}

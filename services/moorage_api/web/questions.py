@@ -1,0 +1,99 @@
+"""Questions to the leader about the whole installation. All open pages share each answer."""
+
+from dataclasses import dataclass, field
+
+import anyio
+from google.protobuf.message import Message
+
+from moorage_api.access_copy import AccessCopy
+from moorage_core.decide.permissions import narrow
+from moorage_core.errors import Unavailable
+from moorage_platform.auth import caller
+from moorage_platform.bus import Bus
+from moorage_platform.commands import CommandSender
+from moorage_wire import api_pb2 as api
+from moorage_wire import model_pb2 as model
+from moorage_wire import web_pb2 as web
+from moorage_wire.commands_pb2 import Command, Reply
+
+# Load and silence are not in the log, so even without a change an answer grows old.
+_FRESH_SECONDS = 4.0
+# A live page asks again only after this many times as long as the last answer took.
+_REST_FACTOR, _LONGEST_REST_SECONDS = 4, 3.0
+_PATIENCE_SECONDS = 5.0
+_KEPT = 256
+
+
+@dataclass
+class _Shared:
+    lock: anyio.Lock = field(default_factory=anyio.Lock)
+    reply: Reply = field(default_factory=Reply)
+    time: float = -_FRESH_SECONDS
+    rest_until: float = 0.0
+
+
+class Questions:
+    """They are asked with a service's rights. What the caller may not see is taken out afterwards."""
+
+    def __init__(self, bus: Bus, access: AccessCopy) -> None:
+        self._sender, self._access = CommandSender(bus), access
+        self._shared: dict[bytes, _Shared] = {}
+        # Of the latest commit that changed anything. Those that only answer a question do not.
+        self.changed_at = access.state.position
+
+    async def status(self, is_live: bool) -> api.Status:
+        return (await self._narrowed(Command(get_status=api.GetStatusRequest()), is_live)).status
+
+    async def queues(self, is_live: bool) -> list[api.QueueReport]:
+        return list((await self._narrowed(Command(get_report=api.GetReportRequest()), is_live)).report.queues)
+
+    async def fleet(self, question: web.MapFleet, is_live: bool) -> web.FleetMap:
+        fleet, asking = (await self._ask(Command(map_fleet=question), is_live)).fleet_map, caller.get()
+        if not asking.everywhere(model.VERB_WATCH):
+            tenants = [one for rack in fleet.racks for node in rack.nodes for one in node.tenants]
+            holders: list[api.Holder | web.Tenant] = [*fleet.holders, *tenants]
+            pairs = {(one.queue, one.user) for one in holders}
+            hidden = {pair for pair in pairs if not asking.may(model.VERB_WATCH, *pair)}
+            for one in holders:
+                if (one.queue, one.user) in hidden:
+                    _clear(one, "job", "queue", "user")
+        return fleet
+
+    async def _narrowed(self, question: Command, is_live: bool) -> Reply:
+        reply = await self._ask(question, is_live)
+        if reply.HasField("report"):
+            reply.report.ClearField("round")  # It names jobs, of which the api's state knows nothing.
+        narrow(self._access.state, reply, caller.get())
+        return reply
+
+    async def _ask(self, question: Command, is_live: bool) -> Reply:
+        """A copy, as of the latest change or later."""
+        question.actor, needed = "api", self.changed_at
+        key = question.SerializeToString(deterministic=True)
+        shared = self._shared[key] = self._shared.pop(key, _Shared())
+        if len(self._shared) > _KEPT:
+            del self._shared[next(iter(self._shared))]
+
+        def will_do() -> bool:
+            return shared.reply.position >= needed and anyio.current_time() < shared.time + _FRESH_SECONDS
+
+        if is_live and not will_do():
+            await anyio.sleep_until(shared.rest_until)
+        with anyio.move_on_after(_PATIENCE_SECONDS):
+            async with shared.lock:
+                if not will_do():
+                    began = anyio.current_time()
+                    shared.reply = await self._sender.send(question)
+                    now = shared.time = anyio.current_time()
+                    shared.rest_until = now + min(_REST_FACTOR * (now - began), _LONGEST_REST_SECONDS)
+            copy = Reply()
+            copy.CopyFrom(shared.reply)
+            return copy
+        raise Unavailable(
+            "No scheduler answers. Running jobs go on, but none starts. `moorage status` tells more."
+        )
+
+
+def _clear(message: Message, *names: str) -> None:
+    for name in message.DESCRIPTOR.fields_by_name.keys() & names:
+        message.ClearField(name)
