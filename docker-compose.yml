@@ -101,6 +101,8 @@ services:
       MOORAGE_API_TOKENS_FILE: /run/secrets/api/tokens
       MOORAGE_GRPC_LISTEN: 0.0.0.0:50051
       MOORAGE_HTTP_LISTEN: 0.0.0.0:8080
+      MOORAGE_WEB_URL: http://127.0.0.1:${HTTP_PORT:-8080}
+      MOORAGE_TRACE_URL: http://127.0.0.1:${JAEGER_PORT:-16686}/trace/{trace_id}
       # For `docker compose exec api moorage ...`.
       MOORAGE_URL: 127.0.0.1:50051
       MOORAGE_TOKEN_FILE: /run/secrets/api/token

@@ -2,7 +2,7 @@
 image: ""
 imagePullSecrets: []
 
-# Any of docs/settings.md, for every service. For example: MOORAGE_OIDC_ISSUER, OTEL_EXPORTER_OTLP_ENDPOINT.
+# Any of docs/settings.md, for every service. For example: MOORAGE_WEB_URL, MOORAGE_OIDC_ISSUER, OTEL_EXPORTER_OTLP_ENDPOINT.
 settings:
   MOORAGE_LOG_FORMAT: json
 # The text of a policy file, which the leader applies and watches: --set-file policy=FILE.
@@ -26,7 +26,7 @@ tls:
 services:
   api:
     replicas: 2
-    resources: {requests: {cpu: 250m, memory: 256Mi}}
+    resources: {requests: {cpu: 250m, memory: 768Mi}}
     service: {type: ClusterIP, annotations: {}}
   scheduler:
     replicas: 2

@@ -10,6 +10,7 @@ from moorage_api.web import words
 from moorage_core.columns import Column
 from moorage_core.lifecycle import FAILURES
 from moorage_core.quantities import CPU, GPU, MEMORY, MILLI, unit_of
+from moorage_core.resources import JOBS
 from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
 
@@ -48,7 +49,9 @@ def history_chart(history: api.History, own: api.ResourceHistory) -> HistoryChar
 
     def use_at(at: int) -> str:
         limit = f" of {words.amount(capacity[at], own.resource)}" if capacity[at] else ""
-        return f"{words.amount(used[at], own.resource)}{limit} in use"
+        return (
+            f"{words.amount(used[at], own.resource)}{limit} {'running' if own.resource == JOBS else 'in use'}"
+        )
 
     def backlog_at(at: int) -> str:
         return f"{words.amount(queued[at], own.resource)} waiting"

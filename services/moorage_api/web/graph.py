@@ -53,8 +53,8 @@ def lay_out(pipeline: api.Pipeline) -> Graph:
         return statistics.fmean([boxes[parent].y for parent in parents[first]] or [0]), first
 
     for at in range(len(columns)):
-        # A column is centred, unless that would put it far down beside a long one.
-        top = _MARGIN + min(rows - len(columns[at]), 4) * _ROW // 2
+        # A column is centred, unless that would put it far down. By whole rows, which keeps the gaps clear.
+        top = _MARGIN + min((rows - len(columns[at])) // 2, 2) * _ROW
         for row, first in enumerate(sorted(columns[at], key=beside_parents)):
             boxes[first] = Box(steps[first], _MARGIN + at * _COLUMN, top + row * _ROW)
     arrows = [

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import anyio
-from google.protobuf.message import Message
 
 from moorage_api.access_copy import AccessCopy
 from moorage_core.decide.permissions import narrow
@@ -56,7 +55,9 @@ class Questions:
             hidden = {pair for pair in pairs if not asking.may(model.VERB_WATCH, *pair)}
             for one in holders:
                 if (one.queue, one.user) in hidden:
-                    _clear(one, "job", "queue", "user")
+                    one.queue = one.user = ""
+            for tenant in tenants:
+                tenant.job *= bool(tenant.queue)
         return fleet
 
     async def _narrowed(self, question: Command, is_live: bool) -> Reply:
@@ -92,8 +93,3 @@ class Questions:
         raise Unavailable(
             "No scheduler answers. Running jobs go on, but none starts. `moorage status` tells more."
         )
-
-
-def _clear(message: Message, *names: str) -> None:
-    for name in message.DESCRIPTOR.fields_by_name.keys() & names:
-        message.ClearField(name)

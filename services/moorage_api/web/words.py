@@ -28,7 +28,9 @@ def amount(exact: float, resource: str) -> str:
     if unit != MEMORY or not exact:
         return text
     digits = text.rstrip("kKMGTPEi")
-    return f"{digits}\N{NO-BREAK SPACE}{text.removeprefix(digits)}B"
+    return (
+        f"{float(digits):.{3 if float(digits) < 999 else 4}g}\N{NO-BREAK SPACE}{text.removeprefix(digits)}B"
+    )
 
 
 def resource_name(resource: str) -> str:

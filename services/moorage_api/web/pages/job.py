@@ -12,7 +12,7 @@ from moorage_api.web import graph, words
 from moorage_api.web.charts import outcome_of, timeline
 from moorage_api.web.live import Interest
 from moorage_api.web.visit import Page, Trouble, Visit, or_trouble, url
-from moorage_core.decide.selection import unknown_job
+from moorage_core.decide.job_names import unknown_job
 from moorage_core.lifecycle import FINAL_STATES
 from moorage_core.quantities import CPU, GPU, MEMORY, MILLI
 from moorage_core.references import format_range

@@ -14,7 +14,7 @@ from moorage_api.relay import Relay
 from moorage_api.web.pages.job import find
 from moorage_api.web.visit import Visit
 from moorage_core import limits
-from moorage_core.decide.selection import unknown_job
+from moorage_core.decide.job_names import unknown_job
 from moorage_core.errors import Conflict, NotFound, Unavailable
 from moorage_platform.auth import caller, require
 from moorage_wire import model_pb2 as model

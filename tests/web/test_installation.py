@@ -1,0 +1,142 @@
+"""The overview, nodes, queues, usage and the policy, also during outages."""
+
+import csv
+import os
+import signal
+from contextlib import ExitStack
+from pathlib import Path
+from subprocess import Popen
+
+import pytest
+from playwright.sync_api import expect
+
+from moorage import InvalidInput
+from moorage_cli.local.ports import LOOPBACK, reserve_port
+from tests.support.waiting import wait_until
+from tests.web.site import fetch, simulated
+
+
+def test_the_overview_shows_use_shares_and_what_needs_attention(site, page, queue):
+    site.admin.submit(simulated(queue, gpus=8, array=range(5)))
+    page.goto("/")
+    expect(page.locator("#totals")).to_contain_text("32 of 32")
+    expect(page.locator(f"#queue-{queue} .number")).to_have_text(["32", "32", "8", "4", "1"])
+    expect(page.locator("#history figcaption strong")).to_have_text(["GPU", "CPU", "Memory", "Jobs"])
+    page.get_by_role("link", name="7d").click()
+    expect(page.locator("#history .axis").first).to_contain_text("7d ago")
+
+    command = [*site.installation.command, "executor", "simulated", "--name=fickle", "--nodes=1", "--taint=x"]
+    with Popen(command, env=site.installation.env) as executor:
+        try:
+            wait_until(lambda: len(site.admin.executors()) == 3)
+        finally:
+            executor.kill()
+    wait_until(lambda: any(one.state == "silent" for one in site.admin.executors()))
+    site.admin.forget_executor("fickle")
+    expect(page.locator("#attention")).to_contain_text("1 lost executor. fickle.")
+    page.locator("#attention .note", has_text="fickle").get_by_role("link").click()
+    expect(page.locator(".node")).to_have_text(["fickle-0lost"])
+
+
+def test_the_map_leads_to_each_gpus_holder_and_a_node_is_drained_and_opened(site, page, queue):
+    job = site.admin.submit(simulated(queue, name="holder", gpus=2))
+    site.await_states(queue, "running")
+    node = site.admin.job(job).node
+    page.goto("/nodes?cluster=east")
+    expect(page.locator(".rack h3 a")).to_have_text(["east-r0", "east-r1"])
+    expect(page.locator(f'.gpus i[title^="Job {job.id},"]')).to_have_count(2)
+    expect(page.locator("#holders tbody tr")).to_contain_text([queue])
+
+    page.get_by_role("link", name=node).click()
+    expect(page.locator(".devices li")).to_contain_text(["holder", "holder", *["Free"] * 6])
+    page.get_by_role("button", name="Drain").click()
+    page.get_by_label("Also stop the jobs").check()
+    page.get_by_role("button", name="Drain the node").click()
+    expect(page.locator("#state")).to_have_text("drained")
+    assert [one.name for one in site.admin.nodes(cordoned=True)] == [node]
+
+    page.get_by_role("button", name="Uncordon").click()
+    page.get_by_role("button", name="Uncordon the node").click()
+    expect(page.locator("#state")).to_have_text("ready")
+
+
+def test_queues_are_a_tree(site, page, queue):
+    site.admin.create_queue("lab", weight=3)
+    site.admin.update_queue(queue, parent="lab", cap={"gpu": 2})
+    site.admin.submit(simulated(queue, gpus=1, array=range(3)))
+    page.goto("/queues")
+    expect(page.locator("#queue-lab + tr th")).to_have_text(queue)
+    expect(page.locator("#queue-lab .number")).to_have_text(["3", "2", "3", *["\N{EN DASH}"] * 2, "2", "1"])
+
+    page.get_by_role("link", name=queue).click()
+    expect(page.locator("#facts")).to_contain_text("cap: 1")
+
+
+def test_usage_is_exported_without_formulas(site, page, queue):
+    site.admin.run(simulated(queue, "sleep", "0.1", name="=1+1", gpus=1))
+    page.goto(f"/usage?queue={queue}")
+    page.get_by_label("Name").check()
+    expect(page.locator("tbody th")).to_have_text([queue, "=1+1"])
+
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export CSV").click()
+
+    [row] = csv.DictReader(Path(download.value.path()).read_text().splitlines())
+    assert (row["queue"], row["name"], row["jobs"]) == (queue, "'=1+1", "1")
+    assert float(row["gpu_hours_requested"]) > 0
+
+
+def test_the_policy_shows_what_each_revision_changed_and_a_refusal(site, page):
+    source = site.admin.policy().source
+    page.goto("/policy")
+    expect(page.locator("#revision")).to_have_text("Revision 0")
+
+    site.admin.apply_policy(source.replace("12h", "6h"))
+    site.admin.apply_policy(source.replace("12h", "3h"))
+
+    expect(page.locator("ins")).to_contain_text("half-life: 3h")
+    expect(page.locator("del")).to_contain_text("half-life: 6h")
+    page.get_by_role("link", name="Revision 1").click()
+    expect(page.locator("del")).to_contain_text("half-life: 12h")
+
+    with pytest.raises(InvalidInput):
+        site.admin.apply_policy("actions: dance")
+    page.goto("/")
+    expect(page.locator("#attention")).to_contain_text("A policy was refused")
+
+
+def test_every_page_fits_a_phone_and_the_theme_is_kept(site, new_page, queue):
+    job = site.admin.submit(simulated(queue, name="long-" * 25, job_set="set-" * 200, gpus=1))
+    page = new_page(viewport={"width": 360, "height": 700}, color_scheme="dark")
+    paths = "/", "/jobs", "/jobs?group=set", f"/jobs/{job.id}", "/nodes", "/node?name=east-0", "/queues"
+    for path in (*paths, f"/queue?name={queue}", "/usage?by=set", "/policy"):
+        assert page.goto(path).status == 200
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+
+    background = "getComputedStyle(document.documentElement).backgroundColor"
+    dark = page.evaluate(background)
+    page.get_by_role("button", name="Switch between light and dark").click()
+    assert page.goto("/nowhere").status == 404
+    expect(page.get_by_role("heading", name="Not found")).to_be_visible()
+    assert page.evaluate(background) != dark
+
+
+def test_another_api_takes_the_login_and_does_what_it_can_without_postgresql(site, page):
+    with ExitStack() as held:
+        silent = f"postgresql://moorage@{LOOPBACK}:{reserve_port(held)}/moorage"
+        url = held.enter_context(site.another_api(MOORAGE_DATABASE_URL=silent))
+        assert page.goto(f"{url}/jobs").status == 503
+        expect(page.get_by_role("main")).to_contain_text("PostgreSQL")
+        assert "east-r0" in fetch(f"{url}/nodes", cookie=site.cookie()).text
+    expect(page.locator("#offline")).to_contain_text("Moorage does not answer.")
+
+
+def test_a_page_says_that_no_scheduler_answers_and_comes_back(site, page):
+    scheduler = site.installation.pid("scheduler")
+    os.kill(scheduler, signal.SIGSTOP)
+    try:
+        assert page.goto("/nodes?q=east-1").status == 503
+        expect(page.get_by_role("main")).to_contain_text("No scheduler answers")
+    finally:
+        os.kill(scheduler, signal.SIGCONT)
+    expect(page.locator(".node .label")).to_have_text(["east-1"])
