@@ -14,6 +14,7 @@ demo:
 # Run every check; arguments go to pytest
 test *args: lint types
     @python -m tests.support.kubernetes_programs
+    @python -m tests.support.browser
     python -m pytest -rfEs --numprocesses=2 --dist=loadgroup "$@"
 
 # Only install, which ops/dev has done by now
