@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import resource
 import struct
 import zlib
 from collections.abc import AsyncIterator, Sequence
@@ -44,6 +45,9 @@ logger = logging.getLogger(__name__)
 @asynccontextmanager
 async def serve_grpc(services: "Sequence[IServable]", listener: Listener, gate: Gate) -> AsyncIterator[None]:
     allowances = Allowances()
+    # Each executor and client holds a connection, and the usual soft limit allows only about 1,000.
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 
     async def guard(event: RecvRequest) -> None:
         event.method_func = partial(_guarded, gate, allowances, event, event.method_func)

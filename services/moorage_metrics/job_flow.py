@@ -61,7 +61,7 @@ class JobFlow:
                 apply(self.state, commit)
                 continue
             begin_commit(self.state, commit)
-            for event in commit.events:
+            for event in commit.events[:]:
                 self._observe(event)
             end_commit(self.state, commit)
         self._sum_up()
@@ -96,7 +96,7 @@ class JobFlow:
         known = jobs.size
         match event.WhichOneof("fact"):
             case "leased":
-                rows = jobs.rows_of(columns.Leased.of(event.leased).job)
+                rows = jobs.rows_of(columns.unpack(event.leased.job, columns.I8))
                 self._microseconds[self._queue_wait].append(self.state.time_us - jobs.since_us[rows])
                 self._tally(rows, model.LEASED)
             case "started":

@@ -17,7 +17,7 @@ from moorage_wire import model_pb2 as model
 
 def apply(state: State, commit: log.Commit) -> None:
     begin_commit(state, commit)
-    for event in commit.events:
+    for event in commit.events[:]:
         apply_event(state, event)
     end_commit(state, commit)
 

@@ -11,26 +11,26 @@ from moorage_core.state import State
 _MAY_MOVE = np.zeros((STATE_COUNT, STATE_COUNT), bool)
 for _before, _afters in MOVES.items():
     _MAY_MOVE[_before, list(_afters)] = True
-# By move, numbered as the cells of _MAY_MOVE: what a move adds to its queue's count of each state.
-_COUNTED = np.eye(STATE_COUNT, dtype=np.int64)
-_RECOUNT = (_COUNTED[None, :] - _COUNTED[:, None]).reshape(-1, STATE_COUNT)
+_FEW_ROWS = 12
 
 
 def move(state: State, rows: Column, after: Column | int, since_us: Column | int) -> None:
     jobs = state.jobs
     before = jobs.state[rows]
     jobs.state[rows], jobs.since_us[rows] = after, since_us
-    # One job is the usual case on a quiet installation, and as plain numbers it costs a third.
-    if rows.size == 1:
-        row = rows.item()
-        cell = before.item() * STATE_COUNT + jobs.state.item(row)
-        state.queues.jobs[state.lines.queue.item(jobs.line.item(row))] += _RECOUNT[cell]
-        is_legal = _MAY_MOVE.item(cell)
+    # A few jobs are the usual case on a small installation, and as plain numbers they cost a third.
+    if rows.size <= _FEW_ROWS:
+        table, is_legal = state.queues.jobs.data, True
+        for row, old in zip(rows.tolist(), before.tolist(), strict=True):
+            queue, new = state.lines.queue.item(jobs.line.item(row)), jobs.state.item(row)
+            table[queue, old] -= 1
+            table[queue, new] += 1
+            is_legal &= _MAY_MOVE.item(old, new)
     else:
         counts, cells = state.queues.jobs.reshape(-1), state.queue_of(rows) * np.int64(STATE_COUNT)
         np.add.at(counts, cells + before, -1)
         np.add.at(counts, cells + after, 1)
-        is_legal = _MAY_MOVE.take(before * STATE_COUNT + after).all()
+        is_legal = _MAY_MOVE.take(before * STATE_COUNT + after).all().item()
     assert is_legal, f"commit {state.position} moves some of jobs {jobs.number[rows]} against the lifecycle"
 
 
