@@ -122,7 +122,8 @@ class Ledger:
     def take_batch(self, batch: Reports) -> None:
         if not self._unsent:
             return
-        reports = list(islice(self._unsent.values(), limits.REPORTS_PER_BATCH))
+        # In the order of the job DB, which spares the leader from sorting them.
+        reports = sorted(islice(self._unsent.values(), limits.REPORTS_PER_BATCH))
         del reports[_add_details(batch, reports, self._chunks, self._pods) :]
         keys, started, ended, causes, exit_codes, _ = zip(*reports, strict=True)
         jobs, attempts = zip(*keys, strict=True)
@@ -139,7 +140,8 @@ class Ledger:
             for field, column in zip((batch.cpu_us, batch.peak_memory, batch.gpu_us), columns, strict=True):
                 field.extend(column)
         self._in_flight.append((self._last_batch, reports))
-        self._unsent = dict(islice(self._unsent.items(), len(reports), None))
+        for key in keys:
+            del self._unsent[key]
         if self._unsent:
             self.send_now.set()
 

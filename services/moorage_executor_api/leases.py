@@ -116,9 +116,9 @@ async def fill_leases(leases: protocol.Leases, due: Due, specs: SpecStore, traci
         spec = values = None
         if source not in places:
             spec = block_specs[source[1]]
-            if spec.array.grid or spec.array.table:
+            if spec.HasField("array") and (spec.array.grid or spec.array.table):
                 sweeps[source], spec = spec.array, _without_parameters(spec)
-            elif spec.pod.origin:
+            elif spec.HasField("pod") and spec.pod.origin:
                 job, attempt, grant = (
                     int(due.job[entry]),
                     int(due.attempt[entry]),

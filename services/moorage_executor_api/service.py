@@ -49,7 +49,9 @@ async def serve(settings: Settings) -> None:
     async with attend(settings, "executor-api") as bus, anyio.create_task_group() as tasks:
         replica = Replica(bus, await load_state(bus))
         armadas = ArmadaExecutors(bus, replica, settings)
-        executors = Executors(bus, replica, armadas)
+        specs = SpecStore(bus)
+        await specs.accept_offers()
+        executors = Executors(bus, replica, specs, armadas)
         tasks.start_soon(replica.follow, executors.route, executors.drop_all)
         # Executors' silence counts from the first heartbeat, and none can register before this.
         await replica.reach(await bus.log_end())
@@ -62,9 +64,9 @@ async def serve(settings: Settings) -> None:
 
 
 class Executors(ExecutorsBase):
-    def __init__(self, bus: Bus, replica: Replica, armadas: ArmadaExecutors) -> None:
+    def __init__(self, bus: Bus, replica: Replica, specs: SpecStore, armadas: ArmadaExecutors) -> None:
         self._bus, self._replica, self._armadas = bus, replica, armadas
-        self._sender, self._specs, self._tracing = CommandSender(bus), SpecStore(bus), Tracing("executor-api")
+        self._sender, self._specs, self._tracing = CommandSender(bus), specs, Tracing("executor-api")
         self._sessions: dict[str, Session] = {}
         self.load = LoadRelay(bus, replica)
 

@@ -64,19 +64,24 @@ def _with_executors(count: int, options: Options) -> Iterator[Sample]:
                 used = usage.cpu_seconds[name] - share * usage.seconds
                 yield Sample(f"{name}'s {_LONE_JOB}", 1e6 * used / _LONE_JOBS, "µs")
 
-            # Each takes a whole node, so that every message carries one job.
             jobs = count * _JOBS_PER_EXECUTOR
             with metered(installation, settle_seconds=0) as usage:
-                await_success(client, client.submit(JobSpec(["true"], gpus=8, array=range(jobs))))
+                _run_on_whole_nodes(client, jobs)
             yield Sample("jobs that each take a whole executor", jobs / usage.seconds, "/s")
             for name in _SERVICES:
                 yield Sample(f"{name}'s CPU for such a job", 1e6 * usage.cpu_seconds[name] / jobs, "µs")
 
             started = time.perf_counter()
             gateway.kill()
-            await_success(client, client.submit(JobSpec(["true"], gpus=8, array=range(count))))
+            _run_on_whole_nodes(client, count)
             wait_until(lambda: installation.log("executor-api").count(" connected with") >= 2 * count)
             yield Sample("all are back after a kill of the executor-api", time.perf_counter() - started, "s")
+
+
+def _run_on_whole_nodes(client: Client, jobs: int) -> None:
+    """Every message then carries one job, which is the dearest way."""
+    array = client.submit(JobSpec(["true"], gpus=8, array=range(jobs)))
+    require(client.wait(array, timeout=PATIENCE_SECONDS).succeeded == jobs, "Some jobs did not succeed.")
 
 
 @contextmanager
