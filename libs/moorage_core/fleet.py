@@ -124,6 +124,7 @@ class Nodes(Table):
         self.clusters: Interned[str] = Interned()
         self.labelled: defaultdict[str, defaultdict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
         self.tainted: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
+        self._clean: dict[tuple[str, str], Column] = {}
         self._bearers: dict[tuple[str, str], Column] = {}
         # By resource and node: the amount that it states, plus 1. The arrays may go on past the nodes.
         self._stated: dict[str, Column] = {}
@@ -181,6 +182,12 @@ class Nodes(Table):
     def offers(self, resource: str) -> bool:
         return resource in self._stated and bool((self._stated[resource][: self.size] * self.offered).any())
 
+    def without_taint(self, taint: tuple[str, str]) -> Column:
+        if taint not in self._clean:
+            self._clean[taint] = np.ones(self.size, bool)
+            self._clean[taint][list(self.tainted[taint])] = False
+        return self._clean[taint]
+
     def bearers(self, key: str, value: str) -> Column:
         """The nodes with this label."""
         if (key, value) not in self._bearers:
@@ -218,6 +225,7 @@ class Nodes(Table):
 
     def _describe(self, executor: Executor, entries: list[log.NumberedNode], resources: Resources) -> None:
         numbers, rows = np.array([entry.number for entry in entries]), []
+        self._clean.clear()
         for name, stated in self._stated.items():
             if stated.size < self.size:
                 self._stated[name] = stated = np.pad(stated, (0, 2 * self.size - stated.size))

@@ -50,14 +50,12 @@ def lasting_filters(nodes: Nodes, shape: log.Shape) -> Iterator[tuple[str, Colum
             np.logical_and.reduce([_matching(nodes, rule) for rule in one.all_of]) for one in shape.any_of
         ]
         yield "matching none of its affinities", np.logical_or.reduce(choices)
-    for (key, value), tainted in nodes.tainted.items():
-        if tainted and not any(
+    for key, value in nodes.tainted:
+        if not any(
             toleration.key in (key, "") and (toleration.value == value or not toleration.HasField("value"))
             for toleration in shape.tolerations
         ):
-            clean = np.ones(nodes.size, bool)
-            clean[list(tainted)] = False
-            yield f"with taint {key}{'=' if value else ''}{value}", clean
+            yield f"with taint {key}{'=' if value else ''}{value}", nodes.without_taint((key, value))
 
 
 def _matching(nodes: Nodes, selector: model.Selector) -> Column:

@@ -430,7 +430,7 @@ class Heartbeat(_message.Message):
     def __init__(self, executors: _Optional[_Iterable[str]] = ..., departed: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Pulse(_message.Message):
-    __slots__ = ("epoch", "leader", "position", "round_seconds", "commit_seconds", "expiry_paused", "silent_executors", "action_seconds", "policy_revision", "policy_refused", "deserved")
+    __slots__ = ("epoch", "leader", "position", "round_seconds", "commit_seconds", "step_seconds", "expiry_paused", "silent_executors", "action_seconds", "policy_revision", "policy_refused", "deserved")
     class ActionSecondsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -443,6 +443,7 @@ class Pulse(_message.Message):
     POSITION_FIELD_NUMBER: _ClassVar[int]
     ROUND_SECONDS_FIELD_NUMBER: _ClassVar[int]
     COMMIT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    STEP_SECONDS_FIELD_NUMBER: _ClassVar[int]
     EXPIRY_PAUSED_FIELD_NUMBER: _ClassVar[int]
     SILENT_EXECUTORS_FIELD_NUMBER: _ClassVar[int]
     ACTION_SECONDS_FIELD_NUMBER: _ClassVar[int]
@@ -454,13 +455,14 @@ class Pulse(_message.Message):
     position: int
     round_seconds: _containers.RepeatedScalarFieldContainer[float]
     commit_seconds: _containers.RepeatedScalarFieldContainer[float]
+    step_seconds: _containers.RepeatedScalarFieldContainer[float]
     expiry_paused: bool
     silent_executors: int
     action_seconds: _containers.ScalarMap[str, float]
     policy_revision: int
     policy_refused: bool
     deserved: Shares
-    def __init__(self, epoch: _Optional[int] = ..., leader: _Optional[str] = ..., position: _Optional[int] = ..., round_seconds: _Optional[_Iterable[float]] = ..., commit_seconds: _Optional[_Iterable[float]] = ..., expiry_paused: _Optional[bool] = ..., silent_executors: _Optional[int] = ..., action_seconds: _Optional[_Mapping[str, float]] = ..., policy_revision: _Optional[int] = ..., policy_refused: _Optional[bool] = ..., deserved: _Optional[_Union[Shares, _Mapping]] = ...) -> None: ...
+    def __init__(self, epoch: _Optional[int] = ..., leader: _Optional[str] = ..., position: _Optional[int] = ..., round_seconds: _Optional[_Iterable[float]] = ..., commit_seconds: _Optional[_Iterable[float]] = ..., step_seconds: _Optional[_Iterable[float]] = ..., expiry_paused: _Optional[bool] = ..., silent_executors: _Optional[int] = ..., action_seconds: _Optional[_Mapping[str, float]] = ..., policy_revision: _Optional[int] = ..., policy_refused: _Optional[bool] = ..., deserved: _Optional[_Union[Shares, _Mapping]] = ...) -> None: ...
 
 class Shares(_message.Message):
     __slots__ = ("by_queue",)

@@ -18,6 +18,9 @@ class LeaderWatch:
         self.deserved: dict[str, float] = {}
         self._action_seconds: defaultdict[str, float] = defaultdict(float)
         self._rounds = Histogram("moorage_round_seconds", "Duration of scheduling rounds.", STEP_SECONDS)
+        self._steps = Histogram(
+            "moorage_step_seconds", "How long commands and their round held up the loop.", STEP_SECONDS
+        )
         self._commits = Histogram(
             "moorage_commit_seconds", "Duration of synced commits to the log.", STEP_SECONDS
         )
@@ -29,12 +32,14 @@ class LeaderWatch:
             if pulse.HasField("deserved"):
                 self.deserved = dict(pulse.deserved.by_queue)
             self._rounds.observe(pulse.round_seconds)
+            self._steps.observe(pulse.step_seconds)
             self._commits.observe(pulse.commit_seconds)
             for action, seconds in pulse.action_seconds.items():
                 self._action_seconds[action] += seconds
 
     def collect(self) -> Iterator[Metric]:
         yield self._rounds.family()
+        yield self._steps.family()
         yield self._commits.family()
         actions = CounterMetricFamily(
             "moorage_action_seconds_total", "Time that rounds spent in each action.", labels=["action"]

@@ -127,7 +127,7 @@ class Term:
 
     async def _step(self) -> None:
         batch = [waiting.command for waiting in islice(self._waiting, _COMMANDS_PER_COMMIT)]
-        aside, self.ahead_of_log = self._asides.take(), True
+        aside, self.ahead_of_log, began = self._asides.take(), True, time.perf_counter()
         terms = sum(len(command.submit.terms) for command in batch)
         rows = _OPTIMISED_ROWS_FOR_THREAD if self._leader.policies.rules.optimisation else _ROWS_FOR_THREAD
         if self._state.jobs.size > rows or terms > _TERMS_FOR_THREAD:
@@ -139,6 +139,7 @@ class Term:
         await self._writer.append(self._state.position, data)
         self.ahead_of_log = False
         commit_seconds = time.perf_counter() - started
+        self._pulse.step_seconds.append(started - began)
         self._pulse.commit_seconds.append(commit_seconds)
         if ran:
             self._pulse.round_seconds.append(ran.seconds)

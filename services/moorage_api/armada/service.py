@@ -53,7 +53,7 @@ class Service:
 
 
 def armada_services(parts: Parts) -> list[Service]:
-    return [Service(parts, *service) for service in _SERVICES]
+    return [Service(parts, *service) for service in SERVICES]
 
 
 async def _health(_: Parts, __: object) -> health_pb2.HealthCheckResponse:
@@ -69,7 +69,7 @@ _QUEUE_EDITS: dict[str, _Answer] = {
     "GetQueue": queues.get,
     "GetQueues": queues.get_all,
 }
-_SERVICES: list[tuple[FileDescriptor, str, dict[str, _Answer]]] = [
+SERVICES: list[tuple[FileDescriptor, str, dict[str, _Answer]]] = [
     (
         submit_pb2.DESCRIPTOR,
         "Submit",
