@@ -53,11 +53,12 @@ def holders_of_idle_gpus(state: State, load: Load, least_us: int) -> commands.Ra
 
 
 def add_node_loads(state: State, load: Load, listed: api.ListNodesResponse) -> api.ListNodesResponse:
-    uses, hot = load.of_nodes(state.time_us).tolist(), load.hot(state.time_us).tolist()
-    for status in listed.nodes:
-        number = state.nodes.executors[status.executor].nodes[status.node.name]
-        status.load.update(_measured(uses[number]))
-        status.hot = hot[number]
+    numbers = [state.nodes.executors[one.executor].nodes[one.node.name] for one in listed.nodes]
+    uses, hot = load.of_nodes(state.time_us)[numbers].tolist(), load.hot(state.time_us)[numbers].tolist()
+    for status, use, is_hot in zip(listed.nodes, uses, hot, strict=True):
+        if amounts := _measured(use):
+            status.load.update(amounts)
+        status.hot = is_hot
     return listed
 
 

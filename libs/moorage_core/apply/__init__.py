@@ -14,6 +14,11 @@ from moorage_core.state import State
 from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 
+_OF_NO_USE_TO_A_ROUND = frozenset(
+    {"started", "noted", "spec_floor_raised", "application_saved", *directory.FACTS}
+    | {"retry_policy_saved", "retry_policy_deleted"}
+)
+
 
 def apply(state: State, commit: log.Commit) -> None:
     begin_commit(state, commit)
@@ -42,7 +47,7 @@ def end_commit(state: State, commit: log.Commit) -> None:
 
 def apply_event(state: State, event: log.Event) -> None:
     fact = event.WhichOneof("fact")
-    state.stirrings += fact not in ("started", "noted", "spec_floor_raised")
+    state.stirrings += fact not in _OF_NO_USE_TO_A_ROUND
     match fact:
         case "submitted":
             arrivals.admit(state, event.submitted, event.actor)

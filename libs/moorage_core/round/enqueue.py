@@ -207,6 +207,7 @@ def enqueue(t: Trial) -> None:
     walk, plan = t.walk, t.plan
     walk.number += 1
     walk.search_pass += not walk.cut_short
+    walk.headway += plan.size > 0 or not walk.cut_short
     walk.cut_short = walk.stopped = walk.gathered = walk.learned = walk.deferred = walk.lending = False
     walk.line = NONE
     walk.level = NEVER

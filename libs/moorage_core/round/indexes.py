@@ -106,7 +106,11 @@ class Indexes:
             t.shapes, *_PER_SHAPE, demand=width + room.DEVICE_COLUMNS, shortlist=room.SHORTLIST
         )
         self._kinds = Growth(
-            t.shapes, "ceiling_as_of", "missed", ceiling=width + room.DEVICE_COLUMNS, kind_asked_in=2
+            t.shapes,
+            *("ceiling_as_of", "missed", "few_count"),
+            few=room.FEW,
+            ceiling=room.CEILINGS * (width + room.DEVICE_COLUMNS),
+            kind_asked_in=2,
         )
         self._lines = Growth(t.lines, *_PER_LINE, blame=3, learned=ordering.LEARNED_PER_LINE)
         self._limits = Growth(t.lines, limit_used=3)

@@ -133,13 +133,16 @@ class Shapes(Struct):
     exhausted: Ints
     # The round in which no turn could help it any more, unless its jobs are short or may evict.
     dead_in: Ints
-    # The search pass in which its looks last counted towards the budget.
+    # The value of Walk.headway when its looks last counted towards the budget.
     looked_in: Ints
-    # By constraint. As of that clock, if it is not 0, none of its nodes has more free than the ceiling.
+    # By constraint. As of that clock, unless 0, what each of its nodes has free is under one of its ceilings.
     ceiling: IntGrid
     ceiling_as_of: Ints
     # How many nodes its shapes have looked at in vain since the ceiling was exact.
     missed: Ints
+    # The nodes that it allows, and their count plus 1; NONE if they are many, and 0 until that is known.
+    few: IndexGrid
+    few_count: Ints
     # The round in which a unit of this kind last asked for a reservation.
     kind_asked_in: IntGrid  # [constraint, wants a GPU]
 
@@ -419,6 +422,8 @@ class Walk(Struct):
     priced: int
     # Nodes looked at in this round, for what later rounds will remember.
     looked: int
+    # Counts the rounds that placed something or came to their end.
+    headway: int
     claims_before: int
     search_pass: int
     searched: bool

@@ -11,7 +11,7 @@ from moorage_core.round.placing import note, window
 from moorage_core.round.precedence import may_overrule
 from moorage_core.round.quotas import check_limits, queue_rank
 from moorage_core.round.reserving import may_reserve
-from moorage_core.round.room import best_node, has_looked_enough
+from moorage_core.round.room import fits_somewhere, has_looked_enough
 from moorage_core.round.trial import CORDONED, NEVER, NO_ROOM, NONE, PREEMPT, RECLAIM, Trial
 from moorage_core.round.units import take_up
 
@@ -119,7 +119,7 @@ def may_search(t: Trial, line: int, action: int) -> bool:
 def is_worth_a_turn(t: Trial, line: int) -> bool:
     """False only if serving the line would come to nothing."""
     shape = t.lines.shape[line]
-    if t.settings.strict or has_looked_enough(t) or best_node(t, shape) != NONE or may_reserve(t, line):
+    if t.settings.strict or has_looked_enough(t) or fits_somewhere(t, shape) or may_reserve(t, line):
         return True
     if window(t, shape) and (ends_us(t, line) <= window(t, shape) or may_overrule(t, line)):
         return True

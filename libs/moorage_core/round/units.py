@@ -8,7 +8,7 @@ from moorage_core.round.heap import append, heapify
 from moorage_core.round.jit import part
 from moorage_core.round.ordering import ends_us
 from moorage_core.round.quotas import model_is_within_caps
-from moorage_core.round.room import PASSED_PER_LOOK, is_allowed
+from moorage_core.round.room import FEW, PASSED_PER_LOOK, allows_few, is_allowed
 from moorage_core.round.structs import Ints
 from moorage_core.round.trial import ANYWHERE, NEVER, NONE, Trial
 
@@ -159,12 +159,16 @@ def has_capacity(t: Trial) -> bool:
     for role in range(unit.roles):
         found, passed = 0, t.nodes.key.size
         if level == ANYWHERE:
-            allowed = t.shapes.allowed[t.shapes.constraint[unit.role_shape[role]]]
-            for node in range(t.nodes.key.size):
-                if allowed[node] and not is_avoided(t, node):
-                    found += copies(t, unit.role_shape[role], node, EMPTY)
+            shape = unit.role_shape[role]
+            constraint = t.shapes.constraint[shape]
+            has_few = passed > 4 * FEW and allows_few(t, constraint)
+            passed = t.shapes.few_count[constraint] - 1 if has_few else passed
+            for place in range(passed):
+                node = t.shapes.few[constraint, place] if has_few else place
+                if t.shapes.allowed[constraint, node] and not is_avoided(t, node):
+                    found += copies(t, shape, node, EMPTY)
                     if found >= unit.role_size[role]:
-                        passed = node
+                        passed = place
                         break
         else:
             count_copies(t, t.domains.copies, level, role, EMPTY)

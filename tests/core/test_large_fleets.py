@@ -1,0 +1,193 @@
+"""What keeps steps short on large installations changes none of their decisions."""
+
+import itertools
+import random
+
+import numpy as np
+import pytest
+
+from moorage_core import limits, snapshot, table
+from moorage_core.errors import PermissionDenied
+from moorage_core.leader import Leader
+from moorage_core.node_filters import filters, in_pool
+from moorage_wire import api_pb2 as api
+from moorage_wire import commands_pb2 as commands
+from moorage_wire import model_pb2 as model
+from tests.support.clockwork import a_policy
+from tests.support.world import World, a_job, a_node
+
+# Enough for the round to stop going through all of them.
+NODES_PER_SITE, SITES = 100, 4
+
+
+def site_nodes(site, dice):
+    return [
+        a_node(
+            f"{site}-{index}",
+            labels={"rack": f"{site}-{index // 10}", "zone": "ab"[index % 2]},
+            cpu=dice.choice((2, 4, 9)),
+            memory=f"{dice.choice((4, 16))}Gi",
+            gpu=dice.choice((0, 0, 2)),
+        )
+        for index in range(NODES_PER_SITE)
+    ]
+
+
+def some_jobs(dice, count):
+    racks = [f"{site}-{rack}" for site in range(SITES) for rack in range(10)]
+    return [
+        a_job(
+            cpu=dice.choice((1, 2, 3, 8)),
+            memory=f"{dice.randrange(100, 9000)}Mi",
+            gpu=dice.choice((0, 0, 1, 2)),
+            selectors=dice.choice(
+                ([], [{"key": "zone", "values": ["a"]}], [{"key": "rack", "values": [dice.choice(racks)]}])
+            ),
+        )
+        for _ in range(count)
+    ]
+
+
+def settle(world):
+    while world.leader.has_work(world.now_us):
+        world.step()
+
+
+def places(world):
+    jobs = world.state.jobs
+    return jobs.state.tolist(), jobs.node.tolist()
+
+
+def could_start(state):
+    free = state.nodes.capacity - state.nodes.used
+    for number in np.unique(state.lines.shape[state.jobs.line[state.jobs.state == model.QUEUED]]):
+        shape = state.shapes.described(number)
+        passing = [in_pool(state.nodes, shape), *(one for _, one in filters(state.nodes, shape))]
+        if (np.logical_and.reduce(passing) & (free >= state.shapes.request[number]).all(axis=1)).any():
+            return True
+    return False
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_indexes_that_outlive_changes_decide_as_new_ones_do(seed):
+    dice, kept, anew = random.Random(seed), World(), World()
+
+    def both(action):
+        for world in (kept, anew):
+            anew.leader.planner.indexes = None
+            action(world)
+            settle(world)
+        assert places(kept) == places(anew)
+        assert not could_start(kept.state)
+
+    both(lambda world: world.set_policy(a_policy("enqueue, allocate")))
+
+    def take_turn(turn):
+        site, specs = str(turn % SITES), some_jobs(dice, 60)
+        nodes, ending = site_nodes(site, dice), [job for job in kept.placed() if dice.random() < 0.15]
+        cordon = api.CordonRequest(
+            executor=site, cordon=dice.choice((model.CORDON_NONE, model.CORDON_CLOSED))
+        )
+        policy = a_policy("enqueue, allocate", more=f"# {turn}")
+        actions = [
+            lambda world: world.register(site, *nodes),
+            lambda world: world.send(cordon=cordon),
+            lambda world: world.finish(*ending),
+            lambda world: world.set_policy(policy),
+        ]
+        both(actions[0] if turn < SITES else dice.choice(actions))
+        both(lambda world: world.submit_all(*specs))
+
+    for turn in range(24):
+        take_turn(turn)
+
+
+def test_a_new_leader_takes_up_the_jobs_in_parts(monkeypatch):
+    monkeypatch.setattr(limits, "ROWS_FOLLOWED_PER_ROUND", 7)
+    world = World().add_nodes(2, cpu=2)
+    world.submit_all(*(a_job(key=f"key-{index}", priority=index) for index in range(30)))
+    settle(world)
+    assert world.placed() == [27, 28, 29, 30]
+    world.restart()
+    world.finish(27)
+    assert world.placed() == [28, 29, 30]
+    assert world.leader.has_work(world.now_us)
+    settle(world)
+    assert world.placed() == [26, 28, 29, 30]
+    assert world.submit_all(*(a_job(key=f"key-{index}") for index in range(31)))
+    assert world.state.jobs.size == 31
+
+
+@pytest.fixture
+def small_portions(monkeypatch):
+    monkeypatch.setattr(table, "BLOCK_ROWS", 4)
+    monkeypatch.setattr(limits, "JOBS_PER_STEP", 5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_portions_reach_each_selected_job_once_and_split_no_gang(small_portions, seed):
+    dice, world = random.Random(seed), World().add_nodes(1, cpu=6)
+    kinds = ({}, {"members": 3}, {"array": 7})
+    world.submit_all(*(a_job(job_set=dice.choice("ab"), **dice.choice(kinds)) for _ in range(20)))
+    jobs = world.state.jobs
+    wanted = jobs.job_set == world.state.job_sets.numbers["a"]
+    first, count = (
+        np.frombuffer(getattr(world.inspect(job_set="a").jobs, name), int) for name in ("first", "count")
+    )
+    assert jobs.rows_in(first, count).tolist() == np.flatnonzero(wanted).tolist()
+    counted, resume_from = 0, 0
+    for _ in range(jobs.size):
+        step = world.send(cancel=model.Selection(job_set="a"), resume_from=resume_from).cancel
+        counted += step.counts.cancelled + step.counts.stopping + step.counts.already_ended
+        is_reached, gangs = (
+            jobs.cause == model.CAUSE_CANCELLED,
+            np.flatnonzero(world.state.in_gang(slice(None))),
+        )
+        assert (is_reached[gangs] == is_reached[gangs - jobs.member[gangs]]).all()
+        if not (resume_from := step.more_from):
+            break
+    assert (counted, is_reached.tolist()) == (wanted.sum(), wanted.tolist())
+
+
+def test_one_forbidden_job_in_a_later_portion_refuses_the_whole_change(small_portions):
+    world = World()
+    world.submit(array=20, job_set="shared")
+    world.submit("bo", job_set="shared")
+    standing = commands.Standing(rights=[model.RIGHT_WATCH])
+    with pytest.raises(PermissionDenied, match="Job 21 is bo's"):
+        world.send(cancel=model.Selection(job_set="shared"), standing=standing)
+    assert not world.events("cancelled")
+
+
+def test_a_step_that_is_out_of_time_takes_no_more_commands_and_answers_one_question():
+    world = World()
+    world.leader = Leader(world.state, stopwatch=itertools.count().__next__, step_seconds=2.5)
+    question = commands.Command(actor="ada", get_status=api.GetStatusRequest())
+    order = commands.Command(actor="ada", create_queue=model.Queue(name="new"))
+    replies = world.step(question, order, question, question, question)
+    assert [reply.WhichOneof("answer") for reply in replies] == ["status", "queue", None]
+    assert len(replies[0].status.queues) == 2
+
+
+def test_forgetting_frees_what_only_the_forgotten_jobs_used():
+    world = World().add_nodes(1, cpu=4)
+    gone = world.submit("bo", job_set="old", host_ports=[80], selectors=[{"key": "a", "negated": True}])
+    kept = world.submit_all(a_job(cpu=3, key="kept"), a_job(cpu=2, members=2, near=["rack"]))
+    world.finish(gone)
+    world.now += 100
+    world.send(tidy=commands.Tidy(finished_us=7_000_000))
+    state = world.state
+    assert (state.users.keys, state.job_sets.keys, state.shapes.size, state.lines.size) == (
+        ["ada"],
+        [""],
+        2,
+        2,
+    )
+    assert "port/80" not in state.resources.keys
+    restored = snapshot.restore(b"".join(snapshot.capture(state)))
+    assert (restored.queues.jobs == state.queues.jobs).all()
+    assert (restored.nodes.used == state.nodes.used).all()
+    world.submit(key="kept")
+    world.finish(kept[0])
+    assert world.placed() == [kept[1], kept[1] + 1]
+    assert state.jobs.size == 3
