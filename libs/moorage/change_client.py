@@ -20,7 +20,7 @@ from moorage_wire import model_pb2 as model
 
 
 class ChangeClient(QueryClient):
-    """In each call, `labels` narrows the jobs or the set, or by itself selects among all jobs."""
+    """With `labels`, a call takes the jobs that match it and all else that is given, as `jobs` would."""
 
     async def cancel(
         self, *jobs: JobReference, job_set: str = "", queue: str = "", labels: Labels = ()
@@ -77,7 +77,8 @@ class ChangeClient(QueryClient):
             resources=amounts_of(cpu, memory, gpus, resources),
             time_limit_seconds=None if time_limit is None else fields.seconds("time_limit", time_limit),
         )
-        chosen = await self._select(jobs, job_set, queue, labels)
+        ended = ["failed", "cancelled", "preempted", *fields.texts("states", states)]
+        chosen = await self._select(jobs, job_set, queue, labels, ended)
         return await self._change(api.ChangeJobsRequest(selection=chosen, rerun=rerun))
 
     async def _change(self, request: api.ChangeJobsRequest) -> Change:
@@ -88,14 +89,18 @@ class ChangeClient(QueryClient):
         return Change(reply.changed, reply.unchanged)
 
     async def _select(
-        self, jobs: Collection[JobReference], job_set: str, queue: str, labels: Labels
+        self,
+        jobs: Collection[JobReference],
+        job_set: str,
+        queue: str,
+        labels: Labels,
+        states: Collection[str] = ("queued", "leased", "running"),
     ) -> model.Selection:
+        """Only the read model knows labels. `states` keeps its long history out of the selection."""
         if not labels:
             return selection(jobs, job_set, queue)
-        # Only the read model knows labels. With a filter, jobs that the scheduler has forgotten are no error.
-        found = await self.job_ranges(*jobs, labels=labels) if jobs else []
-        if job_set or not jobs:
-            found += await self.job_ranges(job_set=job_set, queue=queue, labels=labels)
+        found = await self.job_ranges(*jobs, job_set=job_set, queue=queue, labels=labels, states=states)
+        # With a filter, jobs that the scheduler has forgotten are no error.
         return model.Selection(jobs=found, filter=model.JobFilter())
 
 

@@ -10,6 +10,9 @@ import numpy as np
 
 from moorage_core.columns import I4, I8, U1, Column
 
+# Testing one word by itself costs about as much as scanning this many.
+_FEW = 64
+
 
 class Words:
     """Distinct texts in ascending order, each with its place as its code. The first is the empty one."""
@@ -41,17 +44,39 @@ class Words:
         code = bisect_left(self, word)
         return range(code, code + (code < len(self) and self[code] == word))
 
-    def containing(self, part: str) -> Column:
-        """By code, whether each has `part` in it."""
-        wanted, found = part.encode(), np.zeros(len(self), bool)
-        text = np.frombuffer(self.packed, U1)
-        if (room := text.size - len(wanted)) > 0:
-            hits = text[:room] == wanted[0]
-            for offset, byte in enumerate(wanted[1:], 1):
-                if not hits.any():
-                    return found
-                hits &= text[offset : offset + room] == byte
-            found[self._ends.searchsorted(np.flatnonzero(hits).astype(I4))] = True
+    def containing(self, parts: Iterable[str]) -> Column:
+        """By code, whether each has all of `parts` in it."""
+        found = np.ones(len(self), bool)
+        # The longest is likely to leave the fewest.
+        for part in sorted(parts, key=len, reverse=True):
+            if np.count_nonzero(found) * _FEW > len(self):
+                found &= self._scan_for(part.encode())
+            else:
+                left = np.flatnonzero(found)
+                found[left] = [part in self[code] for code in left.tolist()]
+        return found
+
+    def _scan_for(self, wanted: bytes) -> Column:
+        text, found = np.frombuffer(self.packed, U1), np.zeros(len(self), bool)
+        if (room := text.size - len(wanted)) <= 0:
+            return found
+        is_long = len(wanted) >= I8.itemsize
+        hits = text[:room] == wanted[0]
+        for at in (len(wanted) // 2, len(wanted) - 1) if is_long else range(1, len(wanted)):
+            if not hits.any():
+                return found
+            hits &= text[at : at + room] == wanted[at]
+        if not is_long and np.count_nonzero(hits) * 3 > len(self):
+            starts = self._ends[: self._ends.searchsorted(room)]
+            found[1 : starts.size + 1] = np.logical_or.reduceat(hits, starts)
+            return found
+        places = np.flatnonzero(hits)
+        if is_long:
+            # The eight bytes from each place on, as one number.
+            eights: Column = np.ndarray((text.size - 7,), I8, self.packed, strides=(1,))
+            for at in (*range(0, len(wanted) - 8, 8), len(wanted) - 8):
+                places = places[eights[places + at] == np.frombuffer(wanted, I8, 1, at)]
+        found[self._ends.searchsorted(places.astype(I4))] = True
         return found
 
     @cached_property

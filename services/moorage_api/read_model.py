@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import NamedTuple, Self
+from typing import NamedTuple, NoReturn, Self
 
 import anyio
 import asyncpg
@@ -28,6 +28,7 @@ _Hurry = Callable[[int], Awaitable[None]]
 _HIGHEST_REVISION = 1 << 62
 # Leaves connections for look-ups, however many reports are asked for.
 _REPORTS_AT_ONCE = 2
+_WARMING_PAUSE_SECONDS = 60.0
 # A server that is restarting is back within this time. One that is not should not hold callers for long.
 _OUTAGE_PATIENCE_SECONDS = 3.0
 _SHORTEST_PAUSE_SECONDS = 0.005
@@ -79,11 +80,13 @@ class ReadModel:
             waited = anyio.current_time() - began
             await anyio.sleep(min(max(waited / 8, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))
 
-    async def warm_up(self) -> None:
-        """A database that cannot be used is for the first query to report."""
-        with suppress(Unavailable, Conflict):
-            if await self._position():
-                await self.search.warm_up()
+    async def keep_warm(self) -> NoReturn:
+        """So that no query has much to read first. An unusable database is for queries to report."""
+        while True:
+            with suppress(Unavailable, Conflict):
+                if await self._position():
+                    await self.search.warm_up()
+            await anyio.sleep(_WARMING_PAUSE_SECONDS)
 
     async def job(self, number: int, details: bool = False) -> api.Job | None:
         """None also if the caller may not watch it."""

@@ -79,7 +79,7 @@ async def serve(settings: Settings) -> None:
         tail, gate = Tail(bus, access), UsersGate(settings, access)
         tracing = Tracing("api", settings.traces_per_second)
         tasks.start_soon(tail.follow)
-        tasks.start_soon(read_model.warm_up)
+        tasks.start_soon(read_model.keep_warm)
         await access.reach(await bus.log_end())
         native = Api(bus, tail, read_model, tracing)
         web = Web(settings, bus, access, gate, native)

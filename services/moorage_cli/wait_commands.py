@@ -88,7 +88,9 @@ def cancel(
         stopping, timed_out = result.stopping, False
         if stopping and not no_wait:
             if labels:
-                jobs, job_set, queue = _being_stopped(client, jobs, job_set, queue, labels), "", ""
+                on_nodes = ("leased", "running")
+                jobs = client.job_ranges(*jobs, job_set=job_set, queue=queue, labels=labels, states=on_nodes)
+                job_set = queue = ""
             progress, timed_out = _wait(client, _with_gangs(jobs, stopping), job_set, queue, seconds)
             stopping = (
                 min(stopping, progress.total - progress.ended)
@@ -110,16 +112,6 @@ def cancel(
 def require_selection(jobs: Sequence[str], job_set: str) -> None:
     if not jobs and not job_set:
         raise click.UsageError("Name one or more jobs, or a job set with --set.")
-
-
-def _being_stopped(
-    client: Client, jobs: Sequence[str], job_set: str, queue: str, labels: Sequence[str]
-) -> list[str]:
-    states = ("leased", "running")
-    found = client.job_ranges(*jobs, labels=labels, states=states) if jobs else []
-    if job_set or not jobs:
-        found += client.job_ranges(job_set=job_set, queue=queue, labels=labels, states=states)
-    return found
 
 
 def _with_gangs(jobs: Sequence[str], stopping: int) -> list[str]:

@@ -50,20 +50,19 @@ async def remove(connection: Connection, first: Column, size: Column) -> None:
                     whole = job_slices.merge(series, taken)
                     kept = np.flatnonzero(~in_ranges(whole.first, first[span] - base, size[span]))
                     if kept.size:
-                        await connection.execute(sql("add_slice"), *_slice(block, whole.take(kept)))
+                        await connection.execute(sql("add_slice"), *_slice(block, whole.take(kept)), 0)
 
 
 async def _merge(connection: Connection, block: int | None, series: int, wholly: bool) -> None:
     """A large slice is left alone until those after it have grown to half its size."""
-    stored = await connection.fetch(sql("slice_sizes"), block, series)
-    if block is None or len(stored) < 2:
+    sizes = await connection.fetchval(sql("slice_sizes"), block, series)
+    if block is None or len(sizes) < 2:
         return
-    sizes = [row["size"] for row in stored]
     start = 0
     while not wholly and start < len(sizes) // 2 and sizes[start] > 2 * sum(sizes[start + 1 :]):
         start += 1
-    taken = await connection.fetchval(sql("take_slices"), block, series, stored[start]["place"])
-    await connection.execute(sql("add_slice"), *_slice(block, job_slices.merge(series, taken)))
+    taken = await connection.fetchval(sql("take_slices"), block, series, start)
+    await connection.execute(sql("add_slice"), *_slice(block, job_slices.merge(series, taken)), start)
 
 
 def _slice(block: int, content: Specs | States) -> Slice:

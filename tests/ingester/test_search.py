@@ -18,6 +18,7 @@ from moorage_ingester.projection import Projection
 from moorage_platform import job_slices
 from moorage_platform.auth import Caller, Unfollowed, caller
 from moorage_platform.database import open_connection
+from moorage_platform.text_columns import Texts
 from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
 from tests.ingester.histories import JOB_SETS, QUEUES, History, a_random_history, a_spec
@@ -27,7 +28,23 @@ pytestmark = pytest.mark.anyio
 
 NAMES = ("", "", "train", "Train-17", "eval 100%", "STRASSE", "straße", "<b>⚓</b>", "a", "ab")
 LABELS = {"team": ("x", "y", "x=y", ""), "team2": ("x",), "tea": ("É", "z")}
-SEARCHES = ("train", "RAIN 7", "17", "31", "ss", "⚓", "%", "no. 1", "echo '", "b", "0", "nowhere", "3-4")
+SEARCHES = (
+    "train",
+    "RAIN 7",
+    "17",
+    "31",
+    "ss",
+    "e a",
+    "no. 12 3",
+    "⚓",
+    "%",
+    "no. 1",
+    "echo '",
+    "b",
+    "0",
+    "nowhere",
+    "3-4",
+)
 RULES = ("team", "!team", "team=x", "team=x=y", "team=", "tea=É", "!tea", "team2", "te", "team=z")
 
 
@@ -201,9 +218,11 @@ async def test_every_query_agrees_with_plain_python_while_the_log_grows(
             await a_random_history(1000 * seed + 2 * step + part, 3, history, a_varied_spec).project(
                 projection
             )
-        found += await check_one(dice, read_model, history)
+        # The second recurs, and the third is the first for another: nothing stale or hidden may be recalled.
+        found += await check_one(random.Random(100 * seed + step), read_model, history)
+        await check_one(random.Random(step % 3), read_model, history)
         with watching_only(*dice.sample(QUEUES, dice.randint(0, 2))):
-            found += await check_one(dice, read_model, history)
+            found += await check_one(random.Random(100 * seed + step), read_model, history)
     assert found > 1000 and len(history.jobs) > 4 * job_slices.BLOCK_JOBS
     assert await all_jobs(read_model, ascending=True) == list(history.jobs.values())
 
@@ -219,7 +238,7 @@ async def test_an_api_that_has_read_the_jobs_notices_deletions_and_a_rebuild(sto
             job.name for job in await all_jobs(read_model, query=api.JobQuery(labels=["n"]), ascending=True)
         ]
 
-    await read_model.warm_up()
+    await read_model.search.warm_up()
     connection = await open_connection(database_url)
     await slices.remove(connection, np.arange(1, 101), np.ones(100, int))
     kept = b"".join(
@@ -236,6 +255,20 @@ async def test_an_api_that_has_read_the_jobs_notices_deletions_and_a_rebuild(sto
     async with Projection.open(database_url, "one") as afresh:
         await other.project(afresh)
     assert await names() == ["other"]
+
+
+def test_a_column_of_text_is_searched_as_python_would():
+    dice = random.Random(0)
+
+    def word(longest):
+        return "".join(dice.choices("aaaaé", k=dice.randint(1, longest)))
+
+    for count in (0, 3, 500):
+        words = Texts.of([word(24) for _ in range(count)]).words
+        for parts in ([word(17) for _ in range(dice.randint(1, 3))] for _ in range(100)):
+            assert words.containing(parts).tolist() == [
+                all(p in one for p in parts) for one in words.tolist()
+            ]
 
 
 async def test_a_block_keeps_few_slices(stored, database_url):

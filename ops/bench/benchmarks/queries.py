@@ -4,9 +4,10 @@ Each figure is the slowest query of its kind, timed through the SDK or as the CL
 """
 
 import asyncio
+import itertools
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -28,6 +29,8 @@ _PAGE = 100
 _MIXED_QUERIES = 100
 _GROUPINGS = ("queue", "set", "user", "state", "label:project", "label:run")
 _SEARCHES = ("e", "train", "train genome", "--config", RARE_WORD, "nowhere", "31415")
+# Each matches every job, and keeps the api from recalling an earlier count.
+_NEW_RULES = (f"!absent-{number}" for number in itertools.count())
 _COMMANDS = (
     "--search=train --sort=name",
     "--fold --sort=-ran --state=succeeded",
@@ -48,7 +51,7 @@ def measure_in(history: LargeHistory, repeats: int) -> Iterator[Sample]:
     sorts = [sign + name for name in JOB_ORDERS for sign in ("", "-")]
     for repeat in range(repeats):
         for who, client in (("the admin", admin), ("a user", history.member)):
-            page, count = partial(client.jobs, limit=_PAGE), partial(client.count_jobs, limit=_PAGE)
+            page, count = partial(client.jobs, limit=_PAGE), partial(_count_afresh, client, limit=_PAGE)
             kinds: dict[str, list[Callable[[], object]]] = {
                 "filter": [partial(page, **one) for one in filters],
                 "search": [partial(page, search=words, sort="name") for words in _SEARCHES],
@@ -65,7 +68,9 @@ def measure_in(history: LargeHistory, repeats: int) -> Iterator[Sample]:
         yield Sample("slowest page from the middle of an order", max(_deep_pages(history)), "ms", _TARGET)
         cli = partial(history.installation.cli, "jobs")
         start_up = min(_milliseconds(partial(cli, "--limit=1")) for _ in range(3))
-        slowest = max(_milliseconds(partial(cli, *flags.split())) for flags in _COMMANDS)
+        slowest = max(
+            _milliseconds(partial(cli, *flags.split(), f"--label={next(_NEW_RULES)}")) for flags in _COMMANDS
+        )
         yield Sample("the CLI's slowest, beyond listing one job", slowest - start_up, "ms", _TARGET)
     process = psutil.Process(history.installation.pid("api"))
     yield Sample("the api's resident memory", process.memory_info().rss / (1 << 20), "MiB")
@@ -73,6 +78,10 @@ def measure_in(history: LargeHistory, repeats: int) -> Iterator[Sample]:
     admin.status()
     first = _milliseconds(partial(admin.count_jobs, by="set", limit=_PAGE))
     yield Sample("a grouping as soon as a restarted api answers", first, "ms")
+
+
+def _count_afresh(client: Client, labels: Sequence[str] = (), **given: Any) -> object:
+    return client.count_jobs(labels=[*labels, next(_NEW_RULES)], **given)
 
 
 def _filters(history: LargeHistory) -> list[dict[str, Any]]:
@@ -103,7 +112,7 @@ def _mixed(
         if dice.random() < 0.5:
             yield partial(client.jobs, sort=dice.choice(sorts), fold=dice.random() < 0.5, **given)
         else:
-            yield partial(client.count_jobs, by=dice.choice(_GROUPINGS), **given)
+            yield partial(_count_afresh, client, by=dice.choice(_GROUPINGS), **given)
 
 
 def _deep_pages(history: LargeHistory) -> Iterator[float]:

@@ -1,7 +1,8 @@
 """A block of jobs in memory."""
 
+from collections.abc import Hashable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,12 @@ class Outline(NamedTuple):
 class Block:
     def __init__(self, base: int, specs: Specs, states: States) -> None:
         self.base, self.specs, self.states = base, specs, states
+        # What queries have counted in it. Most blocks do not change between a page's refreshes.
+        self.counted: dict[Hashable, Any] = {}
+
+    @cached_property
+    def submitted_us(self) -> range:
+        return range(self.specs.submitted_us.min(), self.specs.submitted_us.max() + 1)
 
     @cached_property
     def spec_rows(self) -> Column:
@@ -73,7 +80,7 @@ class Block:
         return Outline(
             np.concatenate(hashes),
             frozenset(np.flatnonzero(np.bincount(self.states.state)).tolist()),
-            range(specs.submitted_us.min(), specs.submitted_us.max() + 1),
+            self.submitted_us,
         )
 
 

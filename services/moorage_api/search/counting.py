@@ -9,7 +9,7 @@ import numpy as np
 
 from moorage_api.search.blocks import STATE_COLUMNS, Block, state_counts
 from moorage_api.search.cursors import Cursor
-from moorage_api.search.matching import values_of
+from moorage_api.search.matching import Filter, values_of
 from moorage_api.search.ordering import highest
 from moorage_core import limits
 from moorage_core.columns import I4, I8, Column, expand_ranges
@@ -23,6 +23,8 @@ _LABEL = "label:"
 _TEXT_COLUMNS = {"queue": "queue", "set": "job_set", "user": "user"}
 # Each state's code is its number.
 _STATES = Words.of(["", *map(str, range(1, STATE_COLUMNS))])
+# In each block, which takes about 200 KiB.
+_REMEMBERED_VALUES = 4_000
 
 
 class _Part(NamedTuple):
@@ -52,19 +54,33 @@ class Tally:
         )
         self._parts: list[_Part] = []
 
-    async def page(self, matches: AsyncIterable[tuple[Block, Column]], limit: int) -> api.CountJobsResponse:
+    async def page(self, blocks: AsyncIterable[Block], wanted: Filter, limit: int) -> api.CountJobsResponse:
         total, held = np.zeros(STATE_COLUMNS), 0
-        async for block, rows in matches:
-            state, sizes = block.states.state.take(rows), block.sizes(rows)
-            total += np.bincount(state, sizes, STATE_COLUMNS)
-            if self._by:
-                self._parts.append(self._count(block, rows, state, sizes))
-                if (held := held + self._parts[-1].codes.size) > limits.COUNTED_VALUES:
+        async for block in blocks:
+            by_state, part = self._remembered(block, wanted)
+            total += by_state
+            if part:
+                self._parts.append(part)
+                if (held := held + part.codes.size) > limits.COUNTED_VALUES:
                     raise LimitExceeded("by: these jobs have too many values to count. Add a filter.")
         response = api.CountJobsResponse(total=state_counts(total))
         if self._parts:
             self._fill(response, limit)
         return response
+
+    def _remembered(self, stored: Block, wanted: Filter) -> tuple[Column, _Part | None]:
+        known, key = stored.counted, (self._by, wanted.identity_in(stored))
+        counted: tuple[Column, _Part | None] | None = known.get(key)
+        if counted is None:
+            block, rows = wanted.rows(stored)
+            state, sizes = block.states.state.take(rows), block.sizes(rows)
+            part = self._count(block, rows, state, sizes) if self._by and rows.size else None
+            counted = np.bincount(state, sizes, STATE_COLUMNS), part
+            if _weight(part) <= _REMEMBERED_VALUES // 4:
+                if sum(_weight(other) for _, other in known.values()) > _REMEMBERED_VALUES:
+                    known.clear()
+                known[key] = counted
+        return counted
 
     def _count(self, block: Block, rows: Column, state: Column, sizes: Column) -> _Part:
         words, codes = (_STATES, state) if self._by == "state" else self._codes(block, rows)
@@ -161,3 +177,8 @@ class Tally:
         if self._by == "state":
             return STATE_NAMES[int(word)]
         return word.removeprefix(f"{self._key}=" if self._key else "") if word else None
+
+
+def _weight(part: _Part | None) -> int:
+    """The memory that a block's count takes, in values."""
+    return 20 + (part.codes.size if part else 0)

@@ -1,8 +1,10 @@
 """Which jobs of a block a query means."""
 
-from collections.abc import Iterator, Sequence
-from functools import reduce
+import hashlib
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property, reduce
 
+import msgspec
 import numpy as np
 
 from moorage_api.search.blocks import STATE_COLUMNS, Block, Outline
@@ -51,14 +53,29 @@ class Filter:
         self._texts = {name: getattr(query, name) for name in ("queue", "user") if getattr(query, name)}
         self._texts |= {"job_set": query.job_set} if query.HasField("job_set") else {}
         self._window = range(query.since_us, query.until_us or 1 << 62)
-        # Each word of the search, with the job that it may be the number of.
-        self._words = {word: _job_number(word) for word in query.search.casefold().split()}
-        self._cuts = np.array([job + at for job in self._words.values() if job for at in (0, 1)], I8)
+        words = {word: _job_number(word) for word in query.search.casefold().split()}
+        self._words = [word for word, job in words.items() if not job]
+        self._numbers = {word: job for word, job in words.items() if job}
+        self._cuts = np.array([job + at for job in self._numbers.values() for at in (0, 1)], I8)
         asking = caller.get()
         self._own = storable(asking.name)
         self._watched = None
         if not asking.everywhere(model.VERB_WATCH):
             self._watched = np.fromiter(map(hash, asking.queues_with(model.VERB_WATCH)), I8)
+
+    def identity_in(self, block: Block) -> Hashable:
+        """The same for filters that mean the same jobs of the block, even if their windows differ."""
+        times = block.submitted_us
+        return self._digest, range(max(times.start, self._window.start), min(times.stop, self._window.stop))
+
+    @cached_property
+    def _digest(self) -> bytes:
+        query = self._query
+        viewer = None if self._watched is None else (self._own, np.sort(self._watched).tobytes())
+        asked = self._texts, query.states[:], query.labels[:], query.search, self._nodes
+        return hashlib.sha256(
+            msgspec.msgpack.encode((viewer, asked, self._lows.tobytes(), self._highs.tobytes()))
+        ).digest()
 
     def reaches(self, jobs: range) -> bool:
         """Whether any of its ranges has some of these numbers."""
@@ -108,6 +125,8 @@ class Filter:
         if self._watched is not None:
             watched = np.isin(specs.queue.words.hashes, self._watched).take(specs.queue.codes)
             yield watched | specs.user.among(specs.user.words.equal_to(self._own))
+        if self._words:
+            yield specs.title.words.containing(self._words).take(specs.title.codes)
 
     def _state_masks(self, block: Block, lows: Column, highs: Column) -> Iterator[Column]:
         states, title = block.states, block.specs.title
@@ -117,9 +136,9 @@ class Filter:
             yield np.bincount(wanted, minlength=STATE_COLUMNS).astype(bool).take(states.state)
         if self._nodes is not None:
             yield np.isin(states.node, self._nodes)
-        for word, job in self._words.items():
-            found = title.words.containing(word).take(title.codes).take(block.spec_rows)
-            yield found | (states.first == job - block.base) if job else found
+        for word, job in self._numbers.items():
+            found = title.words.containing([word]).take(title.codes).take(block.spec_rows)
+            yield found | (states.first == job - block.base)
 
 
 def values_of(labels: Words, key: str) -> range:

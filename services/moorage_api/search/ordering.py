@@ -9,6 +9,7 @@ import numpy as np
 
 from moorage_api.search.blocks import Block
 from moorage_api.search.cursors import Cursor
+from moorage_api.search.matching import Filter
 from moorage_core.columns import I8, Column
 from moorage_core.errors import InvalidInput
 from moorage_platform.service import now_us
@@ -50,11 +51,14 @@ class Order:
     def cursor_after(self, last: Placed) -> str:
         return str(Cursor(self.by, self.ascending, last.value, last.job, self._now_us))
 
-    async def first(self, matches: AsyncIterable[tuple[Block, Column]], limit: int) -> list[Placed]:
-        """`matches` come by job number, in this order's direction."""
+    async def first(self, blocks: AsyncIterable[Block], wanted: Filter, limit: int) -> list[Placed]:
+        """`blocks` come by job number, in this order's direction."""
         found: list[Placed] = []
         pending: list[Iterator[Placed]] = []
-        async for block, rows in matches:
+        async for stored in blocks:
+            block, rows = wanted.rows(stored)
+            if not rows.size:
+                continue
             pending.append(self._first_of(block, rows, limit))
             if self.by == api.BY_NUMBER:
                 found += islice(pending.pop(), limit - len(found))

@@ -16,7 +16,7 @@ from moorage_api.search.matching import Filter, check_query
 from moorage_api.search.ordering import Order, Placed
 from moorage_api.stored_sweeps import StoredSweeps
 from moorage_core import limits
-from moorage_core.columns import I8, Column
+from moorage_core.columns import I8
 from moorage_core.errors import InvalidInput, LimitExceeded
 from moorage_core.references import format_range
 from moorage_platform.auth import caller
@@ -50,8 +50,8 @@ class Search:
                 placed = [Placed(0, number) for number, _ in rows]
                 jobs = await job_pages.describe(connection, self._sweeps, rows[:limit], request.details)
         else:
-            async with self._matching(request.query, ends, order.ascending) as (connection, matches):
-                placed = await order.first(matches, limit + 1)
+            async with self._scan(request.query, ends, order.ascending) as (connection, blocks, wanted):
+                placed = await order.first(blocks, wanted, limit + 1)
                 rows = await job_pages.rows_of(connection, [place.job for place in placed[:limit]])
                 jobs = await job_pages.describe(connection, self._sweeps, rows, request.details)
         response, size = api.ListJobsResponse(), 0
@@ -69,13 +69,16 @@ class Search:
 
     async def count_jobs(self, request: api.CountJobsRequest, ranges: Ranges | None) -> api.CountJobsResponse:
         limit, tally = _page_size(request.limit), Tally(request)
-        async with self._matching(request.query, range_ends(ranges), ascending=False) as (_, matches):
-            return await tally.page(matches, limit)
+        async with self._scan(request.query, range_ends(ranges), ascending=False) as (_, blocks, wanted):
+            return await tally.page(blocks, wanted, limit)
 
     async def find_jobs(self, query: api.JobQuery, ranges: Ranges | None) -> api.FoundJobs:
         found = api.FoundJobs()
-        async with self._matching(query, range_ends(ranges), ascending=True) as (_, matches):
-            async for block, rows in matches:
+        async with self._scan(query, range_ends(ranges), ascending=True) as (_, blocks, wanted):
+            async for stored in blocks:
+                block, rows = wanted.rows(stored)
+                if not rows.size:
+                    continue
                 first, last = (column[rows].astype(I8) + block.base for column in block.states[:2])
                 gaps = first[1:] > last[:-1] + 1
                 first, last = first[np.append(True, gaps)], last[np.append(gaps, True)]
@@ -94,33 +97,24 @@ class Search:
             await self._cache.fill(connection)
 
     @asynccontextmanager
-    async def _matching(
+    async def _scan(
         self, query: api.JobQuery, ends: tuple[list[int], list[int]], ascending: bool
-    ) -> AsyncIterator[tuple[Connection, AsyncGenerator[tuple[Block, Column]]]]:
-        """A snapshot, and each of its blocks that has matching rows, with those."""
+    ) -> AsyncIterator[tuple[Connection, AsyncGenerator[Block], Filter]]:
+        """A snapshot, its blocks that may have matching jobs, and what finds those."""
         check_query(query)
         with anyio.move_on_after(limits.REPORT_SECONDS) as timer:
             async with self._scans, self._connections.snapshot(math.inf) as connection:
                 nodes = None
                 if query.executor or query.node:
                     nodes = await connection.fetchval(sql("node_numbers"), query.executor, query.node)
-                matches = self._matches(connection, Filter(query, ends, nodes), ascending)
-                async with aclosing(matches):
-                    yield connection, matches
+                wanted = Filter(query, ends, nodes)
+                async with aclosing(self._cache.blocks(connection, wanted, ascending)) as blocks:
+                    yield connection, blocks, wanted
         if timer.cancelled_caught:
             raise LimitExceeded(
                 f"The query took more than {limits.REPORT_SECONDS:g} s. Give it a window of time, or a "
                 "queue, set, user or label."
             )
-
-    async def _matches(
-        self, connection: Connection, wanted: Filter, ascending: bool
-    ) -> AsyncGenerator[tuple[Block, Column]]:
-        async with aclosing(self._cache.blocks(connection, wanted, ascending)) as blocks:
-            async for stored in blocks:
-                block, rows = wanted.rows(stored)
-                if rows.size:
-                    yield block, rows
 
 
 def _needs_no_scan(request: api.ListJobsRequest, ranges: Ranges | None) -> bool:

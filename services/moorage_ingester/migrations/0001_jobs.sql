@@ -176,8 +176,9 @@ CREATE TABLE policies (
 CREATE TABLE slices (
     block bigint NOT NULL,
     series smallint NOT NULL,
-    place bigint GENERATED ALWAYS AS IDENTITY,
-    -- Random. The api knows a slice by it, since a place may be given out again after a crash or a rebuild.
+    -- From 0, with no gaps.
+    place integer NOT NULL,
+    -- Random. The api knows a slice by it, since places are given out again.
     stamp bigint NOT NULL,
     data bytea NOT NULL,
     PRIMARY KEY (block, series, place)

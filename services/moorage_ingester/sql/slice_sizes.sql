@@ -1,1 +1,1 @@
-SELECT place, octet_length(data) AS size FROM slices WHERE block = $1 AND series = $2 ORDER BY place
+SELECT ARRAY(SELECT octet_length(data) FROM slices WHERE block = $1 AND series = $2 ORDER BY place)
