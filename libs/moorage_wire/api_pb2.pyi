@@ -314,7 +314,7 @@ class ResourceHistory(_message.Message):
     def __init__(self, pool: _Optional[str] = ..., resource: _Optional[str] = ..., capacity: _Optional[_Iterable[float]] = ..., allocated: _Optional[_Iterable[float]] = ..., queued: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class ListJobsRequest(_message.Message):
-    __slots__ = ("query", "order", "ascending", "fold", "limit", "cursor", "details")
+    __slots__ = ("query", "order", "ascending", "fold", "limit", "cursor", "details", "without_reasons")
     QUERY_FIELD_NUMBER: _ClassVar[int]
     ORDER_FIELD_NUMBER: _ClassVar[int]
     ASCENDING_FIELD_NUMBER: _ClassVar[int]
@@ -322,6 +322,7 @@ class ListJobsRequest(_message.Message):
     LIMIT_FIELD_NUMBER: _ClassVar[int]
     CURSOR_FIELD_NUMBER: _ClassVar[int]
     DETAILS_FIELD_NUMBER: _ClassVar[int]
+    WITHOUT_REASONS_FIELD_NUMBER: _ClassVar[int]
     query: JobQuery
     order: JobOrder
     ascending: bool
@@ -329,7 +330,8 @@ class ListJobsRequest(_message.Message):
     limit: int
     cursor: str
     details: bool
-    def __init__(self, query: _Optional[_Union[JobQuery, _Mapping]] = ..., order: _Optional[_Union[JobOrder, str]] = ..., ascending: _Optional[bool] = ..., fold: _Optional[bool] = ..., limit: _Optional[int] = ..., cursor: _Optional[str] = ..., details: _Optional[bool] = ...) -> None: ...
+    without_reasons: bool
+    def __init__(self, query: _Optional[_Union[JobQuery, _Mapping]] = ..., order: _Optional[_Union[JobOrder, str]] = ..., ascending: _Optional[bool] = ..., fold: _Optional[bool] = ..., limit: _Optional[int] = ..., cursor: _Optional[str] = ..., details: _Optional[bool] = ..., without_reasons: _Optional[bool] = ...) -> None: ...
 
 class ListJobsResponse(_message.Message):
     __slots__ = ("jobs", "next_cursor")

@@ -30,7 +30,8 @@ async def list_jobs(bus: Bus, lookup: Lookup, request: api.ListJobsRequest) -> a
     if lone and not request.cursor and not (response.jobs and response.jobs[0].id == sum(lone[0]) - 1):
         await lookup.find(model.Selection(jobs=query.jobs))
 
-    if queued := [job for job in response.jobs if job.state == model.QUEUED][:_EXPLAINED_JOBS]:
+    queued = [job for job in response.jobs if job.state == model.QUEUED][:_EXPLAINED_JOBS]
+    if queued and not request.without_reasons:
         with anyio.move_on_after(_EXPLAIN_SECONDS), suppress(Unavailable, PermissionDenied):
             question = commands.Explain(jobs=[job.id for job in queued])
             explanation = (await lookup.scheduler.ask(commands.Command(explain=question))).explanation
