@@ -13,11 +13,11 @@ from moorage_core.explain.quotas import cap_hold, cordon_hold, rate_hold
 from moorage_core.explain.shortage import lasting_hold, passing_hold
 from moorage_core.jobs import is_final
 from moorage_core.lifecycle import MOVED
-from moorage_core.round.near_data import LOCAL_WAIT
 from moorage_core.round.trial import (
     CAP,
     CAP_KEPT,
     CLAIMING,
+    LOCAL_WAIT,
     NO_ROOM,
     NONE,
     RATE,

@@ -15,9 +15,11 @@ from moorage_core.overview import waited_for
 from moorage_core.policy.rules import ACTIONS
 from moorage_core.queues import amounts_of
 from moorage_core.round import walk
+from moorage_core.round.job_books import Lines, Tree
+from moorage_core.round.node_books import Shapes
 from moorage_core.round.planner import Planner
 from moorage_core.round.tree import TreeIndex
-from moorage_core.round.trial import WAITING, Lines, Shapes, Tree, Trial
+from moorage_core.round.trial import WAITING, Trial
 from moorage_core.shuffle.shuffler import moves_of_last_hour, moving_jobs
 from moorage_core.state import State
 from moorage_core.table import add_rows

@@ -1,7 +1,22 @@
-"""Kernel parts for Heaps."""
+"""Heaps, and their kernel parts."""
 
 from moorage_core.round.jit import part
-from moorage_core.round.trial import Heaps
+from moorage_core.round.structs import (
+    Floats,
+    Indices,
+    Ints,
+    Struct,
+)
+
+
+class Heaps(Struct):
+    """Binary min-heaps that lie side by side, ordered by rank and then by age."""
+
+    start: Ints  # [heap]
+    size: Ints  # [heap]
+    rank: Floats  # [entry]
+    age: Indices  # [entry]
+    item: Indices  # [entry]
 
 
 @part

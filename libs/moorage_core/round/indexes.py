@@ -13,16 +13,30 @@ from moorage_core.policy.rules import Rules
 from moorage_core.quantities import MILLI
 from moorage_core.resources import GPU_COLUMN
 from moorage_core.round import ordering, room, walk
-from moorage_core.round import trial as structs
 from moorage_core.round.batch_books import Batch
 from moorage_core.round.carrying import carry_holders, carry_lists, carry_possibilities, carry_searches
 from moorage_core.round.eligibility import Eligibility, domains_at
+from moorage_core.round.heap import Heaps
 from moorage_core.round.input_books import InputBooks, InputIndex
+from moorage_core.round.job_books import Lines, Rows
 from moorage_core.round.mix import MixLearner
+from moorage_core.round.node_books import Domains, Mix, Nodes, Shapes
 from moorage_core.round.pricing import Pricing
 from moorage_core.round.structs import Growth
 from moorage_core.round.tree import TreeIndex
-from moorage_core.round.trial import ANYWHERE, NEVER, NONE, Heaps, Holders, Trial
+from moorage_core.round.trial import (
+    ANYWHERE,
+    NEVER,
+    NONE,
+    OLD_CLAIM,
+    Holders,
+    Plan,
+    Search,
+    Settings,
+    Trial,
+    Unit,
+    Walk,
+)
 from moorage_core.state import State
 from moorage_core.table import Interned
 
@@ -83,19 +97,19 @@ class Indexes:
         t = Trial(
             width=width,
             nodes=_nodes(state, rules),
-            shapes=structs.Shapes(),
-            lines=structs.Lines(levels=max(1, self._class_priorities.size)),
+            shapes=Shapes(),
+            lines=Lines(levels=max(1, self._class_priorities.size)),
             rows=heir_of.trial.rows if heir_of else _no_rows(),
-            domains=structs.Domains.zeros(count, 0),
+            domains=Domains.zeros(count, 0),
             holders=Holders.zeros(limits.RESERVATIONS * len(state.nodes.pools) + 1, 0),
-            plan=structs.Plan.zeros(budget, 0),
-            search=structs.Search.zeros(width + state.nodes.device_used.shape[1], 0),
+            plan=Plan.zeros(budget, 0),
+            search=Search.zeros(width + state.nodes.device_used.shape[1], 0),
             settings=_settings(rules),
             inputs=InputBooks(),
             batch=Batch(),
-            walk=structs.Walk(number=1, search_pass=1),
+            walk=Walk(number=1, search_pass=1),
             turns=_heaps(0),
-            mix=structs.Mix(),
+            mix=Mix(),
         )
         self.trial: Trial = t
         t.search.update(nodes=_heaps(2 * count + 1), rows=_heaps(0))
@@ -176,7 +190,7 @@ class Indexes:
         self.tree: TreeIndex = TreeIndex(state, self._rules, earlier)
         self._counted_lines = state.lines.size
         t.tree, t.nodes.model = self.tree.tree, self.tree.node_model
-        t.unit = structs.Unit.zeros(max(limits.SPECS_PER_GANG, len(self.tree.columns)), 0)
+        t.unit = Unit.zeros(max(limits.SPECS_PER_GANG, len(self.tree.columns)), 0)
         t.unit.update(
             need=np.zeros(len(self.tree.columns), "i8"), taken=np.zeros(len(self.tree.columns), "i8")
         )
@@ -236,7 +250,7 @@ class Indexes:
         self._claims.grow_to(max(self._claims.size, count + plan.budget + limits.GANG_SIZE))
         plan.claim_row[:count] = self._state.jobs.rows_of(claims.job)
         plan.claim_node[:count], plan.claim_devices[:count] = claims.node, claims.devices
-        plan.claim_status[:count] = structs.OLD_CLAIM
+        plan.claim_status[:count] = OLD_CLAIM
 
     def _lay_out_domains(self) -> None:
         topologies, domains = self._state.lines.topologies.keys, self.trial.domains
@@ -257,8 +271,8 @@ class Indexes:
         domains.update(copies=np.zeros(count, "i8"), free_copies=np.zeros(count, "i8"))
 
 
-def _no_rows() -> structs.Rows:
-    rows = structs.Rows.zeros(0, 0)
+def _no_rows() -> Rows:
+    rows = Rows.zeros(0, 0)
     rows.update(
         sleepers_head=np.full(1, NONE, "i4"), sleepers_tail=np.full(1, NONE, "i4"), next_waking_us=NEVER
     )
@@ -271,11 +285,11 @@ def _heaps(entries: int, heaps: int = 1) -> Heaps:
     return made
 
 
-def _settings(rules: Rules) -> structs.Settings:
+def _settings(rules: Rules) -> Settings:
     overdue_boost = 0.0
     for span, keys in rules.line_orders:
         overdue_boost = overdue_boost * span + (keys is None)
-    return structs.Settings(
+    return Settings(
         **{action: action in rules.actions for action in ("preempt", "reclaim", "backfill")},
         **{name: getattr(rules, name) for name in ("strict", "reservations", "horizon_us", "fair_share")},
         **{name: getattr(rules, name) for name in ("entitled_first", "overcommit", "sla_us")},
@@ -285,9 +299,9 @@ def _settings(rules: Rules) -> structs.Settings:
     )
 
 
-def _nodes(state: State, rules: Rules) -> structs.Nodes:
+def _nodes(state: State, rules: Rules) -> Nodes:
     fleet, width = state.nodes, len(state.resources)
-    nodes = structs.Nodes.zeros(fleet.size, width + fleet.device_used.shape[1])
+    nodes = Nodes.zeros(fleet.size, width + fleet.device_used.shape[1])
     numbers = np.arange(fleet.size, dtype="i4")
     nodes.update(capacity=fleet.capacity, used=fleet.used, device_used=fleet.device_used)
     nodes.update(newer=numbers + np.int32(1), older=numbers - np.int32(1), newest=fleet.size - 1, clock=1)

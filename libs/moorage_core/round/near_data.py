@@ -18,7 +18,7 @@ from moorage_core.round.placing import (
     window,
 )
 from moorage_core.round.room import NODE_MASK, best_node, fits
-from moorage_core.round.trial import ANYWHERE, NONE, WAITING, Trial
+from moorage_core.round.trial import ANYWHERE, LOCAL_WAIT, NONE, WAITING, Trial
 from moorage_core.round.units import (
     EMPTY,
     UNBOOKED,
@@ -31,8 +31,8 @@ from moorage_core.round.units import (
 )
 from moorage_core.round.vectors import FOR_LONG, FOR_SHORT, choose_devices, look
 
-# What becomes of a line's turn. The last is a verdict too.
-AS_USUAL, PLACED, LOCAL_WAIT = 0, 1, 90
+# What becomes of a line's turn, unless it is the verdict LOCAL_WAIT.
+AS_USUAL, PLACED = range(2)
 # So many units of one line may be passed over in a round.
 _LOOKAHEAD = 10_000
 

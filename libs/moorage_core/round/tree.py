@@ -10,7 +10,8 @@ from moorage_core.policy.rules import Rules
 from moorage_core.quantities import MODEL_PREFIX
 from moorage_core.queues import QUOTAS, amounts_of
 from moorage_core.resources import DEFAULT_POOL
-from moorage_core.round.trial import NONE, Tree
+from moorage_core.round.job_books import Tree
+from moorage_core.round.trial import NONE
 from moorage_core.state import State
 from moorage_core.table import Interned
 

@@ -7,7 +7,7 @@ from moorage_core.round.enqueue import enqueue, read_all_nodes
 from moorage_core.round.entitlement import entitle
 from moorage_core.round.jit import kernel, part
 from moorage_core.round.making_room import give_up_room, make_room
-from moorage_core.round.near_data import AS_USUAL, LOCAL_WAIT, PLACED, place_by_data
+from moorage_core.round.near_data import AS_USUAL, PLACED, place_by_data
 from moorage_core.round.placing import keep_members, place, window
 from moorage_core.round.precedence import must_wait_its_turn, overrule
 from moorage_core.round.quotas import check_limits, check_rates, spend_tokens
@@ -20,6 +20,7 @@ from moorage_core.round.trial import (
     CAP,
     CAP_KEPT,
     ENQUEUE,
+    LOCAL_WAIT,
     NO_ROOM,
     NONE,
     PREEMPT,
@@ -34,9 +35,7 @@ from moorage_core.round.units import is_possible, take_up
 from moorage_core.round.victims import survey
 
 # What else the kernel can be asked, after the actions. One entry point is compiled much faster than five.
-READ_NODES, SURVEY, ENTITLE, ESTIMATE = range(BACKFILL + 1, BACKFILL + 5)
-PRICE_NODES = -2
-REARRANGE = -90
+READ_NODES, PRICE_NODES, SURVEY, ENTITLE, ESTIMATE, REARRANGE = range(BACKFILL + 1, BACKFILL + 7)
 # Nodes priced for victims, after which a round begins no further search.
 _PRICING_BUDGET = 100_000
 
@@ -47,23 +46,21 @@ def run(t: Trial, action: int) -> int:
     if action == ENQUEUE:
         enqueue(t)
         return ALLOCATE
-    if action == PRICE_NODES:
-        for node in range(t.nodes.key.size):
-            t.nodes.key[node] = key_of(t, node)
-        return NONE
-    if action == REARRANGE:
-        rearrange(t)
-        return NONE
     if action <= BACKFILL:
         return walk_on(t, action)
+    if action == ESTIMATE:
+        return estimate(t)
     if action == READ_NODES:
         read_all_nodes(t)
+    elif action == PRICE_NODES:
+        for node in range(t.nodes.key.size):
+            t.nodes.key[node] = key_of(t, node)
     elif action == SURVEY:
         survey(t)
     elif action == ENTITLE:
         entitle(t)
     else:
-        return estimate(t)
+        rearrange(t)
     return NONE
 
 
