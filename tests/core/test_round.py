@@ -117,3 +117,25 @@ def test_the_validator_refuses_a_bad_plan(rows, nodes, devices, fault):
         validate_placements(
             world.state, indexes, np.array(rows), np.array(nodes, "i4"), np.array(devices, "u8")
         )
+
+
+def racks_of_two(nodes):
+    world = World()
+    world.register("e", *(a_node(f"n{n}", {"rack": f"r{n // 2}"}, gpu=8) for n in range(nodes)))
+    return world
+
+
+def test_gangs_that_are_dear_to_place_are_spread_over_rounds():
+    world = racks_of_two(3000)
+    world.submit_all(*[a_job(gpu=8, members=2, same="rack")] * 1500)
+    assert 0 < world.leader.latest_round.placed < 3000
+    while world.leader.has_work(world.now_us):
+        world.step()
+    assert world.state.queues.jobs[:, model.LEASED].sum() == 3000
+
+
+def test_vain_searches_do_not_keep_a_round_from_the_jobs_behind_them():
+    world = racks_of_two(3000)
+    too_wide = (a_job(gpu=8, members=3, same="rack", priority=rank) for rank in range(1, 1500))
+    *_, last = world.submit_all(*too_wide, a_job(gpu=1))
+    assert world.state_of(last) == "leased"

@@ -7,7 +7,7 @@ from moorage_core.round.entitlement import begin_claim
 from moorage_core.round.heap import append, heapify, pop
 from moorage_core.round.jit import part
 from moorage_core.round.lists import holds_node, is_ready, offer, withdraw
-from moorage_core.round.making_room import give_up_room, hold, make_room
+from moorage_core.round.making_room import give_up_room, hold, make_room, note_freed
 from moorage_core.round.placing import add_member, keep_members, place, undo_members
 from moorage_core.round.quotas import charge, check_limits, count_claims, spend_tokens
 from moorage_core.round.room import is_allowed, restate
@@ -38,12 +38,18 @@ def charge_claim(t: Trial, start: int, sign: int) -> None:
 
 @part
 def set_claim(t: Trial, start: int, sign: int) -> None:
-    """Holds the unit's claim, which begins at this entry, or with -1 lifts it."""
+    """Holds the unit's claim, which begins at this entry, or with -1 lifts it. Its nodes are not restated."""
     for entry in range(start, start + t.unit.size):
         hold(t, PREEMPT, entry, sign)
         touch(t, t.plan.claim_node[entry])
-        restate(t, t.plan.claim_node[entry])
     charge_claim(t, start, sign)
+
+
+@part
+def restate_claimed(t: Trial, start: int, count: int) -> None:
+    """As late as can be: room that goes from a claim straight to its job need not be sorted as free."""
+    for entry in range(start, start + count):
+        restate(t, t.plan.claim_node[entry])
 
 
 @part
@@ -115,6 +121,8 @@ def claim(t: Trial, action: int) -> bool:
         give_up_room(t, action, claims, victims)
         return False
     confirm_victims(t, victims)
+    for entry in range(victims, plan.victims):
+        note_freed(t, t.rows.node[plan.victim_row[entry]])
     for entry in range(claims, plan.claims):
         touch(t, plan.claim_node[entry])
         restate(t, plan.claim_node[entry])
@@ -173,7 +181,11 @@ def redeem(t: Trial, start: int) -> None:
     # Until this round has made its reservations, any other free room may be theirs.
     may_move = not t.nodes.favourite_count
     may_start = is_valid and not is_away and verdict in (UNSEEN, RATE)
-    if may_start and (start_where_claimed(t, start) or (may_move and place(t))):
+    is_started = may_start and start_where_claimed(t, start)
+    if may_start and may_move and not is_started:
+        restate_claimed(t, start, unit.size)
+        is_started = place(t)
+    if is_started:
         keep_members(t)
         status = REDEEMED
     else:
@@ -186,6 +198,7 @@ def redeem(t: Trial, start: int) -> None:
                 withdraw(t, unit.row)
                 offer(t, unit.row)
             status = DROPPED
+        restate_claimed(t, start, unit.size)
     for entry in range(start, start + unit.size if status != NONE else start):
         plan.claim_status[entry] = status
 
@@ -193,18 +206,20 @@ def redeem(t: Trial, start: int) -> None:
 @part
 def resume_claims(t: Trial) -> None:
     """The claims from earlier rounds: all are held first, and then each is tried."""
-    plan = t.plan
-    for turn in range(2):
-        start = 0
-        while start < plan.old_claims:
-            take_up(t, plan.claim_row[start])
-            if not turn:
-                if not is_moving(t):
-                    withdraw(t, t.unit.row)
-                    t.rows.mark[t.unit.row] = CLAIMING
-                set_claim(t, start, 1)
-            elif plan.size + t.unit.size > plan.budget:
-                t.walk.cut_short = True
-            else:
-                redeem(t, start)
-            start += t.unit.size
+    plan, start = t.plan, 0
+    while start < plan.old_claims:
+        take_up(t, plan.claim_row[start])
+        if not is_moving(t):
+            withdraw(t, t.unit.row)
+            t.rows.mark[t.unit.row] = CLAIMING
+        set_claim(t, start, 1)
+        start += t.unit.size
+    restate_claimed(t, 0, plan.old_claims)
+    start = 0
+    while start < plan.old_claims:
+        take_up(t, plan.claim_row[start])
+        if plan.size + t.unit.size > plan.budget:
+            t.walk.cut_short = True
+        else:
+            redeem(t, start)
+        start += t.unit.size

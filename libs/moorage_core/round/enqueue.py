@@ -15,6 +15,7 @@ from moorage_core.round.lists import (
     set_leaving,
     withdraw,
 )
+from moorage_core.round.making_room import note_freed
 from moorage_core.round.ordering import learn
 from moorage_core.round.quotas import add_up, charge
 from moorage_core.round.room import derive_free, key_of, restate
@@ -149,7 +150,9 @@ def read_all_nodes(t: Trial) -> None:
 @part
 def read_touched_nodes(t: Trial) -> None:
     nodes, count = t.nodes, t.nodes.touched_count
-    nodes.touched_count = 0
+    nodes.touched_count = t.search.freed_count = 0
+    for node in t.plan.claim_node[: t.plan.old_claims]:
+        nodes.claimed_in[node] = t.walk.number
     for place in range(count):
         node = nodes.touched[place]
         read_node(t, node)
@@ -157,7 +160,10 @@ def read_touched_nodes(t: Trial) -> None:
         nodes.stale[node] = True
         if nodes.leaving[node]:
             touch(t, node)
-        restate(t, node)
+            note_freed(t, node)
+        # The others are restated once their claims are held.
+        if nodes.claimed_in[node] != t.walk.number:
+            restate(t, node)
 
 
 @part

@@ -158,6 +158,7 @@ def could_be_reclaimed(t: Trial, line: int) -> bool:
 
 @part
 def begin_claim(t: Trial) -> None:
+    t.walk.effort += t.tree.soon.shape[0] // 3
     for queue in range(t.tree.soon.shape[0]):
         t.tree.reluctance[queue] = 0.0
         for column in range(t.tree.soon.shape[1]):

@@ -19,6 +19,7 @@ from moorage_core.round.vectors import FOR_LONG, add, choose_devices, look
 _NEXT_JOB_WEIGHT = 0.1
 # Nodes of equal cost are mostly alike, so the stride through them grows by one after each so many.
 _EQUALS_PER_STRIDE = 8
+_EFFORT_PER_COMPARISON = 60
 
 
 @part
@@ -83,6 +84,7 @@ def least_wasteful(t: Trial, shape: int, first: int) -> int:
     place, last_cost, last_worth, equals = place_of(t, t.nodes.key[first]), NONE, -1.0, 0
     while place < order.size and order[place] >> NODE_BITS < lowest:
         node, cost = order[place] & NODE_MASK, order[place] >> NODE_BITS
+        t.walk.effort += 8
         if not (fits(t, shape, node) and accepts(t, shape, node)):
             place += 1 + compared // mix.breadth
             continue
@@ -93,6 +95,7 @@ def least_wasteful(t: Trial, shape: int, first: int) -> int:
                 best, lowest = node, total
             last_cost, last_worth = cost, present_worth(t, node)
             compared += 1
+            t.walk.effort += _EFFORT_PER_COMPARISON + mix.kinds
         place += 1 << min(compared // mix.breadth, NODE_BITS)
         if equals >= _EQUALS_PER_STRIDE:
             place = max(place, min(place + equals // _EQUALS_PER_STRIDE, place_of(t, cost + 1 << NODE_BITS)))

@@ -73,6 +73,7 @@ _PER_SHAPE = (
     "window_as_of",
     "barren",
     "exhausted",
+    "spoken_for",
     "dead_in",
     "looked_in",
 )
@@ -112,7 +113,7 @@ class Indexes:
             mix=Mix(),
         )
         self.trial: Trial = t
-        t.search.update(nodes=_heaps(2 * count + 1), rows=_heaps(0))
+        t.search.update(nodes=_heaps(2 * count + 1), rows=_heaps(0), freed=np.zeros(count + budget, "i4"))
         self._claims = Growth(t.plan, "claim_row", "claim_node", "claim_devices", "claim_status")
         self._claims.grow_to(budget + limits.GANG_SIZE)
         t.domains.ranking, t.plan.budget = _heaps(count + 1), budget

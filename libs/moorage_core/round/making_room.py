@@ -99,14 +99,27 @@ def enlist(t: Trial, action: int, shape: int, node: int, age: int) -> None:
 @part
 def enlist_favourites(t: Trial, action: int, shape: int) -> None:
     """Nodes that the usual order might not reach: those reserved before, or being freed anyway."""
-    nodes = t.nodes
-    for place in range(nodes.favourite_count if action == BACKFILL else nodes.touched_count):
-        node = nodes.favourites[place] if action == BACKFILL else nodes.touched[place]
-        if action == BACKFILL:
+    nodes, search, spoken_for = t.nodes, t.search, t.shapes.spoken_for
+    if action == BACKFILL:
+        for node in nodes.favourites[: nodes.favourite_count]:
             if copies(t, shape, node, EMPTY):
                 enlist(t, action, shape, node, -1)
-        elif nodes.leaving[node] and has_room_soon(t, shape, node):
+        return
+    t.walk.effort += search.freed_count - spoken_for[shape]
+    for place in range(spoken_for[shape], search.freed_count):
+        node = search.freed[place]
+        if nodes.leaving[node] and has_room_soon(t, shape, node):
             enlist(t, action, shape, node, -1)
+        elif place == spoken_for[shape] and t.plan.claims == t.walk.claims_before:
+            spoken_for[shape] += 1
+
+
+@part
+def note_freed(t: Trial, node: int) -> None:
+    search = t.search
+    if not search.freed_count or search.freed[search.freed_count - 1] != node:
+        search.freed[search.freed_count] = node
+        search.freed_count += 1
 
 
 @part
@@ -138,6 +151,7 @@ def enlist_more(t: Trial, action: int, shape: int, members: int) -> None:
         elif action != BACKFILL and unit.last_node == NONE and t.plan.claims == t.walk.claims_before:
             t.shapes.exhausted[shape] = unit.scanned + 1
         unit.scanned += 1
+        t.walk.effort += 5
     heapify(heap, 0)
 
 

@@ -78,6 +78,7 @@ def saving(t: Trial, node: int) -> float:
 @part
 def nearer(t: Trial, shape: int, node: int, best: int) -> int:
     """Between nodes that are equally near, the policy's cost decides."""
+    t.walk.effort += 2
     gain = saving(t, node) - saving(t, best)
     is_better = gain > 0 or (gain == 0 and t.nodes.key[node] < t.nodes.key[best])
     return node if is_better and is_open(t, shape, node) else best
@@ -105,6 +106,7 @@ def nearest_node(t: Trial, row: int, shape: int) -> int:
             books.cluster_seen[cluster] = books.searches
             if (FAR - IN_CLUSTER) * books.on_cluster[cluster] > saving(t, best):
                 for key in t.nodes.order:
+                    t.walk.effort += 1
                     if books.cluster[key & NODE_MASK] == cluster and is_open(t, shape, key & NODE_MASK):
                         best = key & NODE_MASK
                         break
@@ -119,6 +121,7 @@ def next_in_turn(t: Trial, row: int, shape: int) -> int:
     start = books.next_node[line] - 1 if books.next_node[line] else row
     for step in range(count):
         node = (start + step) % count
+        t.walk.effort += 1
         if is_open(t, shape, node):
             books.next_node[line] = node + 2
             return int(node)

@@ -44,6 +44,8 @@ class Nodes(Struct):
     is_touched: Flags
     touched: Indices  # a list
     touched_count: int
+    # The latest round that began with a claim on it.
+    claimed_in: Ints
 
     # What any job may take: the resources, then the whole devices, then the largest share of one.
     free: IntGrid
@@ -99,6 +101,8 @@ class Shapes(Struct):
     barren: Flags
     # How far along Nodes.by_cheapest no eviction could make room.
     exhausted: Ints
+    # How far along Search.freed no node will have room for it.
+    spoken_for: Ints
     # The round in which no turn could help it any more, unless its jobs are short or may evict.
     dead_in: Ints
     # The value of Walk.headway when its looks last counted towards the budget.

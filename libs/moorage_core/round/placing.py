@@ -21,7 +21,7 @@ def note(t: Trial, shape: int) -> None:
         shapes.noted_in[shape] = t.walk.number
         shapes.most[shape] = NEVER
         shapes.barren[shape] = False
-        shapes.exhausted[shape] = 0
+        shapes.exhausted[shape] = shapes.spoken_for[shape] = 0
 
 
 @part
@@ -78,6 +78,7 @@ def find_node(t: Trial, shape: int) -> int:
         return last
     for place in range(place_of(t, max(unit.scanned, nodes.key[node])), nodes.order.size):
         node = nodes.order[place] & NODE_MASK
+        t.walk.effort += 2
         if accepts(t, shape, node) and fits(t, shape, node):
             unit.scanned = nodes.order[place]
             unit.last_node = node

@@ -31,6 +31,7 @@ DEVICE_COLUMNS = 2
 HIGHEST_LOAD = 2.0
 # After so many, some 50 ms, a round is cut short. Passing over nodes in their own order is cheaper.
 LOOKS_PER_ROUND, PASSED_PER_LOOK = 8_000_000, 4
+_KEYS_MOVED_PER_LOOK = 40
 
 
 @part
@@ -316,6 +317,7 @@ def restate(t: Trial, node: int) -> None:
         for step in range(old - new):
             order[old - np.uint64(step)] = order[old - np.uint64(step) - one]
     order[new] = key
+    t.walk.effort += abs(int(np.int64(new) - np.int64(old))) // _KEYS_MOVED_PER_LOOK
     nodes.key[node] = key
 
     nodes.clock += 1

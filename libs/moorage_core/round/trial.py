@@ -113,6 +113,9 @@ class Search(Struct):
     vector: Ints
     nodes: Heaps
     rows: Heaps
+    # The nodes that jobs are leaving, each listed again when it gets further victims.
+    freed: Indices
+    freed_count: int
 
 
 class Settings(Struct):
@@ -164,6 +167,10 @@ class Walk(Struct):
     looked: int
     # Counts the rounds that placed something or came to their end.
     headway: int
+    # Other work for the unit being served, reckoned in looks. It is added to them only if the unit gets
+    # room, or the next round would begin with the same vain work and never get further.
+    effort: int
+    decided_before: int
     claims_before: int
     search_pass: int
     searched: bool

@@ -119,6 +119,7 @@ def copies(t: Trial, shape: int, node: int, counting: int) -> int:
 def count_copies(t: Trial, counts: Ints, level: int, role: int, counting: int) -> None:
     for domain in range(counts.size):
         counts[domain] = 0
+    t.walk.effort += 2 * t.nodes.key.size
     for node in range(t.nodes.key.size):
         domain = t.domains.of_node[level, node]
         if domain != NONE and not is_avoided(t, node):

@@ -17,6 +17,7 @@ from moorage_wire.model_pb2 import QUEUED
 # Any amount of work in one class is cheaper to lose than a job of the next.
 _CLASS_FACTOR = 1e9
 _HIGHEST_LEVEL = 30
+_EFFORT_PER_CANDIDATE = 15
 
 
 @part
@@ -194,6 +195,7 @@ def clear_node(t: Trial, action: int, shape: int, node: int) -> float:
     heap.size[0] = 0
     single, single_loss, row = NONE, math.inf, t.nodes.head[node]
     while row != NONE:
+        t.walk.effort += _EFFORT_PER_CANDIDATE
         if would_help(t, row, shape) and is_exposed(t, row):
             # One job's stands for its whole queue's, for the order only: `evict` asks again.
             queue = t.lines.queue[t.rows.line[row]]

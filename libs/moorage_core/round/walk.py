@@ -71,11 +71,11 @@ def walk_on(t: Trial, action: int) -> int:
         if walk.line == NONE:
             walk.line = next_line(t)
             walk.due = ALLOCATE
+            walk.effort, walk.decided_before = 0, decisions(t)
             if walk.line == NONE:
                 break
         line = walk.line
-        decided = plan.size + plan.claims - plan.old_claims + plan.victims
-        if decided + t.lines.unit_size[line] > plan.budget or (
+        if decisions(t) + t.lines.unit_size[line] > plan.budget or (
             has_looked_enough(t) and not walk.from_holders
         ):
             walk.cut_short = True
@@ -84,6 +84,8 @@ def walk_on(t: Trial, action: int) -> int:
         if wanted != NONE:
             return wanted
         walk.line = NONE
+        if decisions(t) > walk.decided_before:
+            walk.looked += walk.effort
         if not walk.from_holders:
             end_turn(t, line)
     # A gang evicted for a later claim may have made an earlier victim needless.
@@ -102,6 +104,11 @@ def walk_on(t: Trial, action: int) -> int:
     for entry in range(t.nodes.touched_count if plan.claims else 0):
         restate(t, t.nodes.touched[entry])
     return NONE
+
+
+@part
+def decisions(t: Trial) -> int:
+    return t.plan.size + t.plan.claims - t.plan.old_claims + t.plan.victims
 
 
 @part
