@@ -136,6 +136,14 @@ def test_gangs_that_are_dear_to_place_are_spread_over_rounds():
 
 def test_vain_searches_do_not_keep_a_round_from_the_jobs_behind_them():
     world = racks_of_two(3000)
-    too_wide = (a_job(gpu=8, members=3, same="rack", priority=rank) for rank in range(1, 1500))
+    too_wide = (a_job(gpu=8, members=3, same="rack", cpu=f"{milli}m") for milli in range(1, 1500))
     *_, last = world.submit_all(*too_wide, a_job(gpu=1))
+    # The first round has only found out that most of them can never start.
+    world.step()
     assert world.state_of(last) == "leased"
+
+
+def test_a_gang_that_is_too_wide_for_any_rack_does_not_hold_back_a_narrower_one():
+    world = racks_of_two(4)
+    gangs = world.submit_all(*(a_job(gpu=8, members=members, same="rack") for members in (3, 4, 2)))
+    assert [world.state_of(gang) for gang in gangs] == ["queued", "queued", "leased"]

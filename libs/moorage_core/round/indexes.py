@@ -69,6 +69,8 @@ _PER_SHAPE = (
     "listed",
     "noted_in",
     "most",
+    "most_together",
+    "together_at",
     "window",
     "window_as_of",
     "barren",

@@ -96,6 +96,9 @@ class Shapes(Struct):
     # reservation under which one fits, as of so many reservations; that no eviction could make room.
     noted_in: Ints
     most: Ints
+    # Likewise within one domain of this level.
+    most_together: Ints
+    together_at: Indices
     window: Ints
     window_as_of: Ints
     barren: Flags

@@ -9,7 +9,7 @@ from moorage_core.round.lists import attach, offer
 from moorage_core.round.quotas import charge, take_model
 from moorage_core.round.room import NODE_MASK, best_node, fits, is_allowed, place_of, restate
 from moorage_core.round.trial import ANYWHERE, NEVER, NONE, Trial
-from moorage_core.round.units import FREE, UNBOOKED, accepts, rank_domains
+from moorage_core.round.units import FREE, UNBOOKED, accepts, rank_domains, required_level
 from moorage_core.round.vectors import FOR_LONG, FOR_SHORT, add, choose_devices, holds, look
 
 
@@ -19,7 +19,7 @@ def note(t: Trial, shape: int) -> None:
     shapes = t.shapes
     if shapes.noted_in[shape] != t.walk.number:
         shapes.noted_in[shape] = t.walk.number
-        shapes.most[shape] = NEVER
+        shapes.most[shape] = shapes.most_together[shape] = NEVER
         shapes.barren[shape] = False
         shapes.exhausted[shape] = shapes.spoken_for[shape] = 0
 
@@ -138,6 +138,24 @@ def try_members(t: Trial) -> bool:
 
 
 @part
+def is_too_wide(t: Trial, shape: int) -> bool:
+    """By what this round has found out for other units."""
+    shapes, members = t.shapes, t.unit.role_size[0]
+    if shapes.together_at[shape] == required_level(t, t.unit.line) and members > shapes.most_together[shape]:
+        return True
+    return bool(members > shapes.most[shape])
+
+
+@part
+def note_widest(t: Trial, shape: int) -> None:
+    """After a count of the domains of the unit's level in which none had room for it."""
+    t.shapes.together_at[shape] = t.unit.level
+    t.shapes.most_together[shape] = 0
+    for count in t.domains.copies:
+        t.shapes.most_together[shape] = max(t.shapes.most_together[shape], count)
+
+
+@part
 def place(t: Trial) -> bool:
     """In the tightest topology that has room."""
     unit, domains, topology = t.unit, t.domains, t.lines.topology[t.unit.line]
@@ -146,13 +164,15 @@ def place(t: Trial) -> bool:
     if unit.size > 1 or topology:
         note(t, shape)
         may_backfill = unit.ends_us <= window(t, shape)
-        if not may_backfill and (unit.role_size[0] > t.shapes.most[shape] or best_node(t, shape) == NONE):
+        if not may_backfill and (is_too_wide(t, shape) or best_node(t, shape) == NONE):
             return False
     for turn in range(domains.turns[topology]):
         unit.level = domains.levels[topology, turn]
         if unit.level == ANYWHERE:
             return try_members(t)
         rank_domains(t, unit.level, UNBOOKED if may_backfill else FREE)
+        if not (domains.ranking.size[0] or t.lines.surplus[unit.line] or t.lines.avoids[unit.line] > 0):
+            note_widest(t, shape)
         while domains.ranking.size[0]:
             unit.domain = pop(domains.ranking, 0)
             if try_members(t):

@@ -16,6 +16,7 @@ from moorage_core.round.trial import ANYWHERE, NEVER, NONE, Trial
 # with what evictions could free; everything.
 FREE, UNBOOKED, EVICTING, EMPTY = range(4)
 _HUGE = np.int64(1 << 61)
+_LOOKS_PER_COUNT = 2
 
 
 @part
@@ -119,7 +120,7 @@ def copies(t: Trial, shape: int, node: int, counting: int) -> int:
 def count_copies(t: Trial, counts: Ints, level: int, role: int, counting: int) -> None:
     for domain in range(counts.size):
         counts[domain] = 0
-    t.walk.effort += 2 * t.nodes.key.size
+    t.walk.effort += _LOOKS_PER_COUNT * t.nodes.key.size
     for node in range(t.nodes.key.size):
         domain = t.domains.of_node[level, node]
         if domain != NONE and not is_avoided(t, node):
@@ -158,9 +159,9 @@ def is_possible(t: Trial) -> bool:
 def has_capacity(t: Trial) -> bool:
     unit, level = t.unit, required_level(t, t.unit.line)
     for role in range(unit.roles):
-        found, passed = 0, t.nodes.key.size
+        found = 0
         if level == ANYWHERE:
-            shape = unit.role_shape[role]
+            shape, passed = unit.role_shape[role], t.nodes.key.size
             constraint = t.shapes.constraint[shape]
             has_few = passed > 4 * FEW and allows_few(t, constraint)
             passed = t.shapes.few_count[constraint] - 1 if has_few else passed
@@ -171,11 +172,12 @@ def has_capacity(t: Trial) -> bool:
                     if found >= unit.role_size[role]:
                         passed = place
                         break
+            t.walk.looked += passed // PASSED_PER_LOOK
         else:
+            t.walk.looked += _LOOKS_PER_COUNT * t.nodes.key.size
             count_copies(t, t.domains.copies, level, role, EMPTY)
             for domain in range(t.domains.copies.size):
                 found = max(found, t.domains.copies[domain])
-        t.walk.looked += passed // PASSED_PER_LOOK
         if found < unit.role_size[role]:
             return False
     return True
