@@ -12,7 +12,7 @@ from moorage_core.overview import measured
 from moorage_core.policy.rules import Rules
 from moorage_core.quantities import MILLI
 from moorage_core.resources import GPU_COLUMN
-from moorage_core.round import ordering, room, walk
+from moorage_core.round import finding, ordering, room, walk
 from moorage_core.round.batch_books import Batch
 from moorage_core.round.carrying import carry_holders, carry_lists, carry_possibilities, carry_searches
 from moorage_core.round.eligibility import Eligibility, domains_at
@@ -120,13 +120,13 @@ class Indexes:
         self._claims.grow_to(budget + limits.GANG_SIZE)
         t.domains.ranking, t.plan.budget = _heaps(count + 1), budget
         self._shapes = Growth(
-            t.shapes, *_PER_SHAPE, demand=width + room.DEVICE_COLUMNS, shortlist=room.SHORTLIST
+            t.shapes, *_PER_SHAPE, demand=width + room.DEVICE_COLUMNS, shortlist=finding.SHORTLIST
         )
         self._kinds = Growth(
             t.shapes,
             *("ceiling_as_of", "missed", "few_count"),
-            few=room.FEW,
-            ceiling=room.CEILINGS * (width + room.DEVICE_COLUMNS),
+            few=finding.FEW,
+            ceiling=finding.CEILINGS * (width + room.DEVICE_COLUMNS),
             kind_asked_in=2,
         )
         self._lines = Growth(t.lines, *_PER_LINE, blame=3, learned=ordering.LEARNED_PER_LINE)

@@ -5,6 +5,7 @@ ranks behind it in its line may pass it.
 """
 
 from moorage_core.locality.distance import FAR, IN_CLUSTER, IN_RACK
+from moorage_core.round.finding import best_node
 from moorage_core.round.heap import pop
 from moorage_core.round.jit import part
 from moorage_core.round.lists import due_of
@@ -17,7 +18,7 @@ from moorage_core.round.placing import (
     undo_members,
     window,
 )
-from moorage_core.round.room import NODE_MASK, best_node, fits
+from moorage_core.round.room import NODE_MASK, fits
 from moorage_core.round.trial import ANYWHERE, LOCAL_WAIT, NONE, WAITING, Trial
 from moorage_core.round.units import (
     EMPTY,

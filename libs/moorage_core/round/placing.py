@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from moorage_core.round.finding import best_node
 from moorage_core.round.fragmentation import least_wasteful
 from moorage_core.round.heap import pop
 from moorage_core.round.jit import part
 from moorage_core.round.lists import attach, offer
 from moorage_core.round.quotas import charge, take_model
-from moorage_core.round.room import NODE_MASK, best_node, fits, is_allowed, place_of, restate
+from moorage_core.round.room import NODE_MASK, fits, is_allowed, place_of, restate
 from moorage_core.round.trial import ANYWHERE, NEVER, NONE, Trial
 from moorage_core.round.units import FREE, UNBOOKED, accepts, rank_domains, required_level
 from moorage_core.round.vectors import FOR_LONG, FOR_SHORT, add, choose_devices, holds, look

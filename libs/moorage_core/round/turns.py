@@ -4,6 +4,7 @@ import numpy as np
 
 from moorage_core.round.claiming import is_admitted
 from moorage_core.round.entitlement import could_be_reclaimed, may_reclaim
+from moorage_core.round.finding import fits_somewhere
 from moorage_core.round.heap import append, heapify, pop, put, sift_down
 from moorage_core.round.jit import part
 from moorage_core.round.ordering import ends_us, line_rank
@@ -11,7 +12,7 @@ from moorage_core.round.placing import note, window
 from moorage_core.round.precedence import may_overrule
 from moorage_core.round.quotas import check_limits, queue_rank
 from moorage_core.round.reserving import may_reserve
-from moorage_core.round.room import fits_somewhere, has_looked_enough
+from moorage_core.round.room import has_looked_enough
 from moorage_core.round.trial import CORDONED, NEVER, NO_ROOM, NONE, PREEMPT, RECLAIM, Trial
 from moorage_core.round.units import take_up
 

@@ -4,11 +4,12 @@ import numpy as np
 
 from moorage_core.quantities import MILLI
 from moorage_core.resources import GPU_COLUMN
+from moorage_core.round.finding import FEW, allows_few
 from moorage_core.round.heap import append, heapify
 from moorage_core.round.jit import part
 from moorage_core.round.ordering import ends_us
 from moorage_core.round.quotas import model_is_within_caps
-from moorage_core.round.room import FEW, PASSED_PER_LOOK, allows_few, is_allowed
+from moorage_core.round.room import PASSED_PER_LOOK, is_allowed
 from moorage_core.round.structs import Ints
 from moorage_core.round.trial import ANYWHERE, NEVER, NONE, Trial
 
