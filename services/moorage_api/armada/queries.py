@@ -55,9 +55,14 @@ async def states_by_uri(
 async def errors(parts: Parts, request: queries.JobErrorsRequest) -> queries.JobErrorsResponse:
     unsuccessful = (armada.FAILED, armada.PREEMPTED, armada.REJECTED)
     jobs = await _by_id(parts, request.job_ids, details=False)
-    return queries.JobErrorsResponse(
-        job_errors={job_id: job.reason if job_state(job) in unsuccessful else "" for job_id, job in jobs}
-    )
+    notes = await parts.lookup.read_model.notes([job.id for _, job in jobs if job.state == model.PREEMPTED])
+    response = queries.JobErrorsResponse()
+    for job_id, job in jobs:
+        given = [one.note.preempt for one in notes[job.id] if one.note.preempt][-1:]
+        response.job_errors[job_id] = (
+            ": ".join([job.reason, *given]) if job_state(job) in unsuccessful else ""
+        )
+    return response
 
 
 async def details(parts: Parts, request: queries.JobDetailsRequest) -> queries.JobDetailsResponse:
