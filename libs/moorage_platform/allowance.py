@@ -1,10 +1,14 @@
 """Back-pressure at the door: no one caller can fill a service's memory, or crowd the others out."""
 
+import asyncio
 from collections import Counter
+from collections.abc import Callable
 from types import TracebackType
 from typing import Self
+from weakref import WeakValueDictionary
 
 import anyio
+import anyio.to_thread
 
 from moorage_core import limits
 from moorage_core.errors import Unavailable
@@ -19,6 +23,7 @@ class Allowances:
         self.calls: Counter[str] = Counter()
         self.request_bytes: Counter[str] = Counter()
         self.all_request_bytes = self.brief_calls = 0
+        self.turns: WeakValueDictionary[str | None, asyncio.Lock] = WeakValueDictionary()
         self.draining = False
 
     async def drain(self) -> None:
@@ -56,6 +61,11 @@ class Call:
             self._all.calls[self._user] -= 1
             if not self._all.calls[self._user]:
                 del self._all.calls[self._user], self._all.request_bytes[self._user]
+
+    async def in_turn(self, work: Callable[[], None]) -> None:
+        """Long work for a request: in a thread, and one at a time for each user."""
+        async with self._all.turns.setdefault(self._user, asyncio.Lock()):
+            await anyio.to_thread.run_sync(work)
 
     def hold(self, size: int) -> None:
         """Call before a message is read. It counts until the next one is, or the call ends."""

@@ -31,7 +31,7 @@ from moorage_platform.methods import ANYONE, rule_for
 from moorage_platform.rpc_client import KEEPALIVE, LargeFrames
 from moorage_platform.service import sole_error
 from moorage_platform.tls import is_loopback
-from moorage_platform.unpacked_size import check_unpacked_size
+from moorage_platform.unpacked_size import check_unpacked_size, may_swell
 from moorage_platform.vitals import vitals
 
 if TYPE_CHECKING:
@@ -159,8 +159,8 @@ class _BoundedFrames:
         body = await self._inner.recv_data(length)
         self._body = _inflate(body, self.most_bytes) if compressed else body
         self._call.hold(len(self._body))
-        if self.most_bytes == limits.REQUEST_BYTES:
-            check_unpacked_size(self._body, self._type.DESCRIPTOR)
+        if self.most_bytes == limits.REQUEST_BYTES and may_swell(self._body):
+            await self._call.in_turn(partial(check_unpacked_size, self._body, self._type.DESCRIPTOR))
         return _FRAME_HEADER.pack(False, len(self._body))
 
 

@@ -16,10 +16,13 @@ _FIELD_BYTES, _SLOT_BYTES = 64, 12
 _FIXED_WIDTHS = {1: 8, 5: 4}
 
 
+def may_swell(data: bytes) -> bool:
+    """Whether it could have very many parts."""
+    return len(data) >= 2 * _HARMLESS_PARTS and len(data.translate(None, _OTHER_BYTES)) >= _HARMLESS_PARTS
+
+
 def check_unpacked_size(data: bytes, descriptor: Any) -> None:
-    """It walks only a message that could have very many parts. What is malformed is left to the decoder."""
-    if len(data) < 2 * _HARMLESS_PARTS or len(data.translate(None, _OTHER_BYTES)) < _HARMLESS_PARTS:
-        return
+    """It may take most of a second. What is malformed is left to the decoder."""
     room, at = limits.UNPACKED_REQUEST_BYTES, 0
     parts, end = _parts_of(descriptor), len(data)
     outer: list[tuple[dict[int, tuple[Any, int]], int]] = []
