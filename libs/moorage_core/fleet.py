@@ -173,7 +173,7 @@ class Nodes(Table):
         self.set_width("used", len(resources))
         self.set_width("capacity", len(resources))
         self._size_up(slice(None), resources)
-        self._note_layout(slice(None))
+        self.layouts += 1
 
     def resource_names(self) -> list[str]:
         """Those that some node states."""

@@ -72,7 +72,7 @@ _QUESTIONS = frozenset(
     }
 )
 
-_LONG_DECISION_BYTES = 128 * limits.KIB
+_LARGE_DECISION_BYTES = 128 * limits.KIB
 
 
 class Step(NamedTuple):
@@ -139,7 +139,8 @@ class Leader:
                 break
             decided.append(b"" if command.WhichOneof("order") in _QUESTIONS else self._decide(draft, command))
         # A very large decision leaves the round to the next commit. So does a long one, but not twice.
-        is_long = draft.size > _LONG_DECISION_BYTES and all(decided) and self._stopwatch() > deadline
+        is_large = draft.size > _LARGE_DECISION_BYTES or self.state.jobs.size > limits.JOBS_PER_STEP
+        is_long = is_large and all(decided) and self._stopwatch() > deadline
         self._round_is_owed = is_long and not self._round_is_owed
         has_room = draft.size < limits.NATS_PAYLOAD_BYTES // 2 and not self._round_is_owed
         if has_room and self._resolver.has_work():

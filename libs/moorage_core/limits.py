@@ -122,7 +122,8 @@ ROWS_FOLLOWED_PER_ROUND = 1_500_000
 # Of a cancel or a loss. The rest goes into the next commit.
 ROWS_PER_STEP = 50_000
 # Of a cancel or another change, however few ranges they make.
-JOBS_PER_STEP = 250_000
+JOBS_PER_STEP = 200_000
+NODES_PER_STEP = 2_000
 REPORTS_PER_BATCH = 20_000
 DETAIL_LENGTH = 500
 # Of what one batch of reports says about pods. What is over that is left out.

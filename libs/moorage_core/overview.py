@@ -37,10 +37,10 @@ def floating_totals(state: State) -> Column:
 def pool_totals(state: State) -> Column:
     """[pool, resource]: what there is to share. Every pool draws on all of a floating resource."""
     nodes = state.nodes
-    totals = np.zeros((len(nodes.pools), len(state.resources)), np.int64)
-    add_rows(totals, nodes.pool[nodes.usable], measured(state, nodes.capacity[nodes.usable]))
-    totals += floating_totals(state)
-    return totals
+    totals = np.zeros((len(state.resources), len(nodes.pools)), np.int64)
+    for total, capacity in zip(totals, nodes.capacity.T, strict=True):
+        np.add.at(total, nodes.pool, capacity * nodes.usable)
+    return np.ascontiguousarray(measured(state, totals.T) + floating_totals(state))
 
 
 def share_scale(totals: Column) -> Column:

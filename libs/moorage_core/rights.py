@@ -1,7 +1,7 @@
 """What one user may do. The scheduler and the api both ask this, each of its own copy of the queues."""
 
 import difflib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from moorage_core.errors import PermissionDenied, quoted
 from moorage_core.queues import Queues
@@ -17,7 +17,8 @@ class Rights:
     def __init__(self, name: str, groups: Collection[str], held: Collection[int], queues: Queues) -> None:
         self.name, self.groups, self.held, self._queues = name, groups, frozenset(held), queues
         self._seen: set[str] = set()
-        self._seen_as_of = -1
+        self._granted: list[dict[str, set[int]]] = []
+        self._seen_as_of = self._granted_as_of = -1
 
     @staticmethod
     def unlimited(name: str, queues: Queues) -> "Rights":
@@ -45,11 +46,13 @@ class Rights:
                 return True
             # They could as well submit it again with another priority.
             wanted = {verb, VERB_SUBMIT}
-        return queue in self._queues.saved and any(
-            not wanted.isdisjoint(granted.get(above.name, ()))
-            for granted in self._grants()
-            for above in self._queues.lineage(queue)
-        )
+        saved, grants = self._queues.saved, self._grants()
+        while queue in saved:
+            for granted in grants:
+                if queue in granted and not wanted.isdisjoint(granted[queue]):
+                    return True
+            queue = saved[queue].parent
+        return False
 
     def require(self, verb: int, queue: str, owner: str = "") -> None:
         """The refusal does not tell a queue that is hidden from one that does not exist."""
@@ -96,8 +99,11 @@ class Rights:
         tops = {name for granted in self._grants() for name, verbs in granted.items() if wanted & verbs}
         return {name for top in tops for name in self._queues.subtree(top)}
 
-    def _grants(self) -> Iterator[dict[str, set[int]]]:
-        return filter(None, map(self._queues.grants.get, self._subjects()))
+    def _grants(self) -> list[dict[str, set[int]]]:
+        if self._granted_as_of != self._queues.edits:
+            self._granted = list(filter(None, map(self._queues.grants.get, self._subjects())))
+            self._granted_as_of = self._queues.edits
+        return self._granted
 
     def _subjects(self) -> list[tuple[str, str]]:
         return [("user", self.name), ("group", EVERYONE), *(("group", name) for name in self.groups)]

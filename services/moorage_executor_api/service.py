@@ -14,10 +14,11 @@ from moorage_core import limits
 from moorage_core.columns import U4, Column, attempts_of, unpack
 from moorage_core.errors import InvalidInput, Unavailable
 from moorage_core.liveness import heartbeat_seconds
+from moorage_core.node_parts import hold_back_new_nodes
 from moorage_executor_api.armada.service import ArmadaExecutors
 from moorage_executor_api.guests import GuestDesk
 from moorage_executor_api.load_relay import LoadRelay
-from moorage_executor_api.session import LeaseStream, Session, actor
+from moorage_executor_api.session import LeaseStream, Session, actor, node_command
 from moorage_executor_api.uploads import keep_trimming_uploads, require_upload
 from moorage_platform.auth import caller
 from moorage_platform.bus import Bus
@@ -82,7 +83,10 @@ class Executors(ExecutorsBase):
             return
         if not self._bus.client.is_connected:
             raise Unavailable("This executor-api cannot reach NATS")
+        node_count, later_nodes = len(hello.nodes), hold_back_new_nodes(hello, self._replica.state.nodes)
         reply = await self._sender.send(commands.Command(actor=actor(hello.executor), register=hello))
+        for changes in later_nodes:
+            await self._sender.send(node_command(hello.executor, reply.registered.session, changes))
         await self._replica.reach(reply.position)
 
         # No await between these two, so that each lease comes from the state or from `route`, never both.
@@ -93,7 +97,7 @@ class Executors(ExecutorsBase):
         if older:
             older.supersede()
         about = {"executor": session.name}
-        logger.info("Executor %s connected with %d nodes", session.name, len(hello.nodes), extra=about)
+        logger.info("Executor %s connected with %d nodes", session.name, node_count, extra=about)
         try:
             await stream.send_message(welcome)
             await session.run(stream, self.load)

@@ -102,10 +102,10 @@ def test_a_cancel_too_large_for_one_commit_goes_on_in_the_next(monkeypatch):
     world = World()
     world.submit_all(*(a_job(job_set="ab"[index % 2], members=2) for index in range(14)))
     steps, resume_from = [], 0
-    for _ in range(3):
+    for _ in range(4):
         steps.append(world.send(cancel=model.Selection(job_set="a"), resume_from=resume_from).cancel)
         resume_from = steps[-1].more_from
-    assert [(step.counts.cancelled, step.more_from) for step in steps] == [(6, 13), (6, 25), (2, 0)]
+    assert [(step.counts.cancelled, step.more_from) for step in steps] == [(6, 13), (6, 25), (2, -1), (0, 0)]
 
 
 def test_a_name_means_its_newest_job_unless_an_older_one_is_unfinished():

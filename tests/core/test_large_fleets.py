@@ -10,9 +10,11 @@ from moorage_core import limits, snapshot, table
 from moorage_core.errors import PermissionDenied
 from moorage_core.leader import Leader
 from moorage_core.node_filters import filters, in_pool
+from moorage_core.node_parts import hold_back_new_nodes
 from moorage_wire import api_pb2 as api
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import model_pb2 as model
+from moorage_wire.executor_pb2 import Hello
 from tests.support.clockwork import a_policy
 from tests.support.world import World, a_job, a_node
 
@@ -137,6 +139,8 @@ def test_portions_reach_each_selected_job_once_and_split_no_gang(small_portions,
     assert jobs.rows_in(first, count).tolist() == np.flatnonzero(wanted).tolist()
     counted, resume_from = 0, 0
     for _ in range(jobs.size):
+        # Room is freed only once nothing is left that could take it.
+        assert not (world.stopping() and (jobs.state[wanted] == model.QUEUED).any())
         step = world.send(cancel=model.Selection(job_set="a"), resume_from=resume_from).cancel
         counted += step.counts.cancelled + step.counts.stopping + step.counts.already_ended
         is_reached, gangs = (
@@ -191,3 +195,13 @@ def test_forgetting_frees_what_only_the_forgotten_jobs_used():
     world.finish(kept[0])
     assert world.placed() == [kept[1], kept[1] + 1]
     assert state.jobs.size == 3
+
+
+def test_a_large_hello_is_sent_in_parts_and_takes_no_node_away_meanwhile(monkeypatch):
+    monkeypatch.setattr(limits, "NODES_PER_STEP", 2)
+    world, nodes = World(), [a_node(f"n{index}") for index in range(8)]
+    world.register("site", *nodes[5:])
+    hello = Hello(executor="site", nodes=nodes)
+    later = hold_back_new_nodes(hello, world.state.nodes)
+    parts = [[node.name for node in part] for part in (hello.nodes, *(one.offered for one in later))]
+    assert parts == [["n5", "n6", "n7", "n0", "n1"], ["n2", "n3"], ["n4"]]

@@ -11,12 +11,14 @@ from moorage_core.jobs import holds_node
 from moorage_core.policy.rules import SECOND_US
 from moorage_core.reliability import is_blameable
 from moorage_core.state import State
+from moorage_core.table import blocks_of
 from moorage_wire import model_pb2 as model
 
 NEVER = (1 << 63) - 1
 RECENT_US = 3600 * SECOND_US
 # Of one kin's jobs elsewhere, the latest so many are looked at, and as many spread over the rest.
 _LOOKED_AT = 4_000
+_PASSED_PER_EFFORT = 10
 
 
 class Tally(NamedTuple):
@@ -143,7 +145,12 @@ class Evidence:
     @cached_property
     def _queued(self) -> _Index:
         jobs = self._state.jobs
-        return self._index_by_kin(np.flatnonzero((jobs.state == model.QUEUED) & (jobs.gates == 0)))
+        found = [np.zeros(0, np.int64)]
+        for block in blocks_of(jobs.size):
+            rows = block.start + np.flatnonzero(self._is_of_kin.take(jobs.line[block]))
+            found.append(rows[(jobs.state[rows] == model.QUEUED) & (jobs.gates[rows] == 0)])
+        self.effort += jobs.size // _PASSED_PER_EFFORT
+        return self._index_by_kin(np.concatenate(found))
 
     @cached_property
     def _user_of(self) -> dict[int, int]:

@@ -1,6 +1,6 @@
 """Registers an executor's new stream, reconciles what it holds, follows its nodes, and gives it up."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -106,16 +106,21 @@ def _add_node_changes(
     removed: Iterable[str],
 ) -> None:
     nodes, next_number = state.nodes, state.nodes.size
-    for node in offered:
-        number = executor.nodes.get(node.name)
-        if number is None:
-            change.nodes.add(number=next_number, node=node)
-            next_number += 1
-        elif not nodes.offered[number] or nodes.described[number] != node:
-            change.nodes.add(number=number, node=node)
+    for node in _differing(state, executor, offered):
+        number = executor.nodes.get(node.name, next_number)
+        change.nodes.add(number=number, node=node)
+        next_number += number == next_number
     for name in removed:
         if nodes.offered[executor.nodes[name]]:
             change.nodes.add(number=executor.nodes[name], node=model.Node(name=name), removed=True)
+
+
+def _differing(state: State, executor: Executor, offered: Sequence[model.Node]) -> Iterator[model.Node]:
+    nodes = state.nodes
+    for node in offered:
+        number = executor.nodes.get(node.name)
+        if number is None or not nodes.offered[number] or nodes.described[number] != node:
+            yield node
 
 
 def _check_hello(state: State, executor: Executor, hello: protocol.Hello) -> None:
@@ -149,7 +154,7 @@ def _check_nodes(
         )
     )
     totals = {name: total for name, total in totals.items() if not name.startswith(PORT_PREFIX)}
-    for node in nodes:
+    for node in _differing(state, executor, nodes):
         check_node(node, totals)
     if len(totals) > limits.RESOURCE_NAMES:
         raise LimitExceeded(f"capacity: an installation has at most {limits.RESOURCE_NAMES} resource names.")

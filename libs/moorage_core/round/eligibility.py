@@ -29,6 +29,7 @@ class Eligibility:
 
     def __init__(self, state: State) -> None:
         self._state, self._layouts = state, state.nodes.layouts
+        self._store = np.zeros(0, bool)
         self._allowed = np.zeros((0, state.nodes.size), bool)
         # By constraint: labels of which a node needs one, or none.
         self._needed: list[set[tuple[str, str]]] = []
@@ -75,5 +76,11 @@ class Eligibility:
         return shape
 
     def _resize(self, constraints: int) -> None:
-        before, self._allowed = self._allowed, np.zeros((constraints, self._state.nodes.size), bool)
-        self._allowed[: len(self._needed), : before.shape[1]] = before[: len(self._needed)]
+        """In place if there is room, since new memory takes ten times as long to fill."""
+        before, width = self._allowed, self._state.nodes.size
+        if constraints * width > self._store.size:
+            self._store = np.zeros(2 * constraints * width, bool)
+        self._allowed = self._store[: constraints * width].reshape(constraints, width)
+        for number in reversed(range(len(self._needed))):
+            self._allowed[number, : before.shape[1]] = before[number]
+            self._allowed[number, before.shape[1] :] = False

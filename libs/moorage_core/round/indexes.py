@@ -90,7 +90,7 @@ class Indexes:
         self._state, self._rules = state, rules
         self._version = state.renumberings, state.nodes.layouts
         self._class_priorities = np.unique(state.lines.class_priority)
-        self._resources = state.resources.keys.copy()
+        self._resources = state.resources.keys.copy(), state.resources.floating
         # With the same rows, and with all that a responsive policy learns from them.
         alike = earlier if earlier and earlier._version[0] == state.renumberings else None
         heir_of = alike if alike and (alike._rules.responsiveness or not rules.responsiveness) else None

@@ -42,10 +42,13 @@ class TreeIndex:
         self.tree = tree = _blank(len(self.names), len(self.columns))
         self._link(state)
 
-        for name, queue in queues.saved.items():
-            number = queues.names.numbers[name]
-            tree.weight[number], tree.closed[number] = queue.weight, queue.cordoned
-            self._set_rate(number, queue.start_rate, queue.start_burst)
+        numbers, saved = [queues.names.numbers[name] for name in queues.saved], queues.saved.values()
+        tree.weight[numbers] = [queue.weight for queue in saved]
+        tree.closed[numbers] = [queue.cordoned for queue in saved]
+        tree.tokens[numbers] = tree.burst[numbers] = 1.0
+        for number, queue in zip(numbers, saved, strict=True):
+            if queue.start_rate or queue.start_burst:
+                self._set_rate(number, queue.start_rate, queue.start_burst)
         for name, (guarantee, deserved, cap) in quotas.items():
             number = queues.names.numbers[name]
             self._fill(tree.guarantee[number], guarantee)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+import anyio.to_thread
 import nats.errors
 import numpy as np
 from google.protobuf.empty_pb2 import Empty
@@ -47,6 +48,8 @@ logger = logging.getLogger(__name__)
 
 # Its record of what it started is the cluster's pods, which outlast its restarts.
 _INSTANCE = "armada"
+# Reading more would hold up the other executors.
+_NODES_FOR_THREAD = 500
 _CANCELS_PER_MESSAGE = 20_000
 _EXPOSED_REMEMBERED = 10_000
 _NO_OUTPUT = "it is Armada's, which sends none. Use kubectl logs on the pod."
@@ -84,10 +87,12 @@ class ArmadaExecutors(ExecutorApiBase):
         cluster = self._clusters.get(name) or await self._meet(name)
         if self._registered(name):
             cluster.heard_at = time.monotonic()
+        if len(snapshot.nodes) > _NODES_FOR_THREAD:
+            held, nodes = await anyio.to_thread.run_sync(self._read, snapshot, cluster)
+        else:
+            held, nodes = self._read(snapshot, cluster)
         # A run that another copy has just leased would otherwise look unknown, and be cancelled.
         await self._catch_up()
-        held = Holdings.of(snapshot, self._ids)
-        nodes = cluster.nodes.read(snapshot, held.occupied)
         if not self._registered(name):
             await self._register(name, held, nodes)
             cluster.heard_at = time.monotonic()
@@ -118,6 +123,10 @@ class ArmadaExecutors(ExecutorApiBase):
             self._exposed[int(jobs_in(noted)[0]), noted.note.attempt] = None
             if len(self._exposed) > _EXPOSED_REMEMBERED:
                 del self._exposed[next(iter(self._exposed))]
+
+    def _read(self, snapshot: wire.Snapshot, cluster: _Cluster) -> tuple[Holdings, dict[str, model.Node]]:
+        held = Holdings.of(snapshot, self._ids)
+        return held, cluster.nodes.read(snapshot, held.occupied)
 
     def _registered(self, name: str) -> bool:
         executor = self._replica.state.nodes.executors.get(name)

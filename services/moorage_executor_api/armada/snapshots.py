@@ -10,10 +10,10 @@ from armada_client.armada.submit_pb2 import FAILED, SUCCEEDED
 from moorage_armada.ids import Ids, is_run_id
 from moorage_armada.nodes import node_for
 from moorage_armada.pod_terms import HOSTNAME_LABEL, amounts_of
-from moorage_core import limits
 from moorage_core.decide.executors import check_node
 from moorage_core.errors import InvalidInput
 from moorage_core.fleet import Executor
+from moorage_core.node_parts import in_parts
 from moorage_core.state import State
 from moorage_wire import armada_executor_pb2 as wire
 from moorage_wire import executor_pb2 as protocol
@@ -60,7 +60,7 @@ class NodeReader:
     def read(self, snapshot: wire.Snapshot, occupied: set[str]) -> dict[str, model.Node]:
         """Changes the snapshot. A node that cannot be offered is left out, so that the others can work."""
         snapshot.DiscardUnknownFields()
-        last, self._last, nodes = self._last, {}, {}
+        last, latest, nodes = self._last, {}, {}
         for listed in snapshot.nodes:
             listed.ClearField("runs")
             listed.pool = listed.pool or snapshot.pool
@@ -68,30 +68,24 @@ class NodeReader:
             if known is None or known[0] != listed:
                 # A copy, which does not keep the whole snapshot in memory.
                 known = wire.SnapshotNode.FromString(listed.SerializeToString()), _read(listed, snapshot)
-            self._last[listed.name] = known
+            latest[listed.name] = known
             if (node := known[1]) is not None:
                 if node.name in occupied:
                     node = model.Node.FromString(node.SerializeToString())
                     node.closed = _OCCUPIED
                 nodes[node.name] = node
+        # Only now, since two calls may be in threads at once.
+        self._last = latest
         return nodes
 
 
 def node_changes(
     state: State, executor: Executor, nodes: Mapping[str, model.Node]
 ) -> Iterator[protocol.NodeChanges]:
-    """In parts that each fit in a command."""
     described, offered = state.nodes.described, state.nodes.offered.tolist()
     known = {name: described[number] for name, number in executor.nodes.items() if offered[number]}
-    changes, size = protocol.NodeChanges(removed=[name for name in known if name not in nodes]), 0
-    for node in [node for name, node in nodes.items() if known.get(name) != node]:
-        if size > 2 * limits.COMMIT_BYTES:
-            yield changes
-            changes, size = protocol.NodeChanges(), 0
-        changes.offered.append(node)
-        size += node.ByteSize()
-    if changes.offered or changes.removed:
-        yield changes
+    changed = [node for name, node in nodes.items() if known.get(name) != node]
+    return in_parts(changed, removed=[name for name in known if name not in nodes])
 
 
 def _read(listed: wire.SnapshotNode, snapshot: wire.Snapshot) -> model.Node | None:
