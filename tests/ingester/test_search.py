@@ -7,19 +7,24 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
+from moorage_api.connections import range_ends
 from moorage_api.read_model import ReadModel
 from moorage_api.search import ordering
+from moorage_api.search.cache import BlockCache
+from moorage_api.search.matching import Filter
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded
 from moorage_core.lifecycle import STATE_NAMES
 from moorage_core.references import parse_range
 from moorage_ingester import slices
+from moorage_ingester.changes import Changes
 from moorage_ingester.projection import Projection
 from moorage_platform import job_slices
 from moorage_platform.auth import Caller, Unfollowed, caller
 from moorage_platform.database import open_connection
 from moorage_platform.text_columns import Texts
 from moorage_wire import api_pb2 as api
+from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 from tests.ingester.histories import JOB_SETS, QUEUES, History, a_random_history, a_spec
 from tests.ingester.reading import all_jobs, run_sql
@@ -255,6 +260,46 @@ async def test_an_api_that_has_read_the_jobs_notices_deletions_and_a_rebuild(sto
     async with Projection.open(database_url, "one") as afresh:
         await other.project(afresh)
     assert await names() == ["other"]
+
+
+async def test_a_query_keeps_to_its_snapshot_after_a_later_one_has_read_on(stored):
+    projection, read_model = stored
+    history, cache = History(), BlockCache()
+    tasks = history.submit(a_spec(tasks=10))
+    await history.project(projection)
+
+    async def states(connection):
+        everything = Filter(api.JobQuery(), range_ends(None), None)
+        return [block.states.state.tolist() async for block in cache.blocks(connection, everything, True)]
+
+    async with read_model.connections.snapshot() as earlier:
+        assert await states(earlier) == [[model.QUEUED]]
+        history.lease(tasks[:1])
+        await history.project(projection)
+        for _ in range(2):
+            async with read_model.connections.snapshot() as later:
+                assert await states(later) == [[model.LEASED, model.QUEUED]]
+            assert await states(earlier) == [[model.QUEUED]]
+
+
+async def test_a_member_that_joins_its_gang_later_is_found_by_its_own_spec(stored):
+    projection, read_model = stored
+    history = History()
+    history.submit(a_spec(command=["vacant"], labels={"a": "1"}), a_spec(command=["vacant"], joins_gang=True))
+    history.commits[-1].events[0].traceparent = f"00-{'ab' * 16}-{'c' * 16}-01"
+    await history.project(projection)
+    await read_model.search.warm_up()
+    changes, joined = Changes(), log.Joined(gang=log.Gathering(first_job=1, present=1), entry=bytes(4))
+    changes.add(log.Event(joined=joined), 1, [a_spec(command=["arrived"], pod=model.Pod(labels={"b": "2"}))])
+    async with projection.advancing_to(projection.position + 1):
+        await projection.write(changes)
+
+    async def found(**query):
+        return [(job.id, dict(job.labels), job.trace_id) for job in await all_jobs(read_model, query=query)]
+
+    assert await found(search="arrived") == await found(labels=["b=2"]) == [(1, {"b": "2"}, "ab" * 16)]
+    assert await found(search="vacant") == [(2, {}, "ab" * 16)]
+    assert await found(labels=["a"]) == []
 
 
 def test_a_column_of_text_is_searched_as_python_would():

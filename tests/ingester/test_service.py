@@ -132,6 +132,8 @@ async def test_an_empty_database_is_rebuilt_from_the_oldest_snapshot(
 
     async with running(serve, settings):
         jobs = await ingested()
+    async with ReadModel.open(settings.database_url, bus.incarnation) as read_model:
+        assert await all_jobs(read_model, ascending=True) == jobs[::-1]
 
     def essentials(job):
         latest = [(each.number, each.executor, each.node, list(each.gpus)) for each in job.attempts[-1:]]

@@ -5,7 +5,6 @@ cost, that fits. Each shape remembers how far it has searched that order, and af
 at the nodes that have changed. A search thus costs what changed, not the size of the fleet.
 """
 
-
 from moorage_core.quantities import MILLI
 from moorage_core.resources import CPU_COLUMN
 from moorage_core.round.jit import part
