@@ -116,7 +116,7 @@ class Changes:
             self._rejections += (
                 (job, 0, storable(note.rejection)) for job in columns.jobs_in(event).tolist()
             )
-        elif note.HasField("cancel") or note.pod.addresses:
+        elif note.HasField("cancel") or note.preempt or note.pod.addresses:
             first, count = (columns.unpack(column, I8) for column in (event.first, event.count))
             rest = time_us, storable(actor), note.SerializeToString()
             self.notes += (

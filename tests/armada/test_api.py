@@ -265,8 +265,13 @@ def test_operations_on_a_cluster_and_a_node_with_reports(channel, jobs, puppet):
         fleet.ClusterJobs(executor=puppet.name, classes=["armada-preemptible"]),
     )
     assert puppet.stop() == second
+    request = submit_pb2.JobPreemptRequest(
+        queue=jobs.queue, job_set_id=jobs.name, job_ids=both[1:], reason="repairs"
+    )
+    call(channel, "/api.Submit/PreemptJobs", request)
     puppet.report(second, model.CAUSE_STOPPED)
     assert [jobs.until(job) and jobs.state(job) for job in both] == ["CANCELLED", "PREEMPTED"]
+    assert jobs.client.get_job_errors(both).job_errors == {both[0]: "", both[1]: "preempted: repairs"}
 
 
 def test_moorage_submit_takes_an_armadactl_file(installation, jobs):
