@@ -10,6 +10,9 @@ from moorage_platform import tls
 from moorage_platform.home import TLS_SCHEME, split_address
 from moorage_platform.settings import Settings
 
+# Connections that wait to be accepted. asyncio would set it back to 100.
+BACKLOG = 1024
+
 
 @dataclass(frozen=True)
 class Listener:
@@ -39,7 +42,7 @@ class Listener:
         host, port = split_address(self.address, "the address to listen on")
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
-            plain = socket.create_server((host, port), family=family, backlog=1024)
+            plain = socket.create_server((host, port), family=family, backlog=BACKLOG)
         except OSError as error:
             raise Conflict(
                 f"Cannot listen on {self.address}: {error.strerror}. Choose another address."

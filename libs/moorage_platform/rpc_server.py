@@ -26,7 +26,7 @@ from moorage_core.errors import InvalidInput, LimitExceeded, MoorageError, Permi
 from moorage_platform.allowance import Allowances, Call
 from moorage_platform.auth import caller
 from moorage_platform.gates import Gate
-from moorage_platform.listener import Listener
+from moorage_platform.listener import BACKLOG, Listener
 from moorage_platform.methods import ANYONE, rule_for
 from moorage_platform.rpc_client import KEEPALIVE, LargeFrames
 from moorage_platform.service import sole_error
@@ -60,7 +60,7 @@ async def serve_grpc(services: "Sequence[IServable]", listener: Listener, gate: 
     health = Health(dict.fromkeys(services, (ServiceCheck(is_ready, check_ttl=1),)))
     server = _LargeFrameServer(ServerReflection.extend([*services, health]), config=KEEPALIVE)
     listen(server, RecvRequest, guard)
-    await server.start(sock=listener.socket(), ssl=listener.tls("h2"))
+    await server.start(sock=listener.socket(), backlog=BACKLOG, ssl=listener.tls("h2"))
     rechecking = asyncio.create_task(gate.keep_rechecking())
     try:
         yield

@@ -8,7 +8,7 @@ import statistics
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AsyncExitStack, contextmanager, suppress
 
 import anyio
 import psutil
@@ -79,17 +79,15 @@ class _Measured:
         self._times[name].append(time.perf_counter() - started)
 
     async def _crowds(self, site: Site) -> None:
-        """Each client and watcher has a connection of its own."""
-        teams, home, listening = site.cluster.teams, site.installation.home, set[int]()
-        all_listen = anyio.Event()
+        """Each client has a connection of its own. Half of them then watch."""
+        teams, listening, all_listen = site.cluster.teams, set[int](), anyio.Event()
 
         async def submit(number: int) -> None:
-            async with AsyncClient(home=home) as client:
-                for index in range(_JOBS_PER_CLIENT):
-                    queue, memory = teams[number % len(teams)], f"{1 + number * _JOBS_PER_CLIENT + index}Mi"
-                    await client.submit(
-                        JobSpec(["true"], queue=queue, job_set="crowd", cpu=64, memory=memory)
-                    )
+            for index in range(number * _JOBS_PER_CLIENT, (number + 1) * _JOBS_PER_CLIENT):
+                queue, memory = teams[number % len(teams)], f"{1 + index}Mi"
+                await clients[number].submit(
+                    JobSpec(["true"], queue=queue, job_set="crowd", cpu=64, memory=memory)
+                )
 
         async def watch(number: int) -> None:
             def hear(_: Progress) -> None:
@@ -97,20 +95,23 @@ class _Measured:
                 if len(listening) == _WATCHERS:
                     all_listen.set()
 
-            async with AsyncClient(home=home) as client:
-                progress = await client.wait(job_set="crowd", on_progress=hear)
+            progress = await clients[number].wait(job_set="crowd", on_progress=hear)
             require(progress.cancelled == _CLIENTS * _JOBS_PER_CLIENT, "A watcher missed some ends.")
 
-        with self._timing(f"{_CLIENTS} clients submit {_JOBS_PER_CLIENT} jobs each, one a request"):
-            async with anyio.create_task_group() as tasks:
-                for number in range(_CLIENTS):
-                    tasks.start_soon(submit, number)
-        with self._timing(f"{_WATCHERS} watchers begin, and see those cancelled"):
-            async with anyio.create_task_group() as tasks, AsyncClient(home=home) as client:
-                for number in range(_WATCHERS):
-                    tasks.start_soon(watch, number)
-                await all_listen.wait()
-                await client.cancel(job_set="crowd")
+        async with AsyncExitStack() as stack:
+            clients = [AsyncClient(home=site.installation.home) for _ in range(_CLIENTS)]
+            for client in clients:
+                await (await stack.enter_async_context(client)).whoami()
+            with self._timing(f"{_CLIENTS} clients submit {_JOBS_PER_CLIENT} jobs each, one a request"):
+                async with anyio.create_task_group() as tasks:
+                    for number in range(_CLIENTS):
+                        tasks.start_soon(submit, number)
+            with self._timing(f"{_WATCHERS} watchers begin, and see those cancelled"):
+                async with anyio.create_task_group() as tasks:
+                    for number in range(_WATCHERS):
+                        tasks.start_soon(watch, number)
+                    await all_listen.wait()
+                    await clients[-1].cancel(job_set="crowd")
 
 
 def _memory(site: Site) -> dict[str, int]:
