@@ -15,6 +15,7 @@ from ops.bench.shared_workloads import CLASSES, Batch, Runs, Size, Workload
 
 _GPU = "nvidia.com/gpu"
 _UNLIMITED = 2**31
+_PATIENCE_SECONDS = 1800
 # Those of a production scheduler, without its limits on the rate of starts.
 _SETTINGS = {
     "supportedResourceTypes": [
@@ -112,6 +113,7 @@ def _resources(size: Size) -> dict[str, str]:
 
 
 def _run(*command: Path | str) -> str:
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    # The simulator never ends if a job never starts.
+    done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=_PATIENCE_SECONDS)
     require(done.returncode == 0, f"{command[0]} failed: {done.stderr[:500]}{done.stdout[-500:]}")
     return done.stdout

@@ -95,9 +95,9 @@ def borrowing(scale: float, draw: random.Random) -> Workload:
 def training(scale: float, draw: random.Random) -> Workload:
     """Gangs of whole GPU nodes keep coming, and evict the low class of sweeps that fills the gaps."""
     weights = {f"lab-{number}": 1 + number % 2 for number in range(6)}
-    batches = []
+    nodes, batches = round(200 * scale), []
     for queue in weights:
-        for members in (2, 8, 32):
+        for members in (2, 8, min(32, nodes)):
             run, at = draw.randint(30, 120) * MINUTE, draw.randint(1, 60) * MINUTE
             every = round(members * 10 / scale) * MINUTE
             batches.append(
@@ -105,7 +105,7 @@ def training(scale: float, draw: random.Random) -> Workload:
             )
         run = draw.randint(10, 30) * MINUTE
         batches.append(Batch(queue, round(3200 * scale), Size(8, 64, 1), run, priority_class="low"))
-    return Workload(round(200 * scale), Size(64, 512, 8), weights, batches)
+    return Workload(nodes, Size(64, 512, 8), weights, batches)
 
 
 def trickle(scale: float, draw: random.Random) -> Workload:
