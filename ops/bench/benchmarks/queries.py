@@ -20,6 +20,7 @@ from moorage_api.search.cursors import Cursor
 from moorage_platform.home import Home, api_target
 from moorage_wire import api_pb2 as api
 from moorage_wire.access_pb2 import GetCallerRequest
+from ops.bench.browsing import pages_in
 from ops.bench.figures import Sample, Target, require
 from ops.bench.large_history import RARE_LABEL, RARE_WORD, LargeHistory, with_large_history
 from ops.bench.options import Options
@@ -41,6 +42,7 @@ _COMMANDS = (
 
 def measure(options: Options) -> Iterator[Sample]:
     with with_large_history(options) as history:
+        yield from pages_in(history)
         yield from measure_in(history, options.repeats)
 
 
