@@ -85,8 +85,9 @@ def _racks(state: State, numbers: Column) -> tuple[list[tuple[str, str]], Column
     names = [
         nodes.racks.keys[key] if key >= 0 else (nodes.clusters.keys[-1 - key], "") for key in keys.tolist()
     ]
-    # Shorter names first, so that r10 follows r9.
-    order = sorted(range(len(names)), key=lambda at: (names[at][0], len(names[at][1]), names[at][1]))
+    # Loose hosts come last, and shorter names first, so that r10 follows r9.
+    ranks = [(not cluster, cluster, len(name), name) for cluster, name in names]
+    order = sorted(range(len(names)), key=ranks.__getitem__)
     return [names[at] for at in order], np.argsort(np.array(order, np.int64))[key_of]
 
 

@@ -78,7 +78,12 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = pkgutil.resolve_name(f"moorage_cli.{COMMANDS[cmd_name]}")
+        # Imports make much that lasts and no garbage, so collecting meanwhile only costs time.
+        gc.disable()
+        try:
+            command: click.Command = pkgutil.resolve_name(f"moorage_cli.{COMMANDS[cmd_name]}")
+        finally:
+            gc.enable()
         if ctx.resilient_parsing:  # A shell is asking for completions.
             pkgutil.resolve_name("moorage_cli.completion:offer_values")(command)
         return command

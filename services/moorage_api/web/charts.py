@@ -68,6 +68,8 @@ def history_chart(history: api.History, own: api.ResourceHistory) -> HistoryChar
 
 def _plot(resource: str, values: Column, limit: Column) -> Plot:
     unit = MILLI if unit_of(resource) in (CPU, GPU) else 1 << 30 if resource == MEMORY else 1
+    if resource == MEMORY and values.max() >= 1000 * unit:
+        unit <<= 10
     top = max(limit.max(initial=0), values.max()) if limit.any() else _rounded_up(values.max() / unit) * unit
     line = _steps(values, top)
     return Plot(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import anyio
 
+from moorage_api.web.pacing import Turns
 from moorage_core.columns import I8, Column, unpack
 from moorage_wire import log_pb2 as log
 
@@ -20,9 +21,6 @@ SETTING_FACTS = frozenset({"queue_saved", "queue_deleted", "policy_applied", "pa
 ALL_FACTS = JOB_FACTS | FLEET_FACTS | SETTING_FACTS
 
 _SHORTEST_REST_SECONDS = 0.3
-# Between any two refreshes. While jobs pour in, scheduling needs the cores more than the pages do.
-_CALM_GAP_SECONDS, _BUSY_GAP_SECONDS = 0.02, 0.25
-_BUSY_JOBS_PER_SECOND = 1_000
 # A change to one of so few jobs is rare, and need not wait for its turn.
 _FEW_JOBS = 64
 _UNWATCHED_SECONDS = 40.0
@@ -61,7 +59,7 @@ class _View:
     is_rendering: bool = False
     expires: float = math.inf
     rest_until: float = 0.0
-    turn: float | None = None
+    ticket: int | None = None
     watched: float = 0.0
     news: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -74,16 +72,14 @@ class Views:
     def __init__(self) -> None:
         # The longest unwatched first.
         self._views: dict[Hashable, _View] = {}
-        self._last_turn = 0.0
-        self._counted_since, self._jobs_counted, self._busy_until = 0.0, 0, 0.0
+        self._turns = Turns()
 
     def take(self, events: list[log.Event]) -> None:
         """From the api's reader of the log."""
-        now = anyio.current_time()
-        self._forget(now)
+        self._forget(anyio.current_time())
         if not self._views:
             return
-        self._gauge(events, now)
+        self._turns.count(sum(len(one.leased.job) // 8 + len(one.submitted.count) // 4 for one in events))
         facts = {event.WhichOneof("fact") for event in events}
         touched: list[_Touched] | None = None
         for view in self._views.values():
@@ -129,15 +125,12 @@ class Views:
             return view.expires
         if view.is_urgent or now < view.rest_until:
             return view.rest_until
-        if view.turn is None:
-            gap = _BUSY_GAP_SECONDS if now < self._busy_until else _CALM_GAP_SECONDS
-            # Turns that nobody took in the last second may be taken at once.
-            view.turn = self._last_turn = max(self._last_turn + gap, now - 1)
-        return view.turn
+        view.ticket = view.ticket or self._turns.ticket()
+        return now + self._turns.seconds_until(view.ticket)
 
     async def _refresh(self, view: _View, render: Callable[[], Awaitable[Rendered]]) -> None:
         began = anyio.current_time()
-        view.is_rendering, view.is_stale, view.is_urgent, view.turn = True, False, False, None
+        view.is_rendering, view.is_stale, view.is_urgent, view.ticket = True, False, False, None
         try:
             rendered = await render()
         except BaseException:
@@ -152,13 +145,6 @@ class Views:
             view.is_rendering, view.expires = False, now + view.interest.seconds
             view.rest_until = now + min(max(_SHORTEST_REST_SECONDS, now - began), 2.0)
             view.announce()
-
-    def _gauge(self, events: list[log.Event], now: float) -> None:
-        if now > self._counted_since + 1:
-            self._counted_since, self._jobs_counted = now, 0
-        self._jobs_counted += sum(len(one.leased.job) // 8 + len(one.submitted.count) // 4 for one in events)
-        if self._jobs_counted > _BUSY_JOBS_PER_SECOND:
-            self._busy_until = now + 1.5
 
     def _forget(self, now: float) -> None:
         while self._views:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import anyio
 
 from moorage_api.access_copy import AccessCopy
+from moorage_api.web.pacing import Budget
 from moorage_core.decide.permissions import narrow
 from moorage_core.errors import Unavailable
 from moorage_platform.auth import caller
@@ -17,8 +18,6 @@ from moorage_wire.commands_pb2 import Command, Reply
 
 # Load and silence are not in the log, so even without a change an answer grows old.
 _FRESH_SECONDS = 4.0
-# A live page asks again only after this many times as long as the last answer took.
-_REST_FACTOR, _LONGEST_REST_SECONDS = 4, 3.0
 _PATIENCE_SECONDS = 5.0
 _KEPT = 256
 
@@ -28,7 +27,6 @@ class _Shared:
     lock: anyio.Lock = field(default_factory=anyio.Lock)
     reply: Reply = field(default_factory=Reply)
     time: float = -_FRESH_SECONDS
-    rest_until: float = 0.0
 
 
 class Questions:
@@ -37,6 +35,7 @@ class Questions:
     def __init__(self, bus: Bus, access: AccessCopy) -> None:
         self._sender, self._access = CommandSender(bus), access
         self._shared: dict[bytes, _Shared] = {}
+        self._budget = Budget(0.05, 0.4)
         # Of the latest commit that changed anything. Those that only answer a question do not.
         self.changed_at = access.state.position
 
@@ -79,14 +78,13 @@ class Questions:
             return shared.reply.position >= needed and anyio.current_time() < shared.time + _FRESH_SECONDS
 
         if is_live and not will_do():
-            await anyio.sleep_until(shared.rest_until)
+            await anyio.sleep(max(0, self._budget.seconds_until_free))
         with anyio.move_on_after(_PATIENCE_SECONDS):
             async with shared.lock:
                 if not will_do():
-                    began = anyio.current_time()
-                    shared.reply = await self._sender.send(question)
-                    now = shared.time = anyio.current_time()
-                    shared.rest_until = now + min(_REST_FACTOR * (now - began), _LONGEST_REST_SECONDS)
+                    with self._budget.spending():
+                        shared.reply = await self._sender.send(question)
+                    shared.time = anyio.current_time()
             copy = Reply()
             copy.CopyFrom(shared.reply)
             return copy

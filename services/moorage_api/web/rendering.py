@@ -1,5 +1,6 @@
 """Templates and static files, as responses."""
 
+import gzip
 import hashlib
 from functools import cache
 from importlib.resources import files
@@ -80,9 +81,14 @@ def framed(request: Request, rendered: Rendered, csrf: str) -> Response:
     )
 
 
-def fragment(rendered: Rendered) -> Response:
+def fragment(request: Request, rendered: Rendered) -> Response:
     headers = {"Moorage-Shown": _version(rendered), "Moorage-Title": quote(rendered.title)}
-    return HTMLResponse(rendered.html, headers=headers)
+    if "gzip" not in request.headers.get("accept-encoding", ""):
+        return HTMLResponse(rendered.html, headers=headers)
+    # Unlike a whole page, it holds no secret that its compressed size could give away.
+    return HTMLResponse(
+        gzip.compress(rendered.html.encode(), 1), headers=headers | {"Content-Encoding": "gzip"}
+    )
 
 
 async def static_file(request: Request) -> Response:

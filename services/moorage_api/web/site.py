@@ -11,6 +11,7 @@ from starlette.routing import Match, Route
 from starlette.types import Message, Receive, Scope, Send
 
 from moorage_api.access_copy import AccessCopy
+from moorage_api.scheduler import Scheduler
 from moorage_api.web import rendering
 from moorage_api.web.address import Address
 from moorage_api.web.calls import Calls
@@ -32,6 +33,7 @@ from moorage_api.web.pages import (
     usage,
 )
 from moorage_api.web.questions import Questions
+from moorage_api.web.reasons import Reasons
 from moorage_api.web.visit import Fields, Page, Visit, url
 from moorage_core import limits
 from moorage_core.errors import MoorageError, NotFound, PermissionDenied, Unauthenticated, Unavailable
@@ -78,11 +80,12 @@ class Site:
     ) -> None:
         self._access, self._address = access, address
         self._door, self._views = Door(gate, logins, address, bus.incarnation), Views()
-        self._questions = Questions(bus, access)
+        self._questions, calls = Questions(bus, access), Calls(methods)
         self._visit = partial(
             Visit,
             gate=gate,
-            calls=Calls(methods),
+            calls=calls,
+            reasons=Reasons(Scheduler(bus), calls),
             questions=self._questions,
             bus=bus,
             address=address,
@@ -172,7 +175,7 @@ class Site:
         newer = None
         with visit.gate.holding(visit.proof, asking):
             newer = await self._views.newer(key, render, since, digest, seconds)
-        return rendering.fragment(newer) if newer else Response(status_code=204)
+        return rendering.fragment(request, newer) if newer else Response(status_code=204)
 
     def _rendered(self, page: Page, visit: Visit, position: int) -> Rendered:
         html = rendering.render(page.template, visit=visit, me=caller.get(), **page.shown)

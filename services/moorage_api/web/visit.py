@@ -10,6 +10,7 @@ from moorage_api.web.address import Address
 from moorage_api.web.calls import Calls
 from moorage_api.web.live import Interest
 from moorage_api.web.questions import Questions
+from moorage_api.web.reasons import Reasons
 from moorage_core.errors import InvalidInput, Unavailable, quoted
 from moorage_platform.bus import Bus
 from moorage_platform.gates import Gate, Proof
@@ -60,6 +61,27 @@ class Fields:
             raise InvalidInput(f"{name}: {quoted(text)} is unknown. Use one of: {', '.join(among)}.")
         return text
 
+    def link(self, path: str, /, **changes: object) -> str:
+        """With these fields, but for the changes. It leads to the first page, unless they say otherwise."""
+        return url(path, **{**self._view, **changes})
+
+    def among(self, names: Collection[str]) -> list[tuple[str, str]]:
+        """For a form that keeps them."""
+        return [
+            (name, value.encode(errors="replace").decode())
+            for name in names
+            for value in self._view.get(name, ())
+        ]
+
+    @cached_property
+    def _view(self) -> dict[str, list[str]]:
+        view: dict[str, list[str]] = {}
+        for name, value in self.pairs:
+            # Hosts are in a cluster, and may be in a rack, that has no name.
+            if name not in ("page", "after") and (value or name in ("cluster", "rack")):
+                view.setdefault(name, []).append(value)
+        return view
+
 
 def url(path: str, /, **fields: object) -> str:
     """Leaves out the fields that are None. A list repeats its field."""
@@ -82,22 +104,13 @@ class Visit:
     gate: Gate
     calls: Calls
     questions: Questions
+    reasons: Reasons
     bus: Bus
     address: Address
     places: "Places"
 
     def link(self, path: str = "", /, **changes: object) -> str:
-        """To this view with other fields. It starts at the first page, unless they say otherwise."""
-        return url(path or self.path, **{**self._view, **changes})
-
-    @cached_property
-    def _view(self) -> dict[str, list[str]]:
-        view: dict[str, list[str]] = {}
-        for name, value in self.fields.pairs:
-            # Hosts are in a cluster, and may be in a rack, that has no name.
-            if name not in ("page", "after") and (value or name in ("cluster", "rack")):
-                view.setdefault(name, []).append(value)
-        return view
+        return self.fields.link(path or self.path, **changes)
 
 
 class Page(NamedTuple):

@@ -11,7 +11,7 @@ from starlette.responses import RedirectResponse, Response
 from moorage_api.web import graph, words
 from moorage_api.web.charts import outcome_of, timeline
 from moorage_api.web.live import Interest
-from moorage_api.web.visit import Page, Trouble, Visit, or_trouble, url
+from moorage_api.web.visit import Page, Visit, or_trouble, url
 from moorage_core.decide.job_names import unknown_job
 from moorage_core.lifecycle import FINAL_STATES
 from moorage_core.quantities import CPU, GPU, MEMORY, MILLI
@@ -24,7 +24,8 @@ from moorage_wire.api_grpc import MoorageBase
 
 _ATTEMPTS_SHOWN = 20
 _STEPS_SHOWN = 40
-_WHY_SECONDS = 5.0
+# The rest of the page is still useful while no scheduler leads.
+_PIPELINE_SECONDS = 2.0
 # Why a job waits, and what it uses, change without an event of its own.
 _REFRESH_SECONDS = {model.QUEUED: 3, model.LEASED: 5, model.RUNNING: 5}
 
@@ -40,7 +41,7 @@ class Use(NamedTuple):
 async def find(visit: Visit) -> api.Job:
     """The first, if the path names several."""
     query = api.JobQuery(jobs=[visit.named["job"]])
-    request = api.ListJobsRequest(query=query, ascending=True, limit=1, details=True)
+    request = api.ListJobsRequest(query=query, ascending=True, limit=1, details=True, without_reasons=True)
     if not (jobs := (await visit.calls.ask(MoorageBase.ListJobs, request)).jobs):
         raise unknown_job(visit.named["job"])
     return jobs[0]
@@ -70,12 +71,14 @@ async def show(visit: Visit) -> Page | Response:
         whole = url("/jobs", within=format_range(job.group_first, job.group_size))
         return RedirectResponse(whole if job.group_size > 1 else f"/jobs/{job.id}", 303)
     request = api.GetPipelineRequest(job=str(job.id), limit=_STEPS_SHOWN)
-    pipeline = await visit.calls.ask(MoorageBase.GetPipeline, request)
+    pipeline = api.Pipeline()
+    with anyio.move_on_after(_PIPELINE_SECONDS) as timer:
+        pipeline = await visit.calls.ask(MoorageBase.GetPipeline, request)
     earlier, attempts = job.attempts[:-_ATTEMPTS_SHOWN], job.attempts[-_ATTEMPTS_SHOWN:]
     spans = timeline(job, attempts, earlier[-1].ended_us if earlier else job.submitted_us, now_us())
     shown = {
         **heading_of(job),
-        "why": await or_trouble(_why(visit, job)) if job.state == model.QUEUED else None,
+        "why": await or_trouble(visit.reasons.why(job, visit.is_live)) if job.state == model.QUEUED else None,
         "attempts": attempts,
         "outcomes": [outcome_of(attempt) for attempt in attempts],
         "spans": spans,
@@ -87,7 +90,7 @@ async def show(visit: Visit) -> Page | Response:
         "stream": visit.fields.choice("stream", ("stdout", "stderr"), "stdout"),
         "attempt": visit.fields.number("attempt", job.attempt, most=job.attempt),
     }
-    interest = own_changes(job, _REFRESH_SECONDS.get(job.state, 60))
+    interest = own_changes(job, 1 if timer.cancelled_caught else _REFRESH_SECONDS.get(job.state, 60))
     if pipeline.edges:
         end = max(step.group_first + step.group_size for step in pipeline.steps)
         interest = interest._replace(jobs=range(min(step.group_first for step in pipeline.steps), end))
@@ -103,12 +106,6 @@ async def show_spec(visit: Visit) -> Page:
         spec["pod"]["spec"] = MessageToDict(PodSpec.FromString(job.spec.pod.spec))
     text = yaml.dump(spec, Dumper=yaml.CSafeDumper, allow_unicode=True, sort_keys=False, width=1 << 20)
     return Page("job_spec.html", title_of(job), {**heading_of(job), "spec": text}, own_changes(job))
-
-
-async def _why(visit: Visit, job: api.Job) -> api.Why | Trouble:
-    with anyio.move_on_after(_WHY_SECONDS):
-        return await visit.calls.ask(MoorageBase.ExplainJob, api.ExplainJobRequest(job=str(job.id)))
-    return Trouble("No scheduler answers, so no job starts. See which services run: `moorage status`.")
 
 
 def _uses(job: api.Job) -> list[Use]:

@@ -1,8 +1,12 @@
 """The list of jobs, or of their groups. Its whole view is in the URL."""
 
 import re
+from functools import lru_cache
+
+from markupsafe import Markup
 
 from moorage_api.web.live import JOB_FACTS, SETTING_FACTS, Interest
+from moorage_api.web.rendering import render
 from moorage_api.web.visit import Fields, Page, Visit
 from moorage_core.errors import InvalidInput, quoted
 from moorage_core.lifecycle import STATE_NAMES
@@ -18,6 +22,8 @@ STATES: dict[str, model.JobState] = {name: getattr(model, name.upper()) for name
 FILTERS = ("q", "queue", "set", "no_set", "user", "label", "executor", "node", "since", "within")
 
 _PER_PAGE = 50
+# For a window such as "the last hour".
+_IDLE_SECONDS = 60
 _SUGGESTED_QUEUES = 200
 _ORDERS = {
     "id": api.BY_NUMBER,
@@ -77,12 +83,15 @@ async def show(visit: Visit) -> Page:
         "matching": sum(getattr(counts, name) for name in states) if states else counts.total,
         "filters": [(name, value) for name in FILTERS for value in fields.texts(name)],
         "queues": sorted(name for name, _ in zip(queues, range(_SUGGESTED_QUEUES), strict=False)),
-        **await (_groups(visit, query, group) if group else _rows(visit, query)),
     }
-    return Page("jobs.html", "Jobs", shown, Interest(JOB_FACTS | SETTING_FACTS, seconds=30))
+    table, seconds = (
+        (await _groups(visit, query, group), _IDLE_SECONDS) if group else await _rows(visit, query)
+    )
+    return Page("jobs.html", "Jobs", shown | table, Interest(JOB_FACTS | SETTING_FACTS, seconds=seconds))
 
 
-async def _rows(visit: Visit, query: api.JobQuery) -> dict[str, object]:
+async def _rows(visit: Visit, query: api.JobQuery) -> tuple[dict[str, object], float]:
+    """And for how long they will do, if nothing happens."""
     # Inside a sweep, its tasks are in their own order.
     default = "id" if query.jobs else "-id"
     sort = visit.fields.choice("sort", [*_ORDERS, *(f"-{name}" for name in _ORDERS)], default)
@@ -94,9 +103,23 @@ async def _rows(visit: Visit, query: api.JobQuery) -> dict[str, object]:
         cursor=visit.fields.text("after"),
         limit=_PER_PAGE,
         fold=is_folded,
+        without_reasons=True,
     )
     listed = await visit.calls.ask(MoorageBase.ListJobs, request)
-    return {"jobs": listed.jobs, "after": listed.next_cursor, "sort": sort, "is_folded": is_folded}
+    lone = [job for job in listed.jobs if not job.HasField("group_states")]
+    is_explained = await visit.reasons.fill_in(lone, visit.is_live)
+    view = visit.link().partition("?")[2]
+    rows = Markup().join(_row(job.SerializeToString(deterministic=True), view) for job in listed.jobs)
+    shown = {"rows": rows, "after": listed.next_cursor, "sort": sort, "is_folded": is_folded}
+    # Why a job waits changes without an event of its own.
+    is_waiting = any(job.state == model.QUEUED for job in lone)
+    return shown, 1 if not is_explained else 10 if is_waiting else _IDLE_SECONDS
+
+
+@lru_cache(maxsize=4096)
+def _row(encoded: bytes, view: str) -> Markup:
+    """From one refresh to the next, most rows are the same."""
+    return Markup(render("job_row.html", job=api.Job.FromString(encoded), fields=Fields(view.encode())))
 
 
 async def _groups(visit: Visit, query: api.JobQuery, group: str) -> dict[str, object]:

@@ -386,6 +386,8 @@ if ($("#pulse")) {
   addEventListener("pageshow", () => document.body.classList.remove("leaving"));
   tellTimes(main);
   setInterval(() => document.hidden || tellTimes(main), 1000);
+  const step = $(".graph [aria-current] .box");
+  if (step) $(".graph").scrollTo(step.getBBox().x - $(".graph").clientWidth / 2 + 96, step.getBBox().y - 200);
   settle();
   keepCurrent();
 }
