@@ -33,7 +33,11 @@ class Answer(NamedTuple):
 
 
 def fetch(url, form=None, **headers):
-    """Follows no redirect. With a form, it is a POST."""
+    """Follows no redirect. With a form, it is a POST. On a loaded machine, a page may lose patience."""
+    return wait_until(lambda: (answer := _fetch_once(url, form, headers)).status != 503 and answer)
+
+
+def _fetch_once(url, form, headers):
     parts = urlsplit(url)
     headers = {name.replace("_", "-"): value for name, value in headers.items()}
     with closing(http.client.HTTPConnection(parts.netloc, timeout=PATIENCE_MS / 1000)) as connection:

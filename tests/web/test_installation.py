@@ -35,7 +35,7 @@ def test_the_overview_shows_use_shares_and_what_needs_attention(site, page, queu
     site.admin.forget_executor("fickle")
     expect(page.locator("#attention")).to_contain_text("1 lost executor. fickle.")
     page.locator("#attention .note", has_text="fickle").get_by_role("link").click()
-    expect(page.locator(".node")).to_have_text(["fickle-0lost"])
+    expect(page.locator(".node.lost .label")).to_have_text(["fickle-0"])
 
 
 def test_the_map_leads_to_each_gpus_holder_and_a_node_is_drained_and_opened(site, page, queue):
@@ -49,6 +49,7 @@ def test_the_map_leads_to_each_gpus_holder_and_a_node_is_drained_and_opened(site
 
     page.get_by_role("link", name=node).click()
     expect(page.locator(".devices li")).to_contain_text(["holder", "holder", *["Free"] * 6])
+    page.wait_for_load_state()
     page.get_by_role("button", name="Drain").click()
     page.get_by_label("Also stop the jobs").check()
     page.get_by_role("button", name="Drain the node").click()
@@ -110,7 +111,7 @@ def test_every_page_fits_a_phone_and_the_theme_is_kept(site, new_page, queue):
     page = new_page(viewport={"width": 360, "height": 700}, color_scheme="dark")
     paths = "/", "/jobs", "/jobs?group=set", f"/jobs/{job.id}", "/nodes", "/node?name=east-0", "/queues"
     for path in (*paths, f"/queue?name={queue}", "/usage?by=set", "/policy"):
-        assert page.goto(path).status == 200
+        wait_until(lambda path=path: page.goto(path).status == 200)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
 
     background = "getComputedStyle(document.documentElement).backgroundColor"

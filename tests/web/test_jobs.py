@@ -42,6 +42,7 @@ def test_filtering_searching_sorting_and_grouping_are_kept_in_the_url(site, page
     expect(names(page)).to_have_text(["alpha"])
     page.go_back()
     expect(names(page)).to_have_text(["alpha", "beta"])
+    page.wait_for_load_state()
     page.get_by_label("Search jobs").fill("GAM")
     expect(names(page)).to_have_text(["gamma"])
     page.get_by_label("Search jobs").fill("delta")

@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import anyio
 import pytest
@@ -77,8 +78,7 @@ def started(*jobs):
     return [log.Event(started=log.Started(job=pack(list(jobs), I8)))]
 
 
-@pytest.mark.anyio
-async def test_a_view_is_rendered_once_for_all_and_only_after_a_change_that_concerns_it(clock):
+def test_a_view_is_rendered_once_for_all_and_only_after_a_change_that_concerns_it(clock):
     views, renders = Views(), Counter()
     interests = {"list": Interest(JOB_FACTS), "job": Interest(jobs=range(7, 8))}
 
@@ -93,13 +93,18 @@ async def test_a_view_is_rendered_once_for_all_and_only_after_a_change_that_conc
             assert (await views.newer(name, render, 1, "", 0)).html == str(renders[name])
         return renders["list"], renders["job"]
 
-    assert await all_tabs_ask() == await all_tabs_ask() == (1, 1)
-    views.take(started(6, 8))
-    assert await all_tabs_ask() == (2, 1)
-    views.take(started(7))
-    assert await all_tabs_ask() == (3, 2)
-    views.take([log.Event(leader_elected=log.LeaderElected())])
-    assert await all_tabs_ask() == (3, 2)
+    async def story():
+        assert await all_tabs_ask() == await all_tabs_ask() == (1, 1)
+        views.take(started(6, 8))
+        assert await all_tabs_ask() == (2, 1)
+        views.take(started(7))
+        assert await all_tabs_ask() == (3, 2)
+        views.take([log.Event(leader_elected=log.LeaderElected())])
+        assert await all_tabs_ask() == (3, 2)
+
+    # This thread's event loop may be Playwright's.
+    with ThreadPoolExecutor() as thread:
+        thread.submit(anyio.run, story).result()
 
 
 def test_refreshes_give_way_while_jobs_pour_in_and_no_longer(clock):

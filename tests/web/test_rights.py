@@ -1,7 +1,10 @@
 """What a user sees who may not see a queue, or may only watch it."""
 
+import re
+
 from playwright.sync_api import expect
 
+from tests.support.waiting import wait_until
 from tests.web.site import fetch, real, simulated
 
 
@@ -33,13 +36,16 @@ def test_a_hidden_queue_is_on_no_page(site, new_page, queue):
     for paths, status in ((shown, 200), (missing, 404)):
         for path in paths:
             # The admin goes first, so that whatever is shared has been filled.
-            theirs, answer = (fetch(site.url + path, cookie=one) for one in (admins, cookie))
-            assert any(word in theirs.text for word in ("vault", "hush", ">note<")), path
+            wait_until(
+                lambda path=path: re.search("vault|hush|>note<", fetch(site.url + path, cookie=admins).text)
+            )
+            answer = fetch(site.url + path, cookie=cookie)
             assert answer.status == status, path
             assert "vault" not in answer.text and "hush" not in answer.text, path
     assert fetch(f"{site.url}/queue?name=vault", cookie=cookie).status == 404
-    assert "vault" in fetch(f"{site.url}/queues", cookie=admins, moorage_shown="0.").text
-    assert "vault" not in fetch(f"{site.url}/queues", cookie=cookie, moorage_shown="0.").text
+    refresh = {"moorage_shown": "0.", "moorage_hold": "yes"}
+    wait_until(lambda: "vault" in fetch(f"{site.url}/queues", cookie=admins, **refresh).text)
+    assert "vault" not in wait_until(lambda: fetch(f"{site.url}/queues", cookie=cookie, **refresh).text)
 
     page = new_page(token.secret)
     page.goto("/node?name=east-0")

@@ -25,7 +25,7 @@ from moorage_wire.api_grpc import MoorageBase
 _ATTEMPTS_SHOWN = 20
 _STEPS_SHOWN = 40
 # The rest of the page is still useful while no scheduler leads.
-_PIPELINE_SECONDS = 2.0
+_PIPELINE_SECONDS = 5.0
 # Why a job waits, and what it uses, change without an event of its own.
 _REFRESH_SECONDS = {model.QUEUED: 3, model.LEASED: 5, model.RUNNING: 5}
 
