@@ -74,12 +74,12 @@ class ControlPlane:
         """Returns the first job, or raises the scheduler's refusal."""
         draft, first = self.draft(), self.state.next_job
         draft.actor = kind.user
-        if event := self._admissions.get((kind, times)):
+        if event := self._admissions.get((kind.original, times)):
             event.submitted.first_job = first
             draft.emit(event)
         else:
             submit(draft, kind.repeated(times), self._leader.policies.rules)
-            self._admissions[kind, times] = log.Event(submitted=draft.commit.events[-1].submitted)
+            self._admissions[kind.original, times] = log.Event(submitted=draft.commit.events[-1].submitted)
         return first
 
     def cancel(self, jobs: Sequence[int]) -> None:

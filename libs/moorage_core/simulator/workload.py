@@ -1,6 +1,7 @@
 """What is simulated: a cluster, the jobs that come to it, and what befalls it. Times count from 0."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -30,9 +31,16 @@ class Kind:
         terms = order.terms[unpack(order.terms_index, U4)[0]]
         self.user, self.order = user, order
         self._parts = parts
+        # What is decided about this one holds for its copies too.
+        self.original = self
         self.queue, self.members = terms.queue, terms.gang_size
         self.limit_us = terms.time_limit_us or NEVER
         self.wants_gpus = any(GPU in one.shape.requests for one in order.terms)
+
+    def of_user(self, user: str) -> "Kind":
+        other = copy(self)
+        other.user = user
+        return other
 
     def repeated(self, times: int) -> log.Submitted:
         """One order for so many jobs or gangs."""

@@ -45,9 +45,12 @@ def read_swf(path: Path, processors: int | None = None) -> Source:
         processors = int(stated[1])
 
     @cache
+    def request(size: float, limit: float) -> Kind:
+        return Kind("user", model.Scheduling(resources={CPU: f"{size:.3f}"}, time_limit_seconds=limit))
+
+    @cache
     def kind(user: float, size: float, limit: float) -> Kind:
-        terms = model.Scheduling(resources={CPU: f"{size:.3f}"}, time_limit_seconds=limit)
-        return Kind(f"user-{user:.0f}", terms)
+        return request(size, limit).of_user(f"user-{user:.0f}")
 
     arrivals: list[Arrival] = []
     dropped: Counter[str] = Counter()
