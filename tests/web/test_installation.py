@@ -25,6 +25,12 @@ def test_the_overview_shows_use_shares_and_what_needs_attention(site, page, queu
     page.get_by_role("link", name="7d").click()
     expect(page.locator("#history .axis").first).to_contain_text("7d ago")
 
+    site.admin.pause("new drivers")
+    try:
+        expect(page.locator("#attention")).to_contain_text("new drivers")
+    finally:
+        site.admin.resume()
+
     command = [*site.installation.command, "executor", "simulated", "--name=fickle", "--nodes=1", "--taint=x"]
     with Popen(command, env=site.installation.env) as executor:
         try:

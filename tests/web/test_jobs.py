@@ -72,6 +72,9 @@ def test_a_sweep_and_a_gang_are_one_row_each_and_open_in_pages(site, page, queue
     expect(names(page)).to_have_text(["gang", "sweep"])
     expect(page.locator("[data-rows] .state")).to_have_text(["2 running", "58 succeeded, 2 failed"])
 
+    site.admin.submit(simulated(queue, name="too large", nodes=5, gpus=8))
+    expect(page.locator("[data-rows] .state").first).to_contain_text("5 queued: ")
+
     names(page).last.click()
     expect(names(page)).to_have_count(50)
     page.get_by_role("link", name="Next").click()

@@ -106,13 +106,12 @@ async def _rows(visit: Visit, query: api.JobQuery) -> tuple[dict[str, object], f
         without_reasons=True,
     )
     listed = await visit.calls.ask(MoorageBase.ListJobs, request)
-    lone = [job for job in listed.jobs if not job.HasField("group_states")]
-    is_explained = await visit.reasons.fill_in(lone, visit.is_live)
+    is_explained = await visit.reasons.fill_in(listed.jobs, visit.is_live)
     view = visit.link().partition("?")[2]
     rows = Markup().join(_row(job.SerializeToString(deterministic=True), view) for job in listed.jobs)
     shown = {"rows": rows, "after": listed.next_cursor, "sort": sort, "is_folded": is_folded}
     # Why a job waits changes without an event of its own.
-    is_waiting = any(job.state == model.QUEUED for job in lone)
+    is_waiting = any(job.state == model.QUEUED for job in listed.jobs)
     return shown, 1 if not is_explained else 10 if is_waiting else _IDLE_SECONDS
 
 

@@ -34,6 +34,7 @@ async def show(visit: Visit) -> Page:
     reports = [] if isinstance(status, Trouble) else await visit.questions.queues(visit.is_live)
     history = await or_trouble(charts(visit))
     concerns = [*_outages(status, history), *await _lag(visit)]
+    concerns += [] if isinstance(status, Trouble) else _concerns(status)
     pool = visit.fields.text("pool") if isinstance(history, Trouble) else history.pool
     parents = {report.parent for report in reports}
     leaves = [one for one in reports if one.name not in parents and (one.pool == pool or not pool)]
@@ -41,7 +42,7 @@ async def show(visit: Visit) -> Page:
     leaves.sort(key=lambda one: (-one.used.get(resource, 0), -one.demand.get(resource, 0), one.name))
     shown = {
         "status": status,
-        "concerns": concerns if isinstance(status, Trouble) else [*concerns, *_concerns(status)],
+        "concerns": sorted(concerns, key=lambda concern: not concern.is_grave),
         "history": history,
         "spans": SPANS,
         "shares": Share.of_all(leaves[:_QUEUES_SHOWN], resource),
