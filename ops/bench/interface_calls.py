@@ -97,7 +97,8 @@ class Fixtures:
                 yield f"Client.{name}", partial(_drained, getattr(client, name), *arguments, **keywords)
 
         yield from each("status queues executors nodes report usage whoami policy applications data_sets")
-        yield from each("users groups tokens jobs history pause resume")
+        yield from each("users groups tokens history pause resume")
+        yield from each("jobs", limit=100)
         yield from each("count_jobs", by="queue")
         yield from each("job_ranges", job_set=JOB_SET)
         yield from each("job_pages", job_set=JOB_SET, limit=10_000)
