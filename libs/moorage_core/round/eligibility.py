@@ -16,12 +16,14 @@ _NODES_FOLLOWED_SINGLY = 2_000
 
 def domains_at(nodes: Nodes, labels: Sequence[str]) -> Column:
     """Numbers the nodes by their values of all these labels; NONE for one that lacks any."""
-    values = np.full((len(labels), nodes.size), NONE)
-    for row, label in zip(values, labels, strict=True):
-        for number, (_, bearers) in enumerate(sorted(nodes.labelled.get(label, {}).items())):
-            row[list(bearers)] = number
-    domains = np.unique(values, axis=1, return_inverse=True)[1].reshape(-1) if nodes.size else values[0]
-    return np.where((values == NONE).any(axis=0), NONE, domains)
+    keys, lacks_any = np.zeros(nodes.size, np.int64), np.zeros(nodes.size, bool)
+    for label in labels:
+        values, numbers = sorted(nodes.labelled.get(label, ())), np.zeros(nodes.size, np.int64)
+        for number, value in enumerate(values, 1):
+            numbers[nodes.bearers(label, value)] = number
+        keys = np.unique(keys * (len(values) + 1) + numbers, return_inverse=True)[1]
+        lacks_any |= numbers == 0
+    return np.where(lacks_any, NONE, keys)
 
 
 class Eligibility:
