@@ -133,11 +133,11 @@ class ClusterClient:
 
     async def nodes(self, *, executor: str = "", cordoned: bool = False) -> list[NodeStatus]:
         """`cordoned` keeps only those that are cordoned, draining or drained."""
-        request = api.ListNodesRequest(executor=fields.text("executor", executor))
+        request = api.ListNodesRequest(executor=fields.text("executor", executor), cordoned=cordoned)
         found: list[NodeStatus] = []
         while True:
             page = await self._connection.call(lambda stub: stub.ListNodes, request)
-            found += (decoding.node(node) for node in page.nodes if node.cordon or not cordoned)
+            found += map(decoding.node, page.nodes)
             if not page.next:
                 return found
             request.start = page.next

@@ -133,6 +133,9 @@ def list_nodes(state: State, request: api.ListNodesRequest) -> api.ListNodesResp
     if request.executor:
         executor = nodes.executors.get(request.executor)
         numbers = numbers[nodes.executor[numbers] == (executor.number if executor else -1)]
+    if request.cordoned:
+        with_executor = np.array([bool(one.cordon) for one in nodes.executors.values()], bool)
+        numbers = numbers[((nodes.cordon > 0) | nodes.closed | with_executor[nodes.executor])[numbers]]
     page = numbers[: _NODES_PER_PAGE + 1].tolist()
     for number, status in zip(page, node_statuses(state, page), strict=True):
         if size > limits.MIB or len(response.nodes) == _NODES_PER_PAGE:

@@ -831,12 +831,14 @@ class Move(_message.Message):
     def __init__(self, job: _Optional[int] = ..., queue: _Optional[str] = ..., node: _Optional[str] = ..., after_preemption: _Optional[bool] = ..., claimant: _Optional[int] = ..., source: _Optional[str] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class ListNodesRequest(_message.Message):
-    __slots__ = ("executor", "start")
+    __slots__ = ("executor", "start", "cordoned")
     EXECUTOR_FIELD_NUMBER: _ClassVar[int]
     START_FIELD_NUMBER: _ClassVar[int]
+    CORDONED_FIELD_NUMBER: _ClassVar[int]
     executor: str
     start: int
-    def __init__(self, executor: _Optional[str] = ..., start: _Optional[int] = ...) -> None: ...
+    cordoned: bool
+    def __init__(self, executor: _Optional[str] = ..., start: _Optional[int] = ..., cordoned: _Optional[bool] = ...) -> None: ...
 
 class ListNodesResponse(_message.Message):
     __slots__ = ("nodes", "next")

@@ -205,3 +205,11 @@ def test_a_large_hello_is_sent_in_parts_and_takes_no_node_away_meanwhile(monkeyp
     later = hold_back_new_nodes(hello, world.state.nodes)
     parts = [[node.name for node in part] for part in (hello.nodes, *(one.offered for one in later))]
     assert parts == [["n5", "n6", "n7", "n0", "n1"], ["n2", "n3"], ["n4"]]
+
+
+def test_cordoned_nodes_are_listed_without_the_others():
+    world = World().add_nodes(4)
+    world.send(cordon=api.CordonRequest(nodes=["n2"], cordon=model.CORDON_DRAINING))
+    world.send(cordon=api.CordonRequest(executor="n4", cordon=model.CORDON_CLOSED))
+    listed = world.send(list_nodes=api.ListNodesRequest(cordoned=True)).nodes.nodes
+    assert [one.node.name for one in listed] == ["n2", "n4"]
