@@ -57,6 +57,7 @@ def test_a_hidden_queue_is_on_no_page(site, new_page, queue):
         "name": "east-0",
     }
     assert fetch(f"{site.url}/nodes/change", form, cookie=cookie).status == 403
+    expect(page.get_by_role("link", name="Policy")).to_have_count(0)
     assert page.goto("/policy").status == 403
     expect(page.get_by_role("heading", name="Not allowed")).to_be_visible()
 

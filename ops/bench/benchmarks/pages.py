@@ -57,6 +57,7 @@ def _scheduling(
         yield Sample(f"jobs run, with {which}", rates[len(tabs)], "/s")
         for name in ("scheduler", "api"):
             yield Sample(f"CPU per job: {name}, with {which}", 1e6 * usage.cpu_seconds[name] / count, "µs")
+        yield Sample(f"CPU per job: all, with {which}", 1e6 * sum(usage.cpu_seconds.values()) / count, "µs")
         admin.count_jobs()
     yield Sample("the rate with pages, of that without", 100 * rates[50] / rates[0], "%", Target(">=", 95))
 

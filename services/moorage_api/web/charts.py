@@ -60,7 +60,9 @@ def history_chart(history: api.History, own: api.ResourceHistory) -> HistoryChar
     for start in range(0, used.size, step):
         at = min(start + step, used.size) - 1
         ago = (used.size - 1 - at) * history.step_us
-        said = f"{f'{words.duration(ago)} ago' if ago else 'Now'}: {use_at(at)}, {backlog_at(at)}"
+        said = (
+            f"{f'{words.duration(ago)} ago' if ago else 'Lately'}, on average: {use_at(at)}, {backlog_at(at)}"
+        )
         strips.append(Strip(round(_SIDE * start / used.size, 1), round(_SIDE * step / used.size, 1), said))
     plots = _plot(own.resource, used, capacity), _plot(own.resource, queued, queued[:0])
     return HistoryChart(own.resource, use_at(-1), backlog_at(-1), *plots, strips)

@@ -18,7 +18,7 @@ class Charts(NamedTuple):
     pools: list[str]
     pool: str
     charts: list[HistoryChart]
-    start_us: int
+    step_us: int
 
 
 async def charts(visit: Visit, queue: str = "") -> Charts:
@@ -33,4 +33,4 @@ async def charts(visit: Visit, queue: str = "") -> Charts:
     pool = visit.fields.text("pool", pools[0] if pools else "")
     own = by_pool[pool]
     names = sorted(in_order(own), key=lambda name: name == JOBS)
-    return Charts(span, pools, pool, [history_chart(history, own[name]) for name in names], history.start_us)
+    return Charts(span, pools, pool, [history_chart(history, own[name]) for name in names], history.step_us)

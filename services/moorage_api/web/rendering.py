@@ -12,9 +12,11 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from moorage_api.web import words
+from moorage_api.web.calls import has_rights_for
 from moorage_api.web.live import Interest, Rendered
 from moorage_api.web.visit import Trouble, url
 from moorage_core.errors import MoorageError, NotFound
+from moorage_wire.api_grpc import MoorageBase
 
 _STATIC_TYPES = {"moorage.css": "text/css", "moorage.js": "text/javascript", "icon.svg": "image/svg+xml"}
 # By gRPC's code: HTTP's, and a heading.
@@ -68,6 +70,7 @@ def whole(request: Request, template: str, status: int, /, **shown: object) -> R
 
 
 def framed(request: Request, rendered: Rendered, csrf: str) -> Response:
+    user = getattr(request.state, "user", "")
     return whole(
         request,
         "frame.html",
@@ -76,7 +79,8 @@ def framed(request: Request, rendered: Rendered, csrf: str) -> Response:
         title=rendered.title,
         shown=_version(rendered) if rendered.interest != Interest() else "",
         section=request.url.path.split("/")[1],
-        user=getattr(request.state, "user", ""),
+        user=user,
+        shows_policy=user and has_rights_for(MoorageBase.GetPolicy),
         csrf=csrf,
     )
 

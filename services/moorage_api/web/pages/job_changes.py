@@ -56,7 +56,7 @@ async def confirm(visit: Visit) -> Page:
     if states:
         query.states[:] = states
         found = await visit.calls.ask(MoorageBase.FindJobs, query)
-        request = api.ListJobsRequest(query=query, limit=_EXAMPLES, fold=True, without_reasons=True)
+        request = api.ListJobsRequest(query=query, limit=_EXAMPLES, without_reasons=True)
         examples = await visit.calls.ask(MoorageBase.ListJobs, request)
     shown = {
         "name": name,

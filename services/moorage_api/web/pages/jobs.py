@@ -39,6 +39,7 @@ _ORDERS = {
 _GROUP_ORDERS = {"jobs": api.COUNTS_BY_JOBS, "newest": api.COUNTS_BY_NEWEST, "value": api.COUNTS_BY_VALUE}
 _GROUPS = ("queue", "set", "user", "state", "label")
 _TERM = re.compile(r'(?<!\S)(queue|set|user|state|label|node|executor):("[^"]*"|\S+)')
+_STATE_TERM = re.compile(r"(?<!\S)state:\S+\s*")
 
 
 def query_of(fields: Fields) -> api.JobQuery:
@@ -80,6 +81,7 @@ async def show(visit: Visit) -> Page:
         "groups": _GROUPS,
         "counts": counts,
         "states": states,
+        "stateless_search": _STATE_TERM.sub("", fields.text("q")).strip() or None,
         "matching": sum(getattr(counts, name) for name in states) if states else counts.total,
         "filters": [(name, value) for name in FILTERS for value in fields.texts(name)],
         "queues": sorted(name for name, _ in zip(queues, range(_SUGGESTED_QUEUES), strict=False)),

@@ -71,7 +71,6 @@ async def show_one(visit: Visit) -> Page:
         "others": [tenant for tenant in node.tenants if not tenant.devices],
         "unlisted": node.status.jobs - len(node.tenants),
         "jobs": {job.id: job for job in listed.jobs} if isinstance(listed, api.ListJobsResponse) else {},
-        "colours": _colours(dict.fromkeys(tenant.queue for tenant in node.tenants)),
         "may_change": has_rights_for(MoorageBase.CordonNodes),
     }
     return Page("node.html", f"Node {name}", shown, _INTEREST._replace(seconds=5))

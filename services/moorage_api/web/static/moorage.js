@@ -239,6 +239,8 @@ async function load(url, options) {
   }
 }
 
+const viewInUrl = () => location.pathname + location.search;
+let shownView = viewInUrl();
 let swapping = new AbortController();
 
 async function swap(url, { isTyped = false } = {}) {
@@ -250,6 +252,8 @@ async function swap(url, { isTyped = false } = {}) {
   // A filter that is refused must stay there, to be put right.
   if ($(".problem", page)) return void toast($(".problem h1 + p", page).textContent);
   history[isTyped && history.state?.isTyped ? "replaceState" : "pushState"]({ isTyped }, "", url);
+  shownView = viewInUrl();
+  toast("");
   main.dataset.shown = $("main", page).dataset.shown;
   untick();
   show($("main", page));
@@ -302,11 +306,14 @@ async function ask(url, options) {
     dialog.close();
     toast($("#done", page).textContent);
     untick();
+    // The button that asked may be disabled by now, or about to go.
+    ($("#tick-page") ?? main).focus({ preventScroll: true });
     return catchUp();
   }
   dialog.replaceChildren(...$("main", page).children);
   if (!dialog.open) dialog.showModal();
   ($("[autofocus]", dialog) ?? $("[data-close]", dialog)).focus();
+  $("[autofocus]", dialog)?.select();
 }
 
 // ---- Events
@@ -382,7 +389,7 @@ if ($("#pulse")) {
   document.addEventListener("input", onInput);
   document.addEventListener("keydown", onKey);
   document.addEventListener("visibilitychange", () => document.hidden && interrupt());
-  addEventListener("popstate", () => location.hash || location.reload());
+  addEventListener("popstate", () => viewInUrl() === shownView || location.reload());
   addEventListener("pageshow", () => document.body.classList.remove("leaving"));
   tellTimes(main);
   setInterval(() => document.hidden || tellTimes(main), 1000);
