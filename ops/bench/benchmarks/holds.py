@@ -33,7 +33,8 @@ class _Run(NamedTuple):
 def measure(options: Options) -> Iterator[Sample]:
     nodes = options.size(50_000, quick=5_000) * options.scale
     yield from _compare("deep", WideCluster(nodes, jobs=200 * nodes, jobs_per_shape=100))
-    yield from _compare("distinct", WideCluster(max(5_000, nodes // 5), jobs=4 * nodes, jobs_per_shape=1))
+    few_nodes = max(5_000, nodes // 5)
+    yield from _compare("distinct", WideCluster(few_nodes, jobs=20 * few_nodes, jobs_per_shape=1))
 
 
 def _compare(name: str, cluster: WideCluster) -> Iterator[Sample]:
