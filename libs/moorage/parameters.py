@@ -145,6 +145,7 @@ def _refuse_unfilled_places(message: model.JobSpec, names: Sequence[str]) -> Non
         "working_directory": (message.working_directory, "Let the command change into it."),
         "setup": (message.setup, 'Write "$MOORAGE_PARAM_{}" there.'),
         "image": (message.image, "Make one sweep for each image."),
+        "labels": (" ".join(message.labels.values()), "A task shows its parameters without a label."),
         "files": (" ".join(f"{file.url} {file.path}" for file in message.files), in_command),
     }
     for field, (text, remedy) in places.items():

@@ -80,6 +80,7 @@ def test_a_shells_variable_may_have_a_parameters_name():
         ("Say {prompt}!", {}, "none of 'lr' is used"),
         ("{lr}", {"working_directory": "/runs/{lr}"}, "^working_directory: "),
         ("{lr}", {"setup": "module load x/{lr}"}, "^setup: .*MOORAGE_PARAM_LR"),
+        ("{lr}", {"labels": {"rate": "{lr}"}}, "^labels: "),
         ("{lr}", {"image": "x:{lr}"}, "^image: "),
         ("{lr}", {"files": ["https://example.org/{lr}.bin"]}, "^files: "),
     ],
