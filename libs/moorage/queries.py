@@ -89,7 +89,7 @@ def _order(sort: str, orders: Mapping[str, Order]) -> tuple[Order, bool]:
     word = fields.text("sort", sort).strip().lower()
     if (name := word.removeprefix("-")) not in orders:
         raise InvalidInput(
-            f"sort: cannot sort by {quoted(sort)}. Use {', '.join(orders)}, after - to descend."
+            f"sort: cannot sort by {quoted(sort)}. Use {', '.join(orders)}. A minus before it descends."
         )
     return orders[name], name == word
 

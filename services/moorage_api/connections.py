@@ -98,3 +98,11 @@ def range_ends(
             lows.append(first)
             highs.append(last)
     return lows, highs
+
+
+def with_queues_below(queue: str) -> list[str]:
+    """What a filter by queue means. Where a hidden queue's children stand is not for the caller to learn."""
+    asking = caller.get()
+    if not queue:
+        return []
+    return list(asking.follower.state.queues.subtree(queue)) if asking.sees_queue(queue) else [queue]

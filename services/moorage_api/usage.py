@@ -5,7 +5,7 @@ from itertools import pairwise
 import anyio
 from asyncpg import Record
 
-from moorage_api.connections import sql, watched
+from moorage_api.connections import sql, watched, with_queues_below
 from moorage_api.read_model import ReadModel
 from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded, quoted
@@ -35,7 +35,7 @@ async def report_usage(read_model: ReadModel, request: api.GetUsageRequest, now_
             now_us,
             [model.LEASED, model.RUNNING],
             *(key in request.by for key in _KEYS),
-            text_key(request.queue),
+            list(map(text_key, with_queues_below(request.queue))) or None,
             text_key(request.user),
             limits.USAGE_ROWS + 1,
             *watched(),

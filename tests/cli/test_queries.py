@@ -69,6 +69,24 @@ def test_a_search_is_sorted_and_a_gang_shares_its_labels(installation, client):
     assert client.count_jobs(search="needle", until="1h")[0].jobs == 0
 
 
+def test_a_folded_sweep_shows_its_command_as_it_was_typed(installation, client):
+    sweep = installation.json("sweep", "--detach", "--cpu=999", "--grid", "n=1,2", "--", "echo", "{n}")["id"]
+    assert [job.command for job in client.jobs(search=sweep, fold=True)] == ["echo '{n}'"]
+    assert [job.command for job in client.jobs(search=sweep)] == ["echo 2", "echo 1"]
+
+
+def test_a_queue_includes_those_below_it(client):
+    for name, parent in (("top", ""), ("middle", "top"), ("leaf", "middle"), ("twig", "top")):
+        client.create_queue(name, parent=parent)
+    jobs = client.submit_many(
+        [JobSpec(["true"], cpu=0.1, queue=name) for name in ("leaf", "twig", "default")]
+    )
+    client.wait(*jobs)
+    assert [job.queue for job in client.jobs(queue="top")] == ["twig", "leaf"]
+    assert [job.queue for job in client.jobs(queue="middle")] == ["leaf"]
+    assert {row.queue for row in client.usage(queue="top")} == {"leaf", "twig"}
+
+
 def test_a_label_selects_just_its_jobs_for_a_change(installation, client):
     running = client.submit(JobSpec(["sh", "-c", "echo up; exec sleep 600"], labels={"doomed": "yes"}))
     queued, spared = client.submit_many([unplaceable(labels={"doomed": word}) for word in ("yes", "no")])

@@ -7,6 +7,7 @@ from functools import cached_property, reduce
 import msgspec
 import numpy as np
 
+from moorage_api.connections import with_queues_below
 from moorage_api.search.blocks import STATE_COLUMNS, Block, Outline
 from moorage_core import limits
 from moorage_core.columns import I8, Column, in_ranges
@@ -50,14 +51,15 @@ class Filter:
         """`bounds` end the ranges that stand for `query.jobs`. `nodes` stand for its node and executor."""
         self._query, self._nodes = query, nodes
         self._lows, self._highs = np.array(bounds, I8)
-        self._texts = {name: getattr(query, name) for name in ("queue", "user") if getattr(query, name)}
+        self._texts = {"user": query.user} if query.user else {}
         self._texts |= {"job_set": query.job_set} if query.HasField("job_set") else {}
         self._window = range(query.since_us, query.until_us or 1 << 62)
-        words = {word: _job_number(word) for word in query.search.casefold().split()}
-        self._words = [word for word, job in words.items() if not job]
-        self._numbers = {word: job for word, job in words.items() if job}
-        self._cuts = np.array([job + at for job in self._numbers.values() for at in (0, 1)], I8)
+        words = {word: _jobs_meant_by(word) for word in query.search.casefold().split()}
+        self._words = [word for word, jobs in words.items() if not jobs]
+        self._numbers = {word: jobs for word, jobs in words.items() if jobs}
+        self._cuts = np.array([end for jobs in self._numbers.values() for end in (jobs.start, jobs.stop)], I8)
         asking = caller.get()
+        self._queues = np.fromiter(map(hash, with_queues_below(query.queue)), I8)
         self._own = storable(asking.name)
         self._watched = None
         if not asking.everywhere(model.VERB_WATCH):
@@ -72,7 +74,14 @@ class Filter:
     def _digest(self) -> bytes:
         query = self._query
         viewer = None if self._watched is None else (self._own, np.sort(self._watched).tobytes())
-        asked = self._texts, query.states[:], query.labels[:], query.search, self._nodes
+        asked = (
+            self._texts,
+            self._queues.tobytes(),
+            query.states[:],
+            query.labels[:],
+            query.search,
+            self._nodes,
+        )
         return hashlib.sha256(
             msgspec.msgpack.encode((viewer, asked, self._lows.tobytes(), self._highs.tobytes()))
         ).digest()
@@ -87,6 +96,7 @@ class Filter:
         needed = [*self._texts.values(), *(term for term in query.labels if "=" in term)]
         return (
             any(hash(word) not in outline.hashes for word in needed)
+            or (bool(query.queue) and not np.isin(outline.hashes, self._queues).any())
             or (bool(query.states) and outline.states.isdisjoint(query.states))
             or max(times.start, self._window.start) >= min(times.stop, self._window.stop)
         )
@@ -111,6 +121,8 @@ class Filter:
         return self._lows[own], self._highs[own]
 
     def _spec_masks(self, specs: Specs) -> Iterator[Column]:
+        if self._query.queue:
+            yield _in_queues(specs, self._queues)
         for name, word in self._texts.items():
             texts = getattr(specs, name)
             yield texts.among(texts.words.equal_to(word))
@@ -123,8 +135,7 @@ class Filter:
             has[specs.labelled[specs.label.among(codes).nonzero()]] = True
             yield has if key == term else ~has
         if self._watched is not None:
-            watched = np.isin(specs.queue.words.hashes, self._watched).take(specs.queue.codes)
-            yield watched | specs.user.among(specs.user.words.equal_to(self._own))
+            yield _in_queues(specs, self._watched) | specs.user.among(specs.user.words.equal_to(self._own))
         if self._words:
             yield specs.title.words.containing(self._words).take(specs.title.codes)
 
@@ -136,9 +147,11 @@ class Filter:
             yield np.bincount(wanted, minlength=STATE_COLUMNS).astype(bool).take(states.state)
         if self._nodes is not None:
             yield np.isin(states.node, self._nodes)
-        for word, job in self._numbers.items():
+        for word, jobs in self._numbers.items():
             found = title.words.containing([word]).take(title.codes).take(block.spec_rows)
-            yield found | (states.first == job - block.base)
+            yield found | (
+                (states.first >= jobs.start - block.base) & (states.first < jobs.stop - block.base)
+            )
 
 
 def values_of(labels: Words, key: str) -> range:
@@ -146,10 +159,14 @@ def values_of(labels: Words, key: str) -> range:
     return labels.between(f"{key}=", f"{key}>")
 
 
-def _job_number(word: str) -> int:
-    """0 if it is none."""
+def _in_queues(specs: Specs, hashes: Column) -> Column:
+    return np.isin(specs.queue.words.hashes, hashes).take(specs.queue.codes)
+
+
+def _jobs_meant_by(word: str) -> range:
+    """A number, or the id of a gang or a sweep."""
     try:
-        first, count = (0, 1) if is_name(word) else parse_range(word)
+        first, count = (0, 0) if is_name(word) else parse_range(word)
     except InvalidInput:
-        return 0
-    return first if count == 1 else 0
+        return range(0)
+    return range(first, first + count)

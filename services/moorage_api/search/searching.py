@@ -55,10 +55,11 @@ class Search:
                 rows = await job_pages.rows_of(connection, [place.job for place in placed[:limit]])
                 jobs = await job_pages.describe(connection, self._sweeps, rows, request.details)
         response, size = api.ListJobsResponse(), 0
-        places = {place.job: place for place in placed}
+        places, row_of = {place.job: place for place in placed}, dict(rows)
         for described in jobs:
             if (place := places[described.id]).group_states:
                 described.group_states.CopyFrom(place.group_states)
+                described.command = row_of[described.id]["command"]  # The sweep's, not one task's.
             size += described.ByteSize() + 8  # With its tag and length.
             if size > limits.RESPONSE_BYTES - 10 * limits.KIB and response.jobs:
                 break

@@ -1,6 +1,6 @@
 -- What attempts booked and used from $1 to $2, in microseconds times amounts. Those that hold a node (in
--- the states $4) count up to $3. $5 to $8 say whether to group by queue, user, job set and name. A queue or
--- user key ($9, $10) of 0 matches everything. At most $11 rows.
+-- the states $4) count up to $3. $5 to $8 say whether to group by queue, user, job set and name. $9 lists queue
+-- keys and $10 is a user key; NULL and 0 match everything. At most $11 rows.
 -- With a list of queue keys ($12), only the jobs in those and the jobs of the user $13.
 -- One of the periods_*.sql files goes between the braces: it gives the part of an attempt in each period.
 WITH every_attempt AS (
@@ -20,7 +20,7 @@ WITH every_attempt AS (
     SELECT *, greatest(ended_us, leased_us + 1) AS end_us
     FROM every_attempt
     WHERE leased_us > 0 AND leased_us < $2::bigint
-        AND ($9::bigint = 0 OR queue_key = $9) AND ($10::bigint = 0 OR user_key = $10)
+        AND ($9::bigint[] IS NULL OR queue_key = ANY ($9)) AND ($10::bigint = 0 OR user_key = $10)
         AND ($12::bigint[] IS NULL OR queue_key = ANY ($12) OR user_key = $13::bigint)
 ), parts AS (
     SELECT *, (least(end_us, period_end_us) - greatest(leased_us, period_start_us))::float8 AS part_us
