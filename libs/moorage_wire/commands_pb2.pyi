@@ -206,16 +206,18 @@ class ChangeNodes(_message.Message):
     def __init__(self, executor: _Optional[str] = ..., session: _Optional[int] = ..., changes: _Optional[_Union[_executor_pb2.NodeChanges, _Mapping]] = ...) -> None: ...
 
 class Inspect(_message.Message):
-    __slots__ = ("selection", "allow_empty", "verb", "everything")
+    __slots__ = ("selection", "allow_empty", "verb", "everything", "with_gangs")
     SELECTION_FIELD_NUMBER: _ClassVar[int]
     ALLOW_EMPTY_FIELD_NUMBER: _ClassVar[int]
     VERB_FIELD_NUMBER: _ClassVar[int]
     EVERYTHING_FIELD_NUMBER: _ClassVar[int]
+    WITH_GANGS_FIELD_NUMBER: _ClassVar[int]
     selection: _model_pb2.Selection
     allow_empty: bool
     verb: _model_pb2.Verb
     everything: bool
-    def __init__(self, selection: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., allow_empty: _Optional[bool] = ..., verb: _Optional[_Union[_model_pb2.Verb, str]] = ..., everything: _Optional[bool] = ...) -> None: ...
+    with_gangs: bool
+    def __init__(self, selection: _Optional[_Union[_model_pb2.Selection, _Mapping]] = ..., allow_empty: _Optional[bool] = ..., verb: _Optional[_Union[_model_pb2.Verb, str]] = ..., everything: _Optional[bool] = ..., with_gangs: _Optional[bool] = ...) -> None: ...
 
 class Explain(_message.Message):
     __slots__ = ("jobs",)

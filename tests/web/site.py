@@ -98,7 +98,7 @@ class Site:
 
     @contextmanager
     def another_api(self, **settings):
-        """Yields its URL."""
+        """Yields its URL and its process."""
         with ExitStack() as held:
             grpc, http = reserve_port(held), reserve_port(held)
             ports = {"MOORAGE_GRPC_LISTEN": f"{LOOPBACK}:{grpc}", "MOORAGE_HTTP_LISTEN": f"{LOOPBACK}:{http}"}
@@ -106,4 +106,4 @@ class Site:
             api = held.enter_context(Popen([*self.installation.command, "serve", "api"], env=env))
             held.callback(api.kill)
             wait_until(lambda: accepts_connections(http))
-            yield f"http://{LOOPBACK}:{http}"
+            yield f"http://{LOOPBACK}:{http}", api

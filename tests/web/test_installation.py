@@ -3,9 +3,11 @@
 import csv
 import os
 import signal
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 from pathlib import Path
 from subprocess import Popen
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -13,7 +15,7 @@ from playwright.sync_api import expect
 from moorage import InvalidInput
 from moorage_cli.local.ports import LOOPBACK, reserve_port
 from tests.support.waiting import wait_until
-from tests.web.site import fetch, simulated
+from tests.web.site import PATIENCE_MS, fetch, simulated
 
 
 def test_the_overview_shows_use_shares_and_what_needs_attention(site, page, queue):
@@ -131,11 +133,24 @@ def test_every_page_fits_a_phone_and_the_theme_is_kept(site, new_page, queue):
 def test_another_api_takes_the_login_and_does_what_it_can_without_postgresql(site, page):
     with ExitStack() as held:
         silent = f"postgresql://moorage@{LOOPBACK}:{reserve_port(held)}/moorage"
-        url = held.enter_context(site.another_api(MOORAGE_DATABASE_URL=silent))
+        url, _ = held.enter_context(site.another_api(MOORAGE_DATABASE_URL=silent))
         assert page.goto(f"{url}/jobs").status == 503
         expect(page.get_by_role("main")).to_contain_text("PostgreSQL")
         assert "east-r0" in fetch(f"{url}/nodes", cookie=site.cookie()).text
     expect(page.locator("#offline")).to_contain_text("Moorage does not answer.")
+
+
+def test_an_api_stops_without_a_traceback_while_a_page_waits(site, capfd):
+    with site.another_api() as (url, api), closing(HTTPConnection(urlsplit(url).netloc)) as waiting:
+        cookie = site.cookie()
+        fetch(f"{url}/queues", cookie=cookie)
+        # No version is newer than one from the end of time.
+        headers = {"Cookie": cookie, "Moorage-Shown": f"{1 << 60}.", "Moorage-Hold": "yes"}
+        waiting.request("GET", "/queues", headers=headers)
+        fetch(f"{url}/queues", cookie=cookie)
+        api.terminate()
+        assert api.wait(PATIENCE_MS / 1000) == 0
+    assert "CancelledError" not in capfd.readouterr().err
 
 
 def test_a_page_says_that_no_scheduler_answers_and_comes_back(site, page):

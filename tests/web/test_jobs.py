@@ -157,6 +157,19 @@ def test_ticked_jobs_are_reprioritized_cancelled_and_retried_after_a_question(si
     site.await_states(queue, "running", "running", "running")
 
 
+def test_the_question_counts_the_rest_of_a_gang_but_not_of_a_sweep(site, page, queue):
+    gang = site.admin.submit(simulated(queue, nodes=3, hold=True))
+    sweep = site.admin.submit(simulated(queue, array=range(3), hold=True))
+    page.goto(f"/jobs?queue={queue}&fold=no")
+    for job in (gang.first + 1, sweep.first):
+        page.get_by_label(f"Job {job}", exact=True).check()
+
+    confirm(page, "Cancel", "Cancel 4 jobs")
+
+    expect(page.locator("#toast")).to_have_text("Cancelled 4 jobs.")
+    site.await_states(queue, *["cancelled"] * 4, "queued", "queued")
+
+
 def test_all_that_match_means_those_that_were_counted(site, page, queue):
     site.admin.submit_many(simulated(queue, name=f"doomed-{number}", hold=True) for number in range(60))
     spared = [site.admin.submit(simulated(queue, name="spared", hold=True))]

@@ -88,6 +88,5 @@ def test_a_watcher_can_neither_read_nor_cancel(site, new_page, queue):
     page.goto(f"/jobs?queue={queue}")
     page.get_by_label("Tick every row").check()
     page.get_by_role("button", name="Cancel").click()
-    page.get_by_role("button", name="Cancel 1 job").click()
     expect(page.get_by_role("dialog")).to_contain_text("lacks the verb 'cancel'")
     assert site.states(queue) == ["running"]

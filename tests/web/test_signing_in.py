@@ -107,7 +107,7 @@ def test_every_answer_has_its_guards_and_another_host_gets_none(site):
 
 def test_behind_a_proxy_another_api_takes_the_link_and_its_cookie_needs_tls(site):
     link = urlsplit(site.installation.json("ui")["url"])
-    with site.another_api(MOORAGE_WEB_URL="https://batch.example.org") as url:
+    with site.another_api(MOORAGE_WEB_URL="https://batch.example.org") as (url, _):
         entered = fetch(f"{url}{link.path}?{link.query}", host="batch.example.org")
         assert re.match("__Host-.*; Secure", entered.headers["set-cookie"])
         assert fetch(f"{url}/queues", cookie=entered.cookie(), host="batch.example.org").status == 200

@@ -1,9 +1,12 @@
 """Questions about jobs and nodes, answered without the read model."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from moorage_core import limits
 from moorage_core.columns import I8, NO_COLUMN, Column, as_ranges, in_ranges, merged_ranges, pack
+from moorage_core.decide.portions import with_gangs
 from moorage_core.decide.selection import Selected
 from moorage_core.errors import LimitExceeded
 from moorage_core.jobs import is_final
@@ -22,7 +25,7 @@ def inspect(state: State, order: commands.Inspect, rights: Rights) -> commands.I
     selected = Selected(state, selection, rights, order.verb or VERB_WATCH, order.allow_empty)
     inspection, row = commands.Inspection(unknown_names=selected.unknown_names), None
     remembered, unfinished = _RangeList(), _RangeList()
-    for rows in selected.blocks():
+    for rows in _with_whole_gangs(state, selected) if order.with_gangs else selected.blocks():
         row = rows[0] if row is None else row
         own = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] == rows.size - 1 else rows
         numbers, ended = jobs.number[own], is_final(jobs.state[own])
@@ -52,6 +55,15 @@ def inspect(state: State, order: commands.Inspect, rights: Rights) -> commands.I
             )
         )
     return inspection
+
+
+def _with_whole_gangs(state: State, selected: Selected) -> Iterator[Column]:
+    last = -1
+    for block in selected.blocks():
+        # A gang may lie in two blocks.
+        if (rows := with_gangs(state, block[block > last])).size:
+            yield rows
+            last = rows[-1]
 
 
 def name_nodes(state: State, first: int) -> commands.NodeNames:

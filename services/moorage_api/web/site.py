@@ -1,5 +1,6 @@
 """The site's routes, and what every request goes through on its way to a page."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -80,12 +81,13 @@ class Site:
     ) -> None:
         self._access, self._address = access, address
         self._door, self._views = Door(gate, logins, address, bus.incarnation), Views()
-        self._questions, calls = Questions(bus, access), Calls(methods)
+        self._questions, calls, scheduler = Questions(bus, access), Calls(methods), Scheduler(bus)
         self._visit = partial(
             Visit,
             gate=gate,
             calls=calls,
-            reasons=Reasons(Scheduler(bus), calls),
+            reasons=Reasons(scheduler, calls),
+            scheduler=scheduler,
             questions=self._questions,
             bus=bus,
             address=address,
@@ -112,6 +114,11 @@ class Site:
         request = Request(scope, receive)
         try:
             await (await self._respond(request))(scope, receive, guarded)
+        except asyncio.CancelledError:
+            # The api is stopping. Left to uvicorn, each open page would get a 500, and the log a traceback.
+            if has_begun:
+                raise
+            await PlainTextResponse("Moorage is restarting or stopping.", 503)(scope, receive, guarded)
         except Exception as error:
             # Breaking off tells the browser that a download is not whole.
             if has_begun:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from urllib.parse import parse_qsl, urlencode
 
+from moorage_api.scheduler import Scheduler
 from moorage_api.web.address import Address
 from moorage_api.web.calls import Calls
 from moorage_api.web.live import Interest
@@ -105,6 +106,7 @@ class Visit:
     calls: Calls
     questions: Questions
     reasons: Reasons
+    scheduler: Scheduler
     bus: Bus
     address: Address
     places: "Places"
