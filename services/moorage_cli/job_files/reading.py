@@ -32,7 +32,7 @@ _API_FIELDS = {
 
 
 def read_job_file(source: str, origin: str) -> "JobFile | ArmadactlFile":
-    tree = read_tree(source, origin)
+    tree = read_tree(source, origin, [*FIELDS, "members"])
     if isinstance(tree, Block):
         jobs = tree.get("jobs")
         keys = [*tree, *(jobs[0] if jobs and isinstance(jobs, list) else ())]

@@ -5,11 +5,14 @@ It reads libyaml's events, because PyYAML's nodes cost too much for a hundred th
 
 import json
 import re
+from collections.abc import Collection
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeAlias
 
 import yaml
 
+from moorage_cli.job_files.folding import stray_line
 from moorage_core.errors import InvalidInput, quoted
 from moorage_core.policy.document import syntax_error
 
@@ -41,14 +44,15 @@ def refusal(origin: str, line: int, problem: str) -> InvalidInput:
     return InvalidInput(f"{origin}, line {line}: {problem}")
 
 
-def read_tree(source: str, origin: str) -> Tree:
+def read_tree(source: str, origin: str, known_keys: Collection[str] = ()) -> Tree:
+    """A line that starts with one of `known_keys` is not taken for more of the value above it."""
     if source.lstrip()[:1] in ("{", "["):
         source = _ESCAPE.sub(lambda match: json.loads(f'"{match[0]}"').replace("\\", "\\\\"), source)
     if pasted := "\xa0" in source and re.search(r"^[ -]*\xa0|:\xa0", source, re.MULTILINE):
         line = source.count("\n", 0, pasted.start()) + 1
         raise refusal(origin, line, "there is a no-break space, as in text from a web page. Retype it.")
     try:
-        return _Reader(source, origin).document()
+        return _Reader(source, origin, known_keys).document()
     except yaml.MarkedYAMLError as error:
         raise syntax_error(error, source, origin) from None
     except yaml.reader.ReaderError as error:
@@ -57,8 +61,8 @@ def read_tree(source: str, origin: str) -> Tree:
 
 
 class _Reader:
-    def __init__(self, source: str, origin: str) -> None:
-        self._origin = origin
+    def __init__(self, source: str, origin: str, known_keys: Collection[str]) -> None:
+        self._source, self._origin, self._known_keys = source, origin, known_keys
         self._cut_at = (
             {match.start() for match in _TIGHT_COMMENT.finditer(source)} if "#" in source else set()
         )
@@ -87,6 +91,8 @@ class _Reader:
         kind = type(event)
         tree: Tree
         if kind is yaml.ScalarEvent:
+            if event.start_mark.line != event.end_mark.line:
+                self._refuse_stray_line(event, key)
             if key == "command" and event.value and not event.style and event.end_mark.index in self._cut_at:
                 raise self._refusal(
                     event,
@@ -113,6 +119,23 @@ class _Reader:
             if key == "command" and kind is yaml.ScalarEvent:
                 self._stray[event.anchor] = event
         return tree
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self._source.splitlines()
+
+    def _refuse_stray_line(self, event: Any, key: str) -> None:
+        first, end = event.start_mark.line, event.end_mark
+        # A block ends where the next line starts.
+        lines = self._lines[first : end.line + bool(end.column)]
+        if (index := stray_line(lines, event.style or "", key, self._known_keys)) is not None:
+            raise refusal(
+                self._origin,
+                first + index + 1,
+                f"YAML joins {quoted(lines[index].strip())} to the value that starts on line {first + 1}. "
+                "Check its indentation. If it belongs there, put the whole value in quotes"
+                + ("." if event.style else ", or under '>'."),
+            )
 
     def _list(self, depth: int, key: str, flow_style: bool) -> list[Tree]:
         items, events = [], []
