@@ -77,7 +77,7 @@ class AsyncClient(
             return (await self.submit_many([spec]))[0]
 
     async def submit_many(self, specs: Iterable[JobSpec | Gang]) -> list[Submission]:
-        """Submits any number of specs, in order but for parents first. If one is bad, none is stored."""
+        """Submits any number of specs, in order but for parents first. If one is malformed, none is stored."""
         batch = await self._rehearsed(list(specs), dry_run=False)
         stored: list[Submission] = []
         for number in range(len(batch.parts)):
@@ -123,10 +123,7 @@ class AsyncClient(
         try:
             response = await self._connection.call(lambda stub: stub.Submit, request)
         except MoorageError as error:
-            message = batch.renumbered(str(error), number)
-            if stored:
-                message += f" The first {len(stored):,} specs were accepted, up to job {stored[-1].id}."
-            raise type(error)(message) from None
+            raise batch.failure(error, number, stored) from None
         return decoding.submissions(request, response, len(batch.span(number)))
 
     async def run(self, spec: JobSpec | Gang, *, timeout: Duration | None = None) -> Job | JobGroup:

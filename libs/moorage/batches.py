@@ -11,7 +11,7 @@ from moorage.records import Submission
 from moorage.selection import references
 from moorage.specs import Gang, JobSpec
 from moorage_core import limits
-from moorage_core.errors import MoorageError
+from moorage_core.errors import MoorageError, Unavailable
 from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
 
@@ -59,6 +59,24 @@ class Batch:
     def in_callers_order(self, stored: list[Submission]) -> list[Submission]:
         return (
             [stored[self._places[index]] for index in range(self._graph.stated)] if self._places else stored
+        )
+
+    def failure(self, error: MoorageError, number: int, stored: Sequence[Submission]) -> MoorageError:
+        """The error of a part as the caller gets it, with what the earlier parts have left behind."""
+        message = self.renumbered(str(error), number)
+        new = references(submission for submission in stored if not submission.duplicate)
+        if not new:
+            return type(error)(message)
+        count = sum(submission.count for submission in stored if not submission.duplicate)
+        rest = "The rest were not stored."
+        if isinstance(error, Unavailable):
+            unanswered = len(self.span(number))
+            rest = f"The next {unanswered:,} specs may be stored too: see `moorage jobs`. No others are."
+        # Not the error's own kind, which promises that nothing was stored, or that repeating is safe.
+        return MoorageError(
+            f"{message}\nEarlier requests had stored {count:,} jobs, which will run. {rest} "
+            "If each spec has a key, submit them all again, and only the rest are added. "
+            f"Otherwise first run `moorage cancel {' '.join(new)}`."
         )
 
     def renumbered(self, message: str, number: int) -> str:

@@ -31,7 +31,7 @@ from moorage_platform.policy_text import path_text
 def submit(file: str, labels: dict[str, str] | None, wait: bool, dry_run: bool, as_json: bool) -> None:
     """Submit a job or a whole pipeline from a YAML or JSON file, or from stdin with "-".
 
-    The keys are the flags of `run` and `sweep`, and `command`. If anything is wrong, nothing is stored.
+    The keys are the flags of `run` and `sweep`, and `command`. If the file is wrong, nothing is stored.
     A job file of armadactl's is read as it is. --label is for each job, and wins over the file.
 
     \b

@@ -6,8 +6,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 
-from moorage import Gang, InvalidInput, JobSpec, Submission
+from moorage import Gang, InvalidInput, JobSpec, Submission, Unavailable
 from moorage.batches import Batch
 from moorage_cli.job_files.command_lines import split_command
 from moorage_cli.job_files.reading import read_job_file
@@ -77,7 +78,15 @@ def test_jobs_take_defaults_and_anchors_and_members_take_their_jobs_keys():
         ("command: [a, --lr, {lr}]", "line 1: command: .*Put it in quotes"),
         ("command: [a, --ids=1,2]", "new argument at the comma before '2'"),
         ("command: a\nenv: {GPUS: 0,1}", "line 2: YAML starts a new key at the comma before '1'"),
-        ("command: a \\\n  --lr 1", "line 1: command: YAML has joined the lines"),
+        ("command: a \\\n  --lr 1", "line 2: YAML joins '--lr 1' to the value that starts on line 1"),
+        ("jobs:\n  a:\n    command: a\n      gpus 1", "line 4: YAML joins 'gpus 1'"),
+        ("command: a\r\n\r\n  hold\r\n", "line 3: YAML joins 'hold'"),
+        ("command:\n- a\n  - b", "line 3: YAML joins '- b'"),
+        ("command: [a, b\n  c]", "line 2: YAML joins 'c]'"),
+        ("command: a" + " b" * 50 + "\n  gpus:1", "line 2: YAML joins 'gpus:1'"),
+        ("command: >\n  a\n  b\n  gpus: 1\ncpu: 1", "line 4: YAML joins 'gpus: 1'"),
+        ("command: >\n  a\n  gpus: 1", "line 3: YAML joins 'gpus: 1'"),
+        ("command: a\nenv:\n- A=1\n  - B=2", "line 4: YAML joins '- B=2'"),
         ("command: >\n  a \\\n  --lr 1", "line 1: command: YAML has joined the lines"),
         ("command:\n- a\n- #1", "an item is empty"),
         ("command:\n- a\n- &x y", "line 3: command: YAML drops '&x'"),
@@ -101,6 +110,37 @@ def test_jobs_take_defaults_and_anchors_and_members_take_their_jobs_keys():
 def test_a_bad_file_is_refused_with_its_line(text, words):
     with pytest.raises(InvalidInput, match=f"^f.yaml, (?=line ).*{words}"):
         read(text)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ">\n  a --lr\n  1",
+        ">-\n  a --lr 1\n",
+        "|\n  a \\\n  --lr 1",
+        '"a --lr\n  1"',
+        "'a\n  --lr 1'",
+        "[a,\n  --lr, 1]",
+        "\n- a\n- --lr\n- 1",
+        "\n  a --lr 1",
+    ],
+)
+def test_a_command_may_take_several_lines(command):
+    assert read(f"command: {command}\ncpu: 2") == [JobSpec(["a", "--lr", "1"], cpu="2")]
+
+
+def test_a_script_and_what_pyyaml_wraps_are_read_whole():
+    assert read("command:\n- sh\n- -c\n- |\n  cat <<E\n  gpus: 1\n  E\n")[0].command[2].count("\n") == 3
+    words = [f"--option-{number}" for number in range(30)]
+    assert read(yaml.dump({"command": " ".join(words)})) == [JobSpec(words)]
+
+
+def test_a_failure_after_the_first_request_says_what_is_stored():
+    batch = Batch([JobSpec(["true"], array=range(limits.JOBS_PER_REQUEST))] * 3)
+    known, new = Submission(1, 5, True), Submission(20, 10, False)
+    assert type(batch.failure(Unavailable("No answer."), 1, [known])) is Unavailable
+    error = batch.failure(Unavailable("No answer."), 2, [known, new])
+    assert re.search(r"stored 10 jobs, .* The next 1 specs may be .*cancel 20-29`", str(error))
 
 
 @pytest.mark.parametrize(

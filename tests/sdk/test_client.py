@@ -102,6 +102,15 @@ def test_one_bad_spec_in_any_part_stores_nothing(client, good_specs):
     assert client.jobs(job_set="refused") == []
 
 
+def test_the_schedulers_refusal_of_a_later_part_names_the_jobs_to_cancel(client, monkeypatch):
+    monkeypatch.setattr(limits, "SPECS_PER_REQUEST", 3)
+    with pytest.raises(MoorageError, match=r"^specs\[4\]\.priority_class: ") as refusal:
+        client.submit_many([*[unplaceable(job_set="part")] * 4, JobSpec(["true"], priority_class="none")])
+    assert refusal.type is MoorageError
+    [stored] = re.findall(r"(?s)stored 3 jobs.*The rest were not.*`moorage cancel (.+)`", str(refusal.value))
+    assert client.cancel(stored).cancelled == len(client.jobs(job_set="part")) == 3
+
+
 def test_a_gang_is_summed_up_by_the_member_that_failed(client):
     gang = client.run(shell('[ "$MOORAGE_RANK" = 1 ] && exit 9; sleep 60', nodes=3))
     assert (gang.state, gang.exit_code, gang.size) == ("failed", 9, 3)
