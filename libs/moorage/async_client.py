@@ -77,7 +77,7 @@ class AsyncClient(
             return (await self.submit_many([spec]))[0]
 
     async def submit_many(self, specs: Iterable[JobSpec | Gang]) -> list[Submission]:
-        """Submits any number of specs, in order but for parents first. If one is malformed, none is stored."""
+        """Submits any number of specs, in order but for parents first. All are checked beforehand."""
         batch = await self._rehearsed(list(specs), dry_run=False)
         stored: list[Submission] = []
         for number in range(len(batch.parts)):
