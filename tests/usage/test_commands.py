@@ -77,7 +77,9 @@ def test_top_prints_one_snapshot_and_fits_any_screen(installation, client, crowd
     assert "4 running, 36 queued, 1 node" in text and "100%  4/4" in text and text.count(crowd.id) == 1
     assert "[red]\\x1b[2J" in text and "\x1b" not in text
     document = installation.json("top")
-    assert (len(document["running"]), document["nodes"]) == (4, installation.json("nodes"))
+    [shown], [listed] = document["nodes"], installation.json("nodes")
+    measured = {"load": None, "hot": None}  # These change from one call to the next.
+    assert (len(document["running"]), shown | measured) == (4, listed | measured)
 
     snapshot = take_snapshot(client, 50)
     for width, height in ((80, 24), (200, 70), (30, 12), (5, 2)):
