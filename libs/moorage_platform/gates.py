@@ -26,9 +26,9 @@ from moorage_core.references import EVERYONE
 from moorage_core.state import State
 from moorage_core.verbs import ALL_RIGHTS, TOKEN_PREFIX
 from moorage_platform.auth import Caller, Follower
+from moorage_platform.clock import now_us
 from moorage_platform.commands import CommandSender
 from moorage_platform.methods import Rule
-from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_wire import access_pb2 as access
 from moorage_wire import model_pb2 as model

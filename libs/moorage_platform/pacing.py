@@ -10,8 +10,8 @@ from nats.aio.msg import Msg
 
 from moorage_core import limits
 from moorage_platform.bus import Bus
+from moorage_platform.clock import now_us
 from moorage_platform.log import read_commits
-from moorage_platform.service import now_us
 from moorage_wire import log_pb2 as log
 
 Batch = list[tuple[int, log.Commit]]

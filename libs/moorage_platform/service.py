@@ -1,8 +1,7 @@
-"""What every long-running process does: log, tell the time, and stop on a signal."""
+"""What every long-running process does: log, and stop on a signal."""
 
 import gc
 import signal
-import time
 from collections.abc import Awaitable, Callable
 
 import anyio
@@ -11,10 +10,6 @@ from moorage_core.errors import MoorageError
 from moorage_platform.logs import start_logging
 from moorage_platform.settings import Settings
 from moorage_platform.vitals import vitals
-
-
-def now_us() -> int:
-    return time.time_ns() // 1000
 
 
 def run_service(name: str, main: Callable[[], Awaitable[None]]) -> None:

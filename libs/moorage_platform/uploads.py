@@ -17,7 +17,7 @@ from moorage_core import limits
 from moorage_core.errors import InvalidInput, LimitExceeded, NotFound, quoted
 from moorage_core.references import UPLOAD_SCHEME
 from moorage_platform.bus import EVENTS, Bus, is_fenced, patiently
-from moorage_platform.service import now_us
+from moorage_platform.clock import now_us
 from moorage_wire import model_pb2 as model
 from moorage_wire.files_pb2 import StoredUpload, Upload, UploadPart
 

@@ -10,7 +10,7 @@ from typing import Any
 from moorage_core import limits
 from moorage_core.leader import Leader
 from moorage_core.state import State
-from moorage_platform.service import now_us
+from moorage_platform.clock import now_us
 from moorage_wire.commands_pb2 import Command, Reply, Standing
 from ops.bench.figures import require
 

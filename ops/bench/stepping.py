@@ -7,7 +7,7 @@ from moorage_core.decide.executors import register
 from moorage_core.draft import Draft
 from moorage_core.leader import Leader
 from moorage_core.state import State
-from moorage_platform.service import now_us
+from moorage_platform.clock import now_us
 from moorage_wire.commands_pb2 import Command, Reply
 from ops.bench import large_cluster
 from ops.bench.figures import require

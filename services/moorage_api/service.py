@@ -36,6 +36,7 @@ from moorage_armada.ids import Ids
 from moorage_armada.pod_checks import check_pods
 from moorage_platform.auth import caller
 from moorage_platform.bus import Bus
+from moorage_platform.clock import now_us
 from moorage_platform.database import secured_url
 from moorage_platform.gates import UsersGate
 from moorage_platform.http_server import serve_http
@@ -44,7 +45,6 @@ from moorage_platform.pacing import hurry
 from moorage_platform.presence import attend
 from moorage_platform.probes import probe_routes
 from moorage_platform.rpc_server import serve_grpc
-from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.specs import SpecStore
 from moorage_platform.tracing import Tracing

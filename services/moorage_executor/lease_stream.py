@@ -18,9 +18,9 @@ from moorage_executor.ledger import Ledger
 from moorage_executor.offered_nodes import OfferedNodes
 from moorage_executor.runner import Runner
 from moorage_executor.sampling import Sampler
+from moorage_platform.clock import now_us
 from moorage_platform.home import Target, executor_target
 from moorage_platform.rpc_client import CALL_FAILURES, as_error, credentials, open_channel
-from moorage_platform.service import now_us
 from moorage_platform.vitals import vitals
 from moorage_wire.executor_grpc import ExecutorsStub
 from moorage_wire.executor_pb2 import (

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import islice
 
 from moorage_core import limits
-from moorage_platform.service import now_us
+from moorage_platform.clock import now_us
 from moorage_platform.tracing import Tracing
 from moorage_wire.data_pb2 import Chunks
 from moorage_wire.executor_pb2 import Held, Reports

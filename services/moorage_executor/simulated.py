@@ -18,7 +18,7 @@ from moorage_executor.lease_stream import LeaseStream
 from moorage_executor.ledger import Key, Ledger, Report
 from moorage_executor.nodes_file import ListedNode
 from moorage_executor.offers import Offer
-from moorage_platform.service import now_us
+from moorage_platform.clock import now_us
 from moorage_wire.executor_pb2 import Leases, OutputReply, OutputRequest
 from moorage_wire.model_pb2 import (
     CAUSE_EXITED,

@@ -14,7 +14,7 @@ from moorage_core.locality.checks import READING
 from moorage_core.locality.describing import describe_inputs, entries_of
 from moorage_core.state import State
 from moorage_core.sweeps import parameters_of
-from moorage_platform.service import now_us
+from moorage_platform.clock import now_us
 from moorage_platform.specs import SpecStore
 from moorage_platform.tracing import TRACED_JOBS_PER_REQUEST, Tracing
 from moorage_wire import executor_pb2 as protocol

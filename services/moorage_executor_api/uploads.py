@@ -12,8 +12,8 @@ from moorage_core.jobs import holds_node
 from moorage_core.state import State
 from moorage_platform.auth import caller
 from moorage_platform.bus import Bus
+from moorage_platform.clock import now_us
 from moorage_platform.replica import Replica
-from moorage_platform.service import now_us
 from moorage_platform.specs import SpecStore
 from moorage_platform.uploads import UploadStore, uploads_among
 from moorage_wire.files_pb2 import StoredUpload

@@ -13,8 +13,8 @@ from moorage_ingester import slices
 from moorage_ingester.schema import sql
 from moorage_platform import database, snapshots
 from moorage_platform.bus import Bus
+from moorage_platform.clock import now_us
 from moorage_platform.database import Connection
-from moorage_platform.service import now_us
 
 # What bounds each table. A test fails for a table that is missing here.
 TABLES = {

@@ -16,10 +16,10 @@ from moorage_ingester.seed import seed
 from moorage_ingester.specs import HELD_SPEC_BYTES, SpecFeed
 from moorage_platform import database
 from moorage_platform.bus import Bus
+from moorage_platform.clock import now_us
 from moorage_platform.database import secured_url
 from moorage_platform.pacing import read_commits_lazily
 from moorage_platform.presence import attend
-from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.snapshots import load_state
 from moorage_platform.specs import SpecStore

@@ -28,6 +28,7 @@ from moorage_metrics.node_gauges import health_gauges, load_gauges
 from moorage_metrics.queue_gauges import group_queues, queue_gauges
 from moorage_metrics.services import ServiceWatch
 from moorage_platform.bus import Bus
+from moorage_platform.clock import now_us
 from moorage_platform.commands import LOAD, subscribe_pulses
 from moorage_platform.gates import UsersGate
 from moorage_platform.http_server import serve_http
@@ -35,7 +36,6 @@ from moorage_platform.listener import Listener
 from moorage_platform.pacing import read_commits_lazily
 from moorage_platform.presence import attend
 from moorage_platform.probes import probe_routes
-from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.snapshots import load_state
 from moorage_platform.vitals import vitals

@@ -12,8 +12,8 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from moorage_core.errors import MoorageError
 from moorage_metrics.families import gauge
 from moorage_platform.bus import EVENTS, SNAPSHOTS, SPECS, Bus
+from moorage_platform.clock import now_us
 from moorage_platform.presence import ROLL_CALL, SERVICES
-from moorage_platform.service import now_us
 from moorage_wire import log_pb2 as log
 from moorage_wire.telemetry_pb2 import Presence
 

@@ -11,7 +11,7 @@ from moorage_core.errors import MoorageError
 from moorage_core.state import State
 from moorage_platform import snapshots
 from moorage_platform.bus import SPECS, Bus
-from moorage_platform.service import now_us
+from moorage_platform.clock import now_us
 from moorage_platform.settings import Settings
 from moorage_scheduler.capturing import Captured, capture
 from moorage_scheduler.trimming import trim

@@ -14,10 +14,10 @@ from moorage_core.draft import announcement
 from moorage_core.state import State
 from moorage_core.warmup import warm_up
 from moorage_platform.bus import Bus
+from moorage_platform.clock import now_us
 from moorage_platform.log import Deposed, LogWriter
 from moorage_platform.presence import attend
 from moorage_platform.replica import Replica
-from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.snapshots import load_state
 from moorage_platform.tracing import Tracing

@@ -23,9 +23,9 @@ from moorage_core.policy.rules import ACTIONS
 from moorage_core.state import State
 from moorage_platform import commands as subjects
 from moorage_platform.bus import Bus
+from moorage_platform.clock import now_us
 from moorage_platform.log import LogWriter
 from moorage_platform.nats_client import never_waits
-from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.tracing import Tracing
 from moorage_platform.vitals import vitals

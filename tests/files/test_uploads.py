@@ -12,7 +12,7 @@ from moorage_core import limits
 from moorage_core.state import State
 from moorage_executor_api.uploads import trim_uploads
 from moorage_platform.bus import connect
-from moorage_platform.service import now_us
+from moorage_platform.clock import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.uploads import UPLOADS, UploadStore
 from moorage_wire import model_pb2 as model

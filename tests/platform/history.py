@@ -10,9 +10,9 @@ from moorage_core.leader import Leader
 from moorage_core.state import State
 from moorage_platform import snapshots
 from moorage_platform.bus import Bus
+from moorage_platform.clock import now_us
 from moorage_platform.log import LogWriter
 from moorage_platform.replica import Replica
-from moorage_platform.service import now_us
 from moorage_platform.specs import SpecStore
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import model_pb2 as model

@@ -10,9 +10,9 @@ import pytest
 from moorage_core import limits
 from moorage_platform import pacing, specs
 from moorage_platform.bus import SPECS
+from moorage_platform.clock import now_us
 from moorage_platform.log import LogWriter
 from moorage_platform.nats_client import never_waits
-from moorage_platform.service import now_us
 from moorage_wire import log_pb2 as log
 from moorage_wire.model_pb2 import JobSpec
 

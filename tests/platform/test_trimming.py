@@ -3,7 +3,7 @@ import pytest
 
 from moorage_core.errors import NotFound
 from moorage_core.state import State
-from moorage_platform.service import now_us
+from moorage_platform.clock import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.snapshots import load_state, stored_snapshots
 from moorage_platform.specs import SpecStore

@@ -19,7 +19,7 @@ from moorage_core.quantities import CPU, GPU, MEMORY, MILLI
 from moorage_core.simulator.control_plane import register
 from moorage_core.simulator.packing import stop_at_once
 from moorage_core.state import State
-from moorage_platform.service import now_us
+from moorage_platform.clock import now_us
 from moorage_wire import model_pb2 as model
 from ops.bench import armada_peer
 from ops.bench.figures import RATIO, Sample, Target, require

@@ -14,7 +14,7 @@ import numpy as np
 from moorage_core.columns import Column
 from moorage_core.leader import Leader
 from moorage_core.warmup import warm_up
-from moorage_platform.service import now_us
+from moorage_platform.clock import now_us
 from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
 from moorage_wire.commands_pb2 import Command, Report

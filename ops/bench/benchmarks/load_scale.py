@@ -15,7 +15,7 @@ from moorage_core.state import State
 from moorage_core.warmup import warm_up
 from moorage_executor.sampling import Measured, Use
 from moorage_executor_api.load_relay import Gathered
-from moorage_platform.service import now_us
+from moorage_platform.clock import now_us
 from moorage_wire import model_pb2 as model
 from moorage_wire.api_pb2 import ApplyPolicyRequest
 from moorage_wire.commands_pb2 import Command, FindIdleGpus

@@ -18,7 +18,7 @@ from moorage_core.shuffle.shuffler import moving_jobs
 from moorage_core.simulator.packing import stop_at_once
 from moorage_core.state import State
 from moorage_core.warmup import warm_up
-from moorage_platform.service import now_us
+from moorage_platform.clock import now_us
 from moorage_wire import model_pb2 as model
 from moorage_wire.commands_pb2 import Command
 from ops.bench import large_cluster

@@ -12,7 +12,7 @@ from moorage_api.search.cursors import Cursor
 from moorage_api.search.matching import Filter
 from moorage_core.columns import I8, Column
 from moorage_core.errors import InvalidInput
-from moorage_platform.service import now_us
+from moorage_platform.clock import now_us
 from moorage_platform.text_columns import Texts
 from moorage_wire import api_pb2 as api
 

@@ -16,8 +16,8 @@ from nats.js.kv import KeyValue
 from moorage_core import limits
 from moorage_core.errors import LimitExceeded, Unauthenticated
 from moorage_platform.bus import Bus, is_fenced, patiently
+from moorage_platform.clock import now_us
 from moorage_platform.gates import Proof
-from moorage_platform.service import now_us
 
 LOGIN_SECONDS = 12 * 3600
 CODE_SECONDS = 120

@@ -22,10 +22,10 @@ from moorage_core import limits
 from moorage_core.errors import MoorageError
 from moorage_platform import database, snapshots
 from moorage_platform.bus import EVENTS, SNAPSHOTS, SPECS, Bus
+from moorage_platform.clock import now_us
 from moorage_platform.home import Home
 from moorage_platform.log import check_format
 from moorage_platform.presence import ROLL_CALL, SERVICES
-from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_wire import log_pb2 as log
 from moorage_wire.telemetry_pb2 import Presence

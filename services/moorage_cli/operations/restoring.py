@@ -24,9 +24,9 @@ from moorage_executor.host.accounts import own_user_name
 from moorage_ingester.schema import migrate
 from moorage_platform import database
 from moorage_platform.bus import EVENTS, SNAPSHOTS, SPECS, Bus, open_bus, patiently, stream_subject
+from moorage_platform.clock import now_us
 from moorage_platform.database import Connection
 from moorage_platform.log import LogWriter, check_format, read_commits
-from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.snapshots import load_state
 

@@ -18,7 +18,7 @@ from moorage_executor.keeper.messages import Attempt, Ending, Header, Launch, Or
 from moorage_executor.leased import inputs_at
 from moorage_executor.ledger import Key, Ledger, Report, Usage
 from moorage_platform.chunk_files import INPUTS_FILE, INPUTS_VARIABLE
-from moorage_platform.service import now_us
+from moorage_platform.clock import now_us
 from moorage_wire import model_pb2
 from moorage_wire.executor_pb2 import Leases, OutputReply, OutputRequest
 

@@ -24,7 +24,7 @@ from moorage_executor.kubernetes.helper import INPUTS_SUFFIX, READER, STAGER, He
 from moorage_executor.kubernetes.logs import LogCopy
 from moorage_executor.kubernetes.settings import Settings
 from moorage_executor.ledger import Ledger
-from moorage_platform.service import now_us
+from moorage_platform.clock import now_us
 from moorage_wire import model_pb2 as model
 
 log = logging.getLogger(__name__)

@@ -30,10 +30,10 @@ from moorage_executor_api.leases import fill_leases, still_due
 from moorage_executor_api.session import actor, node_command
 from moorage_platform.auth import caller
 from moorage_platform.bus import Bus
+from moorage_platform.clock import now_us
 from moorage_platform.commands import CommandSender, output_subject
 from moorage_platform.replica import Replica
 from moorage_platform.rpc_server import allow_request_bytes
-from moorage_platform.service import now_us
 from moorage_platform.settings import Settings
 from moorage_platform.specs import SpecStore
 from moorage_platform.tracing import Tracing

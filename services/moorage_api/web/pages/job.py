@@ -17,7 +17,7 @@ from moorage_core.lifecycle import FINAL_STATES
 from moorage_core.quantities import CPU, GPU, MEMORY, MILLI
 from moorage_core.references import format_range
 from moorage_platform.auth import caller
-from moorage_platform.service import now_us
+from moorage_platform.clock import now_us
 from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
 from moorage_wire.api_grpc import MoorageBase

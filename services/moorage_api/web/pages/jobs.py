@@ -12,7 +12,7 @@ from moorage_core.errors import InvalidInput, quoted
 from moorage_core.lifecycle import STATE_NAMES
 from moorage_core.quantities import parse_duration
 from moorage_platform.auth import caller
-from moorage_platform.service import now_us
+from moorage_platform.clock import now_us
 from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
 from moorage_wire.api_grpc import MoorageBase

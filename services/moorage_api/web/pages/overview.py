@@ -12,7 +12,7 @@ from moorage_api.web.words import duration
 from moorage_core import limits
 from moorage_core.text import counted
 from moorage_platform.bus import EVENTS
-from moorage_platform.service import now_us
+from moorage_platform.clock import now_us
 from moorage_wire import api_pb2 as api
 from moorage_wire import log_pb2 as log
 
