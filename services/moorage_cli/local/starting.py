@@ -69,9 +69,11 @@ class _Attempt:
             self._tend()
 
     async def _keep_time(self, on_delay: Callable[[str], None]) -> None:
-        await anyio.sleep(_NOTICE_SECONDS)
-        on_delay(self._awaited)
-        await anyio.sleep(_START_SECONDS - _NOTICE_SECONDS)
+        told = ""
+        for _ in range(int(_START_SECONDS / _NOTICE_SECONDS)):
+            await anyio.sleep(_NOTICE_SECONDS)
+            if self._awaited != told:
+                on_delay(told := self._awaited)
         raise Unavailable(
             f"Gave up waiting for {self._awaited} after {_START_SECONDS:g} s. See {logs_folder(self._home)}."
         )
