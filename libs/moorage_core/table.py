@@ -2,9 +2,10 @@
 
 import math
 import mmap
+import sys
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
@@ -66,12 +67,31 @@ class Table:
         self.extend(0)
 
     def keep(self, rows: Column) -> None:
+        """The rows are ascending. Arrays taken from the table before may hold anything afterwards."""
+        if self._capacity == self.RESERVED_ROWS > 0 and sys.platform == "linux":
+            self._close_up(rows)
+            return
         stores, self._capacity = regrown(self.stores, 0, len(rows), self.RESERVED_ROWS)
         self.size = len(rows)
         for name, store in stores.items():
             # One at a time, so that the table is never in memory twice. Only "raise" would buffer.
             vars(self).pop(name).take(rows, axis=0, out=store[: self.size], mode="clip")
             self.stores[name] = store
+        self.extend(0)
+
+    def _close_up(self, rows: Column) -> None:
+        """In place, since new memory takes several times as long to fill."""
+        for block in blocks_of(len(rows)):
+            sources = rows[block]
+            first, stop = int(sources[0]), int(sources[-1]) + 1
+            if stop == block.stop:
+                continue
+            is_run = stop - first == len(sources)
+            for store in self.stores.values():
+                store[block] = store[first:stop] if is_run else store.take(sources, axis=0, mode="clip")
+        for store in self.stores.values():
+            _clear(store, len(rows), self.size)
+        self.size = len(rows)
         self.extend(0)
 
 
@@ -102,6 +122,16 @@ def _copied(store: Column, used: int, capacity: int) -> Column:
         grown = np.frombuffer(mapped, store.dtype).reshape(shape)
     grown[:used] = store[:used]
     return grown
+
+
+def _clear(store: Column, start: int, used: int) -> None:
+    """Zeroes a mapped store from `start` on. Linux does so for the whole pages that it is given back."""
+    octets, row_bytes = store.reshape(-1).view(np.uint8), store.strides[0]
+    page = -(-start * row_bytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    octets[start * row_bytes : page] = 0
+    if page < used * row_bytes:
+        owner: Any = store.base
+        owner.base.obj.madvise(mmap.MADV_DONTNEED, page)
 
 
 class Interned(Generic[K]):
