@@ -8,11 +8,13 @@ import pytest
 
 from moorage_core import limits, snapshot, table
 from moorage_core.errors import PermissionDenied
+from moorage_core.jobs import Jobs
 from moorage_core.leader import Leader
 from moorage_core.node_filters import filters, in_pool
 from moorage_core.node_parts import hold_back_new_nodes
 from moorage_wire import api_pb2 as api
 from moorage_wire import commands_pb2 as commands
+from moorage_wire import log_pb2 as log
 from moorage_wire import model_pb2 as model
 from moorage_wire.executor_pb2 import Hello
 from tests.support.clockwork import a_policy
@@ -70,6 +72,16 @@ def could_start(state):
     return False
 
 
+def check_allowed(state, shapes):
+    for number, key in enumerate(state.shapes.constraints.keys):
+        shape = log.Shape.FromString(key)
+        passing = [in_pool(state.nodes, shape), *(one for _, one in filters(state.nodes, shape))]
+        nodes = np.flatnonzero(np.logical_and.reduce(passing)).tolist()
+        assert np.flatnonzero(shapes.allowed[number]).tolist() == nodes
+        if (count := shapes.few_count[number]) > 0:
+            assert shapes.few[number, : count - 1].tolist() == nodes
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_indexes_that_outlive_changes_decide_as_new_ones_do(seed):
     dice, kept, anew = random.Random(seed), World(), World()
@@ -81,8 +93,15 @@ def test_indexes_that_outlive_changes_decide_as_new_ones_do(seed):
             settle(world)
         assert places(kept) == places(anew)
         assert not could_start(kept.state)
+        if (indexes := kept.leader.planner.indexes) and indexes.is_valid(kept.leader.planner.rules):
+            check_allowed(kept.state, indexes.trial.shapes)
 
     both(lambda world: world.set_policy(a_policy("enqueue, allocate")))
+
+    def forget(world):
+        world.finish(*world.placed())
+        world.now += 100
+        world.send(tidy=commands.Tidy(finished_us=7_000_000))
 
     def take_turn(turn):
         site, specs = str(turn % SITES), some_jobs(dice, 60)
@@ -90,12 +109,14 @@ def test_indexes_that_outlive_changes_decide_as_new_ones_do(seed):
         cordon = api.CordonRequest(
             executor=site, cordon=dice.choice((model.CORDON_NONE, model.CORDON_CLOSED))
         )
-        policy = a_policy("enqueue, allocate", more=f"# {turn}")
+        policy, extra = a_policy("enqueue, allocate", more=f"# {turn}"), site_nodes(turn + SITES, dice)
         actions = [
             lambda world: world.register(site, *nodes),
             lambda world: world.send(cordon=cordon),
             lambda world: world.finish(*ending),
             lambda world: world.set_policy(policy),
+            lambda world: world.register(f"extra-{turn}", *extra),
+            forget,
         ]
         both(actions[0] if turn < SITES else dice.choice(actions))
         both(lambda world: world.submit_all(*specs))
@@ -195,6 +216,22 @@ def test_forgetting_frees_what_only_the_forgotten_jobs_used():
     world.finish(kept[0])
     assert world.placed() == [kept[1], kept[1] + 1]
     assert state.jobs.size == 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_table_closes_up_and_its_new_rows_are_zero(monkeypatch, seed):
+    monkeypatch.setattr(table, "_COPIED_ROWS", 100)
+    monkeypatch.setattr(table, "BLOCK_ROWS", 64)
+    dice, jobs = np.random.default_rng(seed), Jobs()
+    for share in (1, 0.5, 0.999, 0.01, 0, 0.9):
+        new = jobs.extend(int(dice.integers(2_000, 9_000)))
+        for name in Jobs.COLUMNS:
+            assert not getattr(jobs, name)[new].any()
+            getattr(jobs, name)[new] = dice.integers(1, 200, new.stop - new.start)
+        rows = np.flatnonzero(dice.random(jobs.size) < share)
+        expected = {name: getattr(jobs, name)[rows] for name in Jobs.COLUMNS}
+        jobs.keep(rows)
+        assert all(np.array_equal(getattr(jobs, name), values) for name, values in expected.items())
 
 
 def test_a_large_hello_is_sent_in_parts_and_takes_no_node_away_meanwhile(monkeypatch):

@@ -49,7 +49,7 @@ def asks_of(after: Aftermath, unit: int) -> Iterator[Ask]:
             requests={**dict(sorted(shape.requests.items())), JOBS: 1},
             members=int(count),
             time_limit_us=int(lines.time_limit_us[line]),
-            allowed=t.shapes.allowed[state.shapes.constraint[number]],
+            allowed=t.shapes.allowed[state.shapes.constraint[number], : state.nodes.size],
             same=same,
             domains=domains,
         )

@@ -51,6 +51,12 @@ def carry_searches(t: Trial, earlier: Trial, is_changed: Column, shapes: int, co
     t.shapes.ceiling_as_of[:constraints] = old.ceiling_as_of[:constraints]
 
 
+def carry_few(t: Trial, earlier: Trial, is_affected: Column) -> None:
+    """Or each choosy constraint would go through the whole fleet again, to list the same nodes."""
+    same = np.flatnonzero(~is_affected)
+    t.shapes.few[same], t.shapes.few_count[same] = earlier.shapes.few[same], earlier.shapes.few_count[same]
+
+
 def carry_possibilities(t: Trial, earlier: Trial, is_affected: Column) -> None:
     """`is_affected` is by constraint: it allows or allowed a node that has changed."""
     lines, own = t.lines, slice(earlier.lines.count)

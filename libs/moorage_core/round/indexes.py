@@ -14,7 +14,13 @@ from moorage_core.quantities import MILLI
 from moorage_core.resources import GPU_COLUMN
 from moorage_core.round import finding, ordering, room, walk
 from moorage_core.round.batch_books import Batch
-from moorage_core.round.carrying import carry_holders, carry_lists, carry_possibilities, carry_searches
+from moorage_core.round.carrying import (
+    carry_few,
+    carry_holders,
+    carry_lists,
+    carry_possibilities,
+    carry_searches,
+)
 from moorage_core.round.eligibility import Eligibility, domains_at
 from moorage_core.round.heap import Heaps
 from moorage_core.round.input_books import InputBooks, InputIndex
@@ -94,7 +100,7 @@ class Indexes:
         # With the same rows, and with all that a responsive policy learns from them.
         alike = earlier if earlier and earlier._version[0] == state.renumberings else None
         heir_of = alike if alike and (alike._rules.responsiveness or not rules.responsiveness) else None
-        self._eligibility: Eligibility = alike._eligibility if alike else Eligibility(state)
+        self._eligibility: Eligibility = earlier._eligibility if earlier else Eligibility(state)
         is_changed, is_affected = self._eligibility.follow_nodes()
         width, count = len(state.resources), state.nodes.size
         t = Trial(
@@ -148,6 +154,7 @@ class Indexes:
         self._add_rows(t.rows.followed)
         if alike:
             carry_holders(t, alike.trial)
+            carry_few(t, alike.trial, is_affected[: alike._kinds.size])
             if alike._resources == self._resources and alike.trial.nodes.key.size:
                 carry_searches(t, alike.trial, is_changed, alike._shapes.size, alike._kinds.size)
                 if alike._rules is rules:

@@ -60,7 +60,7 @@ class MixLearner:
         commonest = (-counts).argsort(kind="stable")[:_KINDS]
         kinds = commonest[milli[commonest].argsort(kind="stable")]
         bits = np.zeros((state.nodes.size, _KINDS), bool)
-        bits[:, : kinds.size] = self._trial.shapes.allowed[constraints[kinds]].T
+        bits[:, : kinds.size] = self._trial.shapes.allowed[constraints[kinds], : state.nodes.size].T
         mix.update(
             request=np.ascontiguousarray(requests[kinds]),
             share=counts[kinds] / counts[kinds].sum(),
@@ -81,7 +81,7 @@ class MixLearner:
         gpus = self._state.nodes.gpus() * self._state.nodes.open
         pressure = np.zeros(gpus.size)
         for constraint in (-demand).argsort(kind="stable")[: min(_KINDS, np.count_nonzero(demand))].tolist():
-            allowed = self._trial.shapes.allowed[constraint]
+            allowed = self._trial.shapes.allowed[constraint, : gpus.size]
             pressure += allowed * (demand[constraint] / max(1, gpus @ allowed))
         pressure *= gpus.sum() / demand.sum()
         above: Column = np.maximum(pressure - pressure[gpus > 0].min(initial=pressure.max()), 0)

@@ -89,7 +89,8 @@ class Movers:
         commonest = (-counts).argsort(kind="stable")[: np.count_nonzero(counts)]
         has_room = np.ones(counts.size, bool)
         graded = commonest[: _COMPARISONS // self._state.nodes.size]
-        demand, fitting = shapes.demand[graded], shapes.allowed[shapes.constraint[graded]]
+        demand = shapes.demand[graded]
+        fitting = shapes.allowed[shapes.constraint[graded], : self._state.nodes.size]
         for column in np.flatnonzero(demand.any(axis=0)).tolist():
             fitting &= self._rooms[depth][column] >= demand[:, column, None]
         has_room[graded] = fitting.any(axis=1)

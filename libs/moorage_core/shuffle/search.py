@@ -118,7 +118,9 @@ class Search:
     def _suitable(self, rows: list[int]) -> Column:
         """For members of one shape."""
         t, line = self._trial, self._trial.rows.line[rows[0]]
-        suitable: Column = t.shapes.allowed[t.shapes.constraint[t.lines.shape[line]]].copy()
+        suitable: Column = t.shapes.allowed[
+            t.shapes.constraint[t.lines.shape[line]], : t.nodes.key.size
+        ].copy()
         avoided = t.lines.avoided[line]
         if t.lines.avoids[line] >= 0:
             suitable[avoided[avoided > 0] - 1] = False
