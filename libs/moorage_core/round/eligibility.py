@@ -9,9 +9,12 @@ from moorage_core.fleet import Nodes
 from moorage_core.node_filters import filters, in_pool
 from moorage_core.round.trial import NONE
 from moorage_core.state import State
+from moorage_core.table import regrown
 from moorage_wire import log_pb2 as log
 
 _NODES_FOLLOWED_SINGLY = 2_000
+# Addresses, which take no memory until they are written.
+_RESERVED_BYTES = 1 << 30
 
 
 def domains_at(nodes: Nodes, labels: Sequence[str]) -> Column:
@@ -93,7 +96,8 @@ class Eligibility:
         """In place if there is room, since new memory takes ten times as long to fill."""
         before = self._allowed
         if constraints * width > self._store.size:
-            self._store = np.zeros(2 * constraints * width, bool)
+            stores, _ = regrown({"allowed": self._store}, 0, constraints * width, _RESERVED_BYTES)
+            self._store = stores["allowed"]
         self._allowed = self._store[: constraints * width].reshape(constraints, width)
         for number in reversed(range(len(self._needed))):
             self._allowed[number, : before.shape[1]] = before[number]
