@@ -119,7 +119,7 @@ def _cells(job: Job) -> tuple[object, ...]:
             describe_counts(dict(job.group_counts.items())),
             None,
             *place,
-            "",
+            run_time(job),
             "",
             "",
             job.command,

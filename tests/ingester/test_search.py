@@ -3,6 +3,7 @@
 import random
 from collections import Counter, defaultdict
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 import pytest
@@ -120,19 +121,29 @@ def state_counts(jobs):
 
 
 def listed(history, wanted, order, ascending, fold):
+    @cache
+    def whole(first, size):
+        group = [history.jobs[number] for number in range(first, first + size)]
+        started = min((job.started_us for job in group if job.started_us), default=0)
+        is_over = all(job.state >= model.SUCCEEDED for job in group)
+        return state_counts(group), started, max(job.ended_us for job in group) if is_over else 0
+
+    def shown(job):
+        if fold and job.group_size > 1:
+            return whole(job.group_first, job.group_size)
+        return api.StateCounts(), job.started_us, job.ended_us
+
     def key(job):
-        ran = max((job.ended_us or history.now_us) - job.started_us, 0) if job.started_us else -1
-        values = 0, title(job), job.queue, job.job_set, job.user, job.state, job.started_us, job.ended_us, ran
+        _, started, ended = shown(job)
+        ran = max((ended or history.now_us) - started, 0) if started else -1
+        values = 0, title(job), job.queue, job.job_set, job.user, job.state, started, ended, ran
         return values[order], job.id
 
     rows, seen = [], set()
     for job in sorted(wanted, key=key, reverse=not ascending):
-        if not fold or job.group_size == 1:
-            rows.append((job.id, api.StateCounts()))
-        elif job.group_first not in seen:
+        if not (fold and job.group_first in seen):
             seen.add(job.group_first)
-            group = range(job.group_first, job.group_first + job.group_size)
-            rows.append((job.id, state_counts([history.jobs[number] for number in group])))
+            rows.append((job.id, *shown(job)))
     return rows
 
 
@@ -180,7 +191,8 @@ async def check_one(dice, read_model, history):
     how["fold"] = dice.random() < 0.5
     expected = listed(history, wanted, **how)
     jobs = await all_jobs(read_model, ranges, query=query, limit=len(expected) // 5 + 1, **how)
-    assert [(job.id, job.group_states) for job in jobs] == expected, (query, ranges, how)
+    found = [(job.id, job.group_states, job.started_us, job.ended_us) for job in jobs]
+    assert found == expected, (query, ranges, how)
 
     by = dice.choice(["queue", "set", "user", "state", "label:team", "label:tea", "label:none"])
     how = {"by": by, "order": dice.choice(api.CountOrder.values()), "ascending": dice.random() < 0.5}

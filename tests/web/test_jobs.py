@@ -1,9 +1,11 @@
 """The list of jobs: finding, watching and changing them."""
 
 import re
+from datetime import timedelta
 
 from playwright.sync_api import expect
 
+from moorage_api.web.words import duration
 from tests.support.waiting import wait_until
 from tests.web.site import simulated
 
@@ -75,9 +77,17 @@ def test_a_sweep_and_a_gang_are_one_row_each_and_open_in_pages(site, page, queue
     page.goto(f"/jobs?queue={queue}")
     expect(names(page)).to_have_text(["gang", "sweep"])
     expect(page.locator("[data-rows] .state")).to_have_text(["2 running", "58 succeeded, 2 failed"])
+    gang, sweep = (page.locator("[data-rows] tr", has_text=name) for name in ("gang", "sweep"))
+    expect(gang.locator(".number")).to_have_text([re.compile(r"\d+\w ago"), re.compile(r"\d+\w")])
+    expect(gang.locator("time[data-form=since]")).to_be_visible()
+    tasks = site.admin.jobs(queue=queue, search="sweep")
+    first, last = min(task.started_at for task in tasks), max(task.ended_at for task in tasks)
+    expect(sweep.locator("time")).to_have_attribute("datetime", first.isoformat(timespec="milliseconds"))
+    expect(sweep.locator(".number").last).to_have_text(duration((last - first) // timedelta(microseconds=1)))
 
     site.admin.submit(simulated(queue, name="too large", nodes=5, gpus=8))
     expect(page.locator("[data-rows] .state").first).to_contain_text("5 queued: ")
+    expect(page.locator("[data-rows] tr").first.locator(".number")).to_have_text(["", ""])
 
     names(page).last.click()
     expect(names(page)).to_have_count(50)

@@ -13,6 +13,7 @@ from moorage_wire import api_pb2 as api
 
 # Of a row of counts by state.
 STATE_COLUMNS = max(STATE_NAMES) + 1
+_NEVER = np.iinfo(I8).max
 
 
 class Outline(NamedTuple):
@@ -22,6 +23,14 @@ class Outline(NamedTuple):
     hashes: Column
     states: frozenset[int]
     submitted_us: range
+
+
+class Group(NamedTuple):
+    """All jobs of a gang or an array, whether they match or not."""
+
+    states: api.StateCounts
+    started_us: int
+    ended_us: int
 
 
 class Block:
@@ -62,8 +71,8 @@ class Block:
         sizes: Column = self.states.last[rows] - self.states.first[rows] + 1
         return sizes
 
-    def group_states(self, row: int) -> api.StateCounts | None:
-        """Of all jobs of the row's gang or array. None for a job that is alone."""
+    def group(self, row: int) -> Group | None:
+        """The row's gang or array. None for a job that is alone."""
         specs, states = self.specs, self.states
         # A key of another type would have NumPy convert the whole column.
         group_first = specs.group_first[self.spec_rows[row]]
@@ -72,7 +81,29 @@ class Block:
         rows = slice(states.first.searchsorted(group_first), end)
         if states.last[end - 1] == group_first:
             return None
-        return state_counts(np.bincount(states.state[rows], self.sizes(rows), STATE_COLUMNS))
+        counts = state_counts(np.bincount(states.state[rows], self.sizes(rows), STATE_COLUMNS))
+        started, ended = self._times_of_groups(rows, np.zeros(1, I8))
+        return Group(counts, started.item(), ended.item())
+
+    def folded_states(self) -> States:
+        """In which each row of a gang or an array has the start and the end of the whole."""
+        states = self.states
+        members, starts = runs_of(self.specs.group_first.take(self.spec_rows))
+        if not members.size:
+            return states
+        started, ended = states.started_us.copy(), states.ended_us.copy()
+        lengths = np.diff(starts, append=members.size)
+        started[members], ended[members] = (
+            times.repeat(lengths) for times in self._times_of_groups(members, starts)
+        )
+        return states._replace(started_us=started, ended_us=ended)
+
+    def _times_of_groups(self, rows: Column | slice, starts: Column) -> tuple[Column, Column]:
+        """The first start of each, and its last end once all its jobs have one. As for a job, 0 is none."""
+        started, ended = self.states.started_us[rows], self.states.ended_us[rows]
+        first = np.minimum.reduceat(np.where(started > 0, started, _NEVER), starts)
+        is_over = np.minimum.reduceat(ended, starts) > 0
+        return first * (first != _NEVER), np.maximum.reduceat(ended, starts) * is_over
 
     def outline(self) -> Outline:
         specs = self.specs
@@ -82,6 +113,13 @@ class Block:
             frozenset(np.flatnonzero(np.bincount(self.states.state)).tolist()),
             self.submitted_us,
         )
+
+
+def runs_of(values: Column) -> tuple[Column, Column]:
+    """The places whose value a neighbour shares, and where among those each run of one value begins."""
+    follows = np.append(False, values[1:] == values[:-1])
+    members = np.flatnonzero(follows | np.append(follows[1:], False))
+    return members, np.flatnonzero(~follows[members])
 
 
 def state_counts(by_state: Column) -> api.StateCounts:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from moorage_api.search.blocks import Block
+from moorage_api.search.blocks import Block, Group, runs_of
 from moorage_api.search.cursors import Cursor
 from moorage_api.search.matching import Filter
 from moorage_core.columns import I8, Column
@@ -22,6 +22,7 @@ _TEXT_COLUMNS: dict[int, str] = {
     api.BY_SET: "job_set",
     api.BY_USER: "user",
 }
+_BY_TIME = (api.BY_STARTED, api.BY_ENDED, api.BY_RUN_TIME)
 _NUMBER_COLUMNS: dict[int, str] = {
     api.BY_STATE: "state",
     api.BY_STARTED: "started_us",
@@ -34,7 +35,7 @@ _BLOCKS_PER_MERGE = 64
 class Placed(NamedTuple):
     value: Any
     job: int
-    group_states: api.StateCounts | None = None
+    group: Group | None = None
 
 
 class Order:
@@ -85,7 +86,7 @@ class Order:
         return self._each_job(block, rows[chosen], keys[chosen] * self._sign)
 
     def _values(self, block: Block, rows: Column) -> Column:
-        states = block.states
+        states = block.folded_states() if self._fold and self.by in _BY_TIME else block.states
         if texts := self._texts(block):
             return texts.codes.take(block.spec_rows.take(rows)).astype(I8)
         if name := _NUMBER_COLUMNS.get(self.by):
@@ -120,7 +121,7 @@ class Order:
             value = texts.words[code] if texts else int(code)
             low, high = block.base + int(states.first[row]), block.base + int(states.last[row])
             if self._fold:
-                yield Placed(value, low if self.ascending else high, block.group_states(row))
+                yield Placed(value, low if self.ascending else high, block.group(row))
                 continue
             if after and value == after.value:
                 low, high = (
@@ -142,12 +143,11 @@ def highest(keys: Column, limit: int) -> Column:
 
 def _best_of_each(groups: Column, keys: Column) -> Column | slice:
     """The place of each group's highest key, the last if several have it. A group's places are neighbours."""
-    shared = groups[1:] == groups[:-1]
-    if not shared.any():
+    members, starts = runs_of(groups)
+    if not members.size:
         return slice(None)
-    is_member = np.append(shared, False) | np.append(False, shared)
-    members = np.flatnonzero(is_member)
-    starts, own = np.flatnonzero(~np.append(False, shared)[members]), keys[members]
+    own, is_kept = keys[members], np.ones(groups.size, bool)
     best = np.maximum.reduceat(own, starts).repeat(np.diff(starts, append=members.size))
-    is_member[np.maximum.reduceat(np.where(own == best, members, 0), starts)] = False
-    return np.flatnonzero(~is_member)
+    is_kept[members] = False
+    is_kept[np.maximum.reduceat(np.where(own == best, members, 0), starts)] = True
+    return np.flatnonzero(is_kept)

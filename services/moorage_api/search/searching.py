@@ -57,8 +57,9 @@ class Search:
         response, size = api.ListJobsResponse(), 0
         places, row_of = {place.job: place for place in placed}, dict(rows)
         for described in jobs:
-            if (place := places[described.id]).group_states:
-                described.group_states.CopyFrom(place.group_states)
+            if group := places[described.id].group:
+                described.group_states.CopyFrom(group.states)
+                described.started_us, described.ended_us = group.started_us, group.ended_us
                 described.command = row_of[described.id]["command"]  # The sweep's, not one task's.
             size += described.ByteSize() + 8  # With its tag and length.
             if size > limits.RESPONSE_BYTES - 10 * limits.KIB and response.jobs:
