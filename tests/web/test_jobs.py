@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from moorage_api.web.words import duration
 from tests.support.waiting import wait_until
-from tests.web.site import simulated
+from tests.web.site import MARKUP, simulated
 
 
 def names(page):
@@ -67,6 +67,24 @@ def test_filtering_searching_sorting_and_grouping_are_kept_in_the_url(site, page
     expect(groups).to_have_text(["deep", "wide"])
     page.get_by_role("link", name="wide").click()
     expect(names(page)).to_have_text(["gamma", "beta"])
+
+
+def test_a_mistyped_queue_leads_to_the_nearest_name(site, page, queue):
+    site.admin.create_queue("vision")
+    site.admin.submit_many(simulated("vision", name=name, hold=True) for name in ("resnet", "other"))
+    page.goto("/jobs")
+    page.get_by_label("Search jobs").fill("resnet queue:Visoin")
+    expect(page.locator("#none")).to_contain_text("There is no queue “Visoin”")
+    page.get_by_role("link", name="vision").click()
+    expect(page).to_have_url("/jobs?q=resnet&queue=vision")
+    expect(names(page)).to_have_text(["resnet"])
+
+    page.get_by_label("Queue", exact=True).fill(MARKUP)
+    expect(page.locator("#none p")).to_have_text(
+        [f"There is no queue “{MARKUP}”", "The queue tree has their names."]
+    )
+    page.get_by_label("Queue", exact=True).fill(queue)
+    expect(page.locator("#none")).to_contain_text("No job matches")
 
 
 def test_a_sweep_and_a_gang_are_one_row_each_and_open_in_pages(site, page, queue):

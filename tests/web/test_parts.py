@@ -9,6 +9,7 @@ import pytest
 
 from moorage_api.web import graph
 from moorage_api.web.live import JOB_FACTS, Interest, Rendered, Views
+from moorage_api.web.nearest import nearest
 from moorage_api.web.pacing import Budget, Turns
 from moorage_core import fleet_map
 from moorage_core.columns import I8, device_list, pack
@@ -132,3 +133,12 @@ def test_questions_stop_once_they_have_had_their_part_of_the_time(clock):
             clock[0] += 0.01
         asked += 1
     assert 490 <= asked <= 520
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("qeue-4321", "queue-4321"), ("nlp", "NLP"), ("visoin", "vision"), ("z", ""), ("zebra" * 200, "")],
+    ids=lambda text: text[:10],
+)
+def test_the_nearest_name_is_found_among_thousands(typed, meant):
+    assert nearest(typed, [*(f"queue-{number}" for number in range(5_000)), "NLP", "vision"]) == meant

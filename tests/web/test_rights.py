@@ -43,6 +43,13 @@ def test_a_hidden_queue_is_on_no_page(site, new_page, queue):
             assert answer.status == status, path
             assert "vault" not in answer.text and "hush" not in answer.text, path
     assert fetch(f"{site.url}/queue?name=vault", cookie=cookie).status == 404
+
+    def advice(typed):
+        text = fetch(f"{site.url}/jobs?queue={typed}", cookie=cookie).text
+        return text.partition('id="none"')[2].partition("</main>")[0].replace(typed, "")
+
+    assert "There is no queue" in advice("vault") == advice("vaulx")
+    assert f">{queue}</a>?" in advice(f"x{queue}")
     refresh = {"moorage_shown": "0.", "moorage_hold": "yes"}
     wait_until(lambda: "vault" in fetch(f"{site.url}/queues", cookie=admins, **refresh).text)
     assert "vault" not in wait_until(lambda: fetch(f"{site.url}/queues", cookie=cookie, **refresh).text)

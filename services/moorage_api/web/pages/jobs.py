@@ -2,10 +2,12 @@
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 from markupsafe import Markup
 
 from moorage_api.web.live import JOB_FACTS, SETTING_FACTS, Interest
+from moorage_api.web.nearest import nearest
 from moorage_api.web.rendering import render
 from moorage_api.web.visit import Fields, Page, Visit
 from moorage_core.errors import InvalidInput, quoted
@@ -42,6 +44,12 @@ _TERM = re.compile(r'(?<!\S)(queue|set|user|state|label|node|executor):("[^"]*"|
 _STATE_TERM = re.compile(r"(?<!\S)state:\S+\s*")
 
 
+class UnknownQueue(NamedTuple):
+    # Empty if no name is near.
+    meant: str
+    link: str
+
+
 def query_of(fields: Fields) -> api.JobQuery:
     """Terms such as "user:NAME" in the search count as that field."""
     given = {name: fields.texts(name) for name in (*FILTERS, "state")}
@@ -74,7 +82,9 @@ async def show(visit: Visit) -> Page:
     counts = (await visit.calls.ask(MoorageBase.CountJobs, api.CountJobsRequest(query=in_any_state))).total
     states = [STATE_NAMES[state] for state in query.states]
     asking = caller.get()
-    queues = (name for name in asking.follower.state.queues.saved if asking.sees_queue(name))
+    queues = list(filter(asking.sees_queue, asking.follower.state.queues.saved))
+    # A hidden queue reads as one that does not exist. Jobs outlast a deleted one, and are still listed.
+    is_unknown = query.queue and not counts.total and query.queue not in queues
     shown = {
         "query": query,
         "group": group,
@@ -84,12 +94,19 @@ async def show(visit: Visit) -> Page:
         "stateless_search": _STATE_TERM.sub("", fields.text("q")).strip() or None,
         "matching": sum(getattr(counts, name) for name in states) if states else counts.total,
         "filters": [(name, value) for name in FILTERS for value in fields.texts(name)],
-        "queues": sorted(name for name, _ in zip(queues, range(_SUGGESTED_QUEUES), strict=False)),
+        "queues": sorted(queues[:_SUGGESTED_QUEUES]),
+        "unknown_queue": _unknown_queue(visit, query.queue, queues) if is_unknown else None,
     }
     table, seconds = (
         (await _groups(visit, query, group), _IDLE_SECONDS) if group else await _rows(visit, query)
     )
     return Page("jobs.html", "Jobs", shown | table, Interest(JOB_FACTS | SETTING_FACTS, seconds=seconds))
+
+
+def _unknown_queue(visit: Visit, name: str, seen: list[str]) -> UnknownQueue:
+    meant = nearest(name, seen)
+    search = _TERM.sub(lambda term: "" if term[1] == "queue" else term[0], visit.fields.text("q"))
+    return UnknownQueue(meant, visit.link(queue=meant, q=search.strip() or None))
 
 
 async def _rows(visit: Visit, query: api.JobQuery) -> tuple[dict[str, object], float]:
