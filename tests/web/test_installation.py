@@ -69,6 +69,16 @@ def test_the_map_leads_to_each_gpus_holder_and_a_node_is_drained_and_opened(site
     expect(page.locator("#state")).to_have_text("ready")
 
 
+def test_who_has_the_gpus_leaves_out_those_who_have_none(site, page, queue):
+    site.admin.submit(simulated(queue, cpu=1))
+    site.await_states(queue, "running")
+    page.goto("/nodes?cluster=east")
+    expect(page.locator("#holders")).to_contain_text("Nobody")
+
+    site.admin.submit(simulated(queue, gpus=0.5))
+    expect(page.locator("#holders td.number").last).to_have_text("0.5")
+
+
 def test_queues_are_a_tree(site, page, queue):
     site.admin.create_queue("lab", weight=3)
     site.admin.update_queue(queue, parent="lab", cap={"gpu": 2})

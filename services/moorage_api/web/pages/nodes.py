@@ -13,7 +13,7 @@ from moorage_api.web.visit import Fields, Page, Visit, or_trouble, url
 from moorage_core.columns import device_list
 from moorage_core.errors import NotFound, quoted
 from moorage_core.lifecycle import HEALTH_NAMES
-from moorage_core.quantities import GPU, MILLI
+from moorage_core.quantities import CPU, GPU, MILLI
 from moorage_wire import api_pb2 as api
 from moorage_wire import model_pb2 as model
 from moorage_wire import web_pb2 as web
@@ -36,7 +36,8 @@ class Drawn(NamedTuple):
 async def show(visit: Visit) -> Page:
     question = _question(visit.fields)
     fleet = await visit.questions.fleet(question, visit.is_live)
-    holders = _merged(fleet.holders)
+    resource = GPU if fleet.total.capacity.get(GPU) else CPU
+    holders = _merged(one for one in fleet.holders if one.allocated.get(resource))
     by_queue = Counter[str]()
     for holder in holders:
         by_queue[holder.queue] += holder.allocated.get(GPU, 0)
@@ -46,6 +47,7 @@ async def show(visit: Visit) -> Page:
         "question": question,
         "fleet": fleet,
         "clusters": [(name, list(own)) for name, own in groupby(racks, lambda pair: pair[0].cluster)],
+        "resource": resource,
         "holders": holders[:_HOLDERS_SHOWN],
         "has_more_holders": len(holders) > _HOLDERS_SHOWN,
         "colours": colours,
