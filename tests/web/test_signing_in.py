@@ -62,6 +62,32 @@ def test_a_token_signs_in_where_one_was_going_and_signing_out_ends_the_login(sit
     assert fetch(f"{site.url}/queues", cookie=cookie).status == 303
 
 
+def test_signing_out_takes_the_other_tabs_along_and_they_lead_back(site, page):
+    live, still = page.context.new_page(), page.context.new_page()
+    for tab, path in ((page, "/queues"), (live, "/queues?q=def"), (still, "/usage")):
+        tab.goto(path)
+
+    page.get_by_role("button", name="Sign out").click()
+
+    for tab in (live, still):
+        expect(tab.get_by_text("Your login has ended.")).to_be_visible()
+    live.get_by_label("Token").fill(site.token)
+    live.keyboard.press("Enter")
+    expect(live).to_have_url("/queues?q=def")
+    still.reload()
+    expect(still).to_have_url("/usage")
+
+
+def test_a_page_without_refreshes_learns_that_its_login_has_ended(page):
+    page.clock.install()
+    page.goto("/usage")
+    page.context.clear_cookies()
+
+    page.clock.fast_forward(20_000)
+
+    expect(page.get_by_text("Your login has ended.")).to_be_visible()
+
+
 def test_revoking_a_token_signs_its_open_page_out(site, new_page, queue):
     token = site.new_user("leaver", queue, "watch")
     page = new_page(token.secret)

@@ -3,6 +3,7 @@
 import hmac
 import logging
 import secrets
+from contextlib import suppress
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -13,7 +14,7 @@ from moorage_api.web.address import Address
 from moorage_api.web.logins import LOGIN_SECONDS, Logins
 from moorage_api.web.visit import Fields
 from moorage_core import limits
-from moorage_core.errors import LimitExceeded, PermissionDenied, Unauthenticated
+from moorage_core.errors import LimitExceeded, MoorageError, PermissionDenied, Unauthenticated
 from moorage_platform.auth import caller
 from moorage_platform.gates import Gate, Proof
 from moorage_platform.methods import USER
@@ -50,6 +51,7 @@ class Door:
             Route("/sign-in", self._offer_form),
             Route("/sign-in", self._take_form, methods=["POST"]),
             Route("/enter", self._follow_link),
+            Route("/signed-in", self._confirm_login),
             Route("/sign-out", self._sign_out, methods=["POST"]),
         ]
 
@@ -83,9 +85,19 @@ class Door:
 
     async def _offer_form(self, request: Request) -> Response:
         fields = Fields(request.scope["query_string"])
+        if fields.text("ended"):
+            # Signing in again in another tab ends a login too, but leaves the browser with a new one.
+            with suppress(MoorageError):
+                await self.admit(request)
+                return RedirectResponse(own_path(fields.text("next")), 303)
         notice = "You have signed out." * bool(fields.text("out"))
         notice = "Your login has ended. Sign in again." if fields.text("ended") else notice
         return self._form(request, fields, notice=notice)
+
+    async def _confirm_login(self, request: Request) -> Response:
+        """For an open page that has no refreshes, from which it would learn of the end."""
+        await self.admit(request)
+        return Response(status_code=204)
 
     async def _take_form(self, request: Request) -> Response:
         self.check_form(request, form := await form_of(request), self._visitor_cookie)

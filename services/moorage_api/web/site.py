@@ -182,7 +182,10 @@ class Site:
         newer = None
         with visit.gate.holding(visit.proof, asking):
             newer = await self._views.newer(key, render, since, digest, seconds)
-        return rendering.fragment(request, newer) if newer else Response(status_code=204)
+        if not newer:
+            return Response(status_code=204)
+        await self._door.admit(request)  # Another login of this user may have rendered it.
+        return rendering.fragment(request, newer)
 
     def _rendered(self, page: Page, visit: Visit, position: int) -> Rendered:
         html = rendering.render(page.template, visit=visit, me=caller.get(), **page.shown)

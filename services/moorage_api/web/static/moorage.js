@@ -152,7 +152,7 @@ async function keepCurrent() {
       headers: { "Moorage-Shown": main.dataset.shown, ...(mayHold && !failures && { "Moorage-Hold": "yes" }) },
     }));
     if (signal.aborted) continue;
-    if (response?.status === 401) return location.reload();
+    if (response?.status === 401) return leave();
     if (!response?.ok) {
       // One failure may only be a change of rights, or a copy of the api that is stopping.
       if (failures++) report(response?.status === 503 ? new TextDecoder().decode(body) : "Moorage does not answer.");
@@ -169,6 +169,21 @@ async function keepCurrent() {
       show(parsed.content);
     }
   }
+}
+
+// ---- The end of a login
+
+// The sign-in page speaks here. The other tabs then ask the server, without waiting for their next refresh.
+const tabs = new BroadcastChannel("moorage-login");
+
+function leave() {
+  main.replaceChildren();
+  location.replace(`/sign-in?${new URLSearchParams({ next: viewInUrl(), ended: "yes" })}`);
+}
+
+async function checkLogin() {
+  const response = await fetch("/signed-in", { headers: { "Moorage-Shown": "" } }).catch(() => null);
+  if (response?.status === 401) leave();
 }
 
 // ---- Output
@@ -397,4 +412,8 @@ if ($("#pulse")) {
   if (step) $(".graph").scrollTo(step.getBBox().x - $(".graph").clientWidth / 2 + 96, step.getBBox().y - 200);
   settle();
   keepCurrent();
+  tabs.addEventListener("message", checkLogin);
+  setInterval(() => document.hidden || main.dataset.shown || checkLogin(), 20_000);
+} else {
+  tabs.postMessage("");
 }
