@@ -35,7 +35,7 @@ from moorage_core.decide.rounds import Round, run_passes
 from moorage_core.decide.timeouts import late_gangs
 from moorage_core.draft import SCHEDULER, Draft
 from moorage_core.errors import Conflict, InvalidInput, MoorageError, Unavailable
-from moorage_core.explain import explain, explain_job, scheduling_report
+from moorage_core.explain import explain, explain_job, queue_table, scheduling_report
 from moorage_core.fleet_map import map_fleet
 from moorage_core.health_reports import health_alerts
 from moorage_core.liveness import Liveness
@@ -285,6 +285,8 @@ class Leader:
                 return Reply(explanation=explain(state, planner, command.explain))
             case "explain_job":
                 return Reply(why=explain_job(state, planner, command.explain_job.job, rights))
+            case "get_report" if command.brief:
+                return Reply(queue_table=queue_table(state, planner))
             case "get_report":
                 return Reply(
                     report=scheduling_report(state, planner, self.latest_round, command.get_report.queue)
@@ -312,7 +314,7 @@ class Leader:
                 return Reply(chunks=listing.list_chunks(state, command.list_chunks, rights))
             case "get_policy":
                 return Reply(policy=self.policies.current())
-        return Reply(status=self._status())
+        return Reply(status=self._status(with_queues=not command.brief))
 
     def _late_gangs(self, now_us: int) -> Column:
         return late_gangs(self.state, now_us, int(self.liveness.unbroken_seconds * 1e6))
@@ -324,8 +326,8 @@ class Leader:
         executors.lose(draft, commands.LoseExecutor(executor=name, session=executor.session))
         return next(one for one in overview(self.state).executors if one.name == name)
 
-    def _status(self) -> api.Status:
-        status = overview(self.state)
+    def _status(self, with_queues: bool) -> api.Status:
+        status = overview(self.state, with_queues)
         status.policy_error = self.policies.error
         status.alerts.extend(health_alerts(self.state))
         silent = {executor.name for executor in self.liveness.silent(self.state)}

@@ -96,7 +96,7 @@ def _add_queues(status: api.Status, state: State) -> None:
         )
 
 
-def overview(state: State) -> api.Status:
+def overview(state: State, with_queues: bool = True) -> api.Status:
     nodes = state.nodes
     status = api.Status(
         leader=state.leader,
@@ -108,7 +108,8 @@ def overview(state: State) -> api.Status:
         ),
         allocated=named(state, nodes.used[nodes.usable].sum(axis=0)),
     )
-    _add_queues(status, state)
+    if with_queues:
+        _add_queues(status, state)
     width = len(state.resources)
     sums = np.zeros((len(nodes.executors), 2 * width + 1), np.int64)
     offered = measured(state, nodes.capacity) * nodes.offered[:, None]

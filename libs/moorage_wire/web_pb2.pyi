@@ -104,3 +104,37 @@ class Tenant(_message.Message):
     devices: int
     share: int
     def __init__(self, job: _Optional[int] = ..., queue: _Optional[str] = ..., user: _Optional[str] = ..., devices: _Optional[int] = ..., share: _Optional[int] = ...) -> None: ...
+
+class QueueTable(_message.Message):
+    __slots__ = ("queues", "resources", "is_shared", "used", "demand", "deserved", "holds", "held_by", "jobs", "own_jobs", "shares")
+    QUEUES_FIELD_NUMBER: _ClassVar[int]
+    RESOURCES_FIELD_NUMBER: _ClassVar[int]
+    IS_SHARED_FIELD_NUMBER: _ClassVar[int]
+    USED_FIELD_NUMBER: _ClassVar[int]
+    DEMAND_FIELD_NUMBER: _ClassVar[int]
+    DESERVED_FIELD_NUMBER: _ClassVar[int]
+    HOLDS_FIELD_NUMBER: _ClassVar[int]
+    HELD_BY_FIELD_NUMBER: _ClassVar[int]
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    OWN_JOBS_FIELD_NUMBER: _ClassVar[int]
+    SHARES_FIELD_NUMBER: _ClassVar[int]
+    queues: _containers.RepeatedScalarFieldContainer[str]
+    resources: _containers.RepeatedScalarFieldContainer[str]
+    is_shared: _containers.RepeatedScalarFieldContainer[bool]
+    used: Grid
+    demand: Grid
+    deserved: Grid
+    holds: _containers.RepeatedScalarFieldContainer[str]
+    held_by: Grid
+    jobs: Grid
+    own_jobs: Grid
+    shares: Grid
+    def __init__(self, queues: _Optional[_Iterable[str]] = ..., resources: _Optional[_Iterable[str]] = ..., is_shared: _Optional[_Iterable[bool]] = ..., used: _Optional[_Union[Grid, _Mapping]] = ..., demand: _Optional[_Union[Grid, _Mapping]] = ..., deserved: _Optional[_Union[Grid, _Mapping]] = ..., holds: _Optional[_Iterable[str]] = ..., held_by: _Optional[_Union[Grid, _Mapping]] = ..., jobs: _Optional[_Union[Grid, _Mapping]] = ..., own_jobs: _Optional[_Union[Grid, _Mapping]] = ..., shares: _Optional[_Union[Grid, _Mapping]] = ...) -> None: ...
+
+class Grid(_message.Message):
+    __slots__ = ("places", "values")
+    PLACES_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    places: bytes
+    values: bytes
+    def __init__(self, places: _Optional[bytes] = ..., values: _Optional[bytes] = ...) -> None: ...

@@ -22,6 +22,8 @@ def test_the_overview_shows_use_shares_and_what_needs_attention(site, page, queu
     site.admin.submit(simulated(queue, gpus=8, array=range(5)))
     page.goto("/")
     expect(page.locator("#totals")).to_contain_text("32 of 32")
+    expect(page.locator("#totals .tile strong")).to_contain_text(["4", "1"])
+    expect(page.locator("#totals")).to_contain_text("in 1 queue")
     expect(page.locator(f"#queue-{queue} .number")).to_have_text(["32", "32", "8", "4", "1"])
     expect(page.locator("#history figcaption strong")).to_have_text(["GPU", "CPU", "Memory", "Jobs"])
     page.get_by_role("link", name="7d").click()

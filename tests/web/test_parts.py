@@ -13,8 +13,10 @@ from moorage_api.web.nearest import nearest
 from moorage_api.web.pacing import Budget, Turns
 from moorage_core import fleet_map
 from moorage_core.columns import I8, device_list, pack
+from moorage_core.queue_figures import QueueFigures
 from moorage_wire import api_pb2 as api
 from moorage_wire import log_pb2 as log
+from moorage_wire import model_pb2 as model
 from moorage_wire import web_pb2 as web
 from tests.support.world import World, a_node
 
@@ -142,3 +144,23 @@ def test_questions_stop_once_they_have_had_their_part_of_the_time(clock):
 )
 def test_the_nearest_name_is_found_among_thousands(typed, meant):
     assert nearest(typed, [*(f"queue-{number}" for number in range(5_000)), "NLP", "vision"]) == meant
+
+
+def test_the_table_of_queues_says_what_the_report_does():
+    world = World()
+    world.register("a", a_node("a", gpu=8))
+    for name, parent in (("lab", ""), ("big", "lab"), ("small", "lab"), ("stuck", "")):
+        world.send(create_queue=model.Queue(name=name, parent=parent))
+    for queue, gpus in (("big", 4), ("small", 1), ("small", 1), ("stuck", 8)):
+        world.submit(queue=queue, gpu=gpus)
+
+    table = world.send(get_report=api.GetReportRequest(), brief=True).queue_table
+    figures = QueueFigures(table, world.state.queues)
+
+    reports = world.send(get_report=api.GetReportRequest()).report.queues
+    assert list(map(figures.report, figures.names)) == list(reports)
+    assert figures.largest(["default", "stuck", "small", "big"], "gpu", 3) == ["big", "small", "stuck"]
+    assert figures.largest(["default", "big"], "unheard-of", 1) == ["default"]
+    assert figures.demand(["lab", "stuck"])["gpu"] == 14_000
+    assert [column.sum() for column in figures.own_jobs(figures.names)] == [1, 3]
+    assert not world.send(get_status=api.GetStatusRequest(), brief=True).status.queues

@@ -1,7 +1,5 @@
 """The latest round, and each queue against its quotas."""
 
-from collections import Counter, defaultdict
-
 import numpy as np
 
 from moorage_core.columns import Column
@@ -10,10 +8,9 @@ from moorage_core.decide.rounds import Round
 from moorage_core.explain.aftermath import Aftermath, aftermath_of
 from moorage_core.explain.diagnosis import BRIEF_HOLDS, Diagnosis
 from moorage_core.explain.holds import HeldBy
-from moorage_core.lifecycle import queue_state_name
 from moorage_core.overview import waited_for
 from moorage_core.policy.rules import ACTIONS
-from moorage_core.queues import amounts_of
+from moorage_core.queue_figures import QueueFigures, grid_of
 from moorage_core.round import walk
 from moorage_core.round.job_books import Lines, Tree
 from moorage_core.round.node_books import Shapes
@@ -24,7 +21,10 @@ from moorage_core.shuffle.shuffler import moves_of_last_hour, moving_jobs
 from moorage_core.state import State
 from moorage_core.table import add_rows
 from moorage_wire import api_pb2 as api
+from moorage_wire import web_pb2 as web
 from moorage_wire.model_pb2 import LEASED, QUEUED, RUNNING
+
+_HOLDS = list(HeldBy)
 
 
 def scheduling_report(
@@ -33,10 +33,15 @@ def scheduling_report(
     """Of one queue, or without a name of all."""
     names = [existing_queue(state, queue).name] if queue else sorted(state.queues.saved)
     after = aftermath_of(state, planner)
+    figures = QueueFigures(_queue_table(state, planner, after, names), state.queues)
     return api.SchedulingReport(
         round=_round_report(state, planner, latest, after) if latest else None,
-        queues=_queue_reports(state, planner, after, names),
+        queues=map(figures.report, names),
     )
+
+
+def queue_table(state: State, planner: Planner) -> web.QueueTable:
+    return _queue_table(state, planner, aftermath_of(state, planner), sorted(state.queues.saved))
 
 
 def _round_report(
@@ -69,9 +74,7 @@ def _round_report(
     return report
 
 
-def _queue_reports(
-    state: State, planner: Planner, after: Aftermath | None, names: list[str]
-) -> list[api.QueueReport]:
+def _queue_table(state: State, planner: Planner, after: Aftermath | None, names: list[str]) -> web.QueueTable:
     queues, width = state.queues, len(state.resources)
     index = after.tree_index if after else TreeIndex(state, planner.rules, None)
     tree = index.tree
@@ -80,38 +83,26 @@ def _queue_reports(
     jobs, past = _with_children(tree, queues.jobs), _with_children(tree, queues.past)
     share, past_share = ((held[:, :width] * tree.scale[:, :width]).max(axis=1) for held in (used, past))
     walk.run(after.trial if after else _bare_trial(tree, used, width), walk.ENTITLE)
-    held_by = _held_by(after) if after else {}
-    is_shown = [state.resources.is_shared(name) for name in index.columns.keys]
+    held_by = _held_by(after) if after else np.zeros((len(jobs), len(_HOLDS)), np.int64)
+    held_by[:, _HOLDS.index(HeldBy.NEXT_ROUND)] += jobs[:, QUEUED] * ~held_by.any(axis=1)
+    rows, resources = np.array([queues.names.numbers[name] for name in names], np.int64), index.columns.keys
 
-    def amounts(row: Column) -> dict[str, float]:
-        entries = zip(index.columns.keys, row.tolist(), is_shown, strict=False)
-        return {name: amount for name, amount, shown in entries if amount and shown}
+    def counts(by_state: Column) -> web.Grid:
+        return grid_of(np.column_stack((by_state[:, QUEUED], by_state[:, LEASED] + by_state[:, RUNNING])))
 
-    reports = []
-    for name in names:
-        saved, number = queues.saved[name], queues.names.numbers[name]
-        queued, cap = int(jobs[number, QUEUED]), amounts_of(saved.cap)
-        report = api.QueueReport(
-            name=name,
-            parent=saved.parent,
-            pool=queues.pool_of(name),
-            state=queue_state_name(saved),
-            queued=queued,
-            running=jobs[number, LEASED] + jobs[number, RUNNING],
-            used=amounts(used[number]),
-            demand=amounts(demand[number]),
-            guarantee=amounts_of(saved.guarantee),
-            deserved={**amounts(tree.deserved[number].round()), **amounts_of(saved.deserved)},
-            cap=cap,
-            share=share[number],
-            past_share=past_share[number],
-            held_by=held_by.get(number, {HeldBy.NEXT_ROUND.value: queued} if queued else {}),
-        )
-        # What is capped shows its use, though it be no share of anything.
-        for capped in cap.keys() & index.columns.numbers.keys():
-            report.used[capped] = used[number, index.columns.numbers[capped]]
-        reports.append(report)
-    return reports
+    return web.QueueTable(
+        queues=names,
+        resources=resources,
+        is_shared=map(state.resources.is_shared, resources),
+        used=grid_of(used[rows], len(resources)),
+        demand=grid_of(demand[rows], len(resources)),
+        deserved=grid_of(tree.deserved[rows].round(), len(resources)),
+        holds=[hold.value for hold in _HOLDS],
+        held_by=grid_of(held_by[rows]),
+        jobs=counts(jobs[rows]),
+        own_jobs=counts(queues.jobs[rows]),
+        shares=grid_of(np.column_stack((share, past_share))[rows]),
+    )
 
 
 def _with_children(tree: Tree, own: Column) -> Column:
@@ -129,8 +120,8 @@ def _bare_trial(tree: Tree, used: Column, width: int) -> Trial:
     return Trial(width=width, tree=tree, lines=Lines.zeros(0, 0), shapes=Shapes.zeros(0, 0))
 
 
-def _held_by(after: Aftermath) -> dict[int, Counter[str]]:
-    """For each node of the tree. The longest lines get a look at the nodes, and the rest their verdict."""
+def _held_by(after: Aftermath) -> Column:
+    """[node of the tree, hold]. The longest lines get a look at the nodes, and the rest their verdict."""
     state, t, diagnosis = after.state, after.trial, Diagnosis(after)
     active = after.active_lines
     in_line = t.lines.waiting[active].astype(np.int64) * t.lines.unit_size[active]
@@ -140,13 +131,9 @@ def _held_by(after: Aftermath) -> dict[int, Counter[str]]:
     aside = aside[t.rows.mark[aside] != WAITING]
     units, counts = np.r_[t.lines.head[active], aside], np.r_[in_line, np.ones(aside.size, np.int64)]
 
-    words = list(HeldBy)
-    codes = np.array([words.index(hold.by) for hold in BRIEF_HOLDS])[diagnosis.briefly(units)]
+    codes = np.array([_HOLDS.index(hold.by) for hold in BRIEF_HOLDS])[diagnosis.briefly(units)]
     for place in (-in_line).argsort(kind="stable")[: diagnosis.lines_in_detail].tolist():
-        codes[place] = words.index(diagnosis.in_detail(int(units[place])).by)
-    own = np.zeros((state.queues.size, len(words)), np.int64)
+        codes[place] = _HOLDS.index(diagnosis.in_detail(int(units[place])).by)
+    own = np.zeros((state.queues.size, len(_HOLDS)), np.int64)
     np.add.at(own, (state.queue_of(units), codes), counts)
-    sums, found = _with_children(t.tree, own), defaultdict[int, Counter[str]](Counter)
-    for node, code in np.argwhere(sums).tolist():
-        found[node][words[code].value] = int(sums[node, code])
-    return found
+    return _with_children(t.tree, own)

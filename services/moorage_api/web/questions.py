@@ -6,6 +6,7 @@ import anyio
 
 from moorage_api.access_copy import AccessCopy
 from moorage_api.web.pacing import Budget
+from moorage_api.web.seen_queues import SeenQueues
 from moorage_core.decide.permissions import narrow
 from moorage_core.errors import Unavailable
 from moorage_platform.auth import caller
@@ -40,10 +41,14 @@ class Questions:
         self.changed_at = access.state.position
 
     async def status(self, is_live: bool) -> api.Status:
-        return (await self._narrowed(Command(get_status=api.GetStatusRequest()), is_live)).status
+        """Without its queues."""
+        reply = await self._ask(Command(get_status=api.GetStatusRequest(), brief=True), is_live)
+        narrow(self._access.state, reply, caller.get())
+        return reply.status
 
-    async def queues(self, is_live: bool) -> list[api.QueueReport]:
-        return list((await self._narrowed(Command(get_report=api.GetReportRequest()), is_live)).report.queues)
+    async def queues(self, is_live: bool) -> SeenQueues:
+        reply = await self._ask(Command(get_report=api.GetReportRequest(), brief=True), is_live)
+        return SeenQueues(reply.queue_table)
 
     async def fleet(self, question: web.MapFleet, is_live: bool) -> web.FleetMap:
         fleet, asking = (await self._ask(Command(map_fleet=question), is_live)).fleet_map, caller.get()
@@ -58,13 +63,6 @@ class Questions:
             for tenant in tenants:
                 tenant.job *= bool(tenant.queue)
         return fleet
-
-    async def _narrowed(self, question: Command, is_live: bool) -> Reply:
-        reply = await self._ask(question, is_live)
-        if reply.HasField("report"):
-            reply.report.ClearField("round")  # It names jobs, of which the api's state knows nothing.
-        narrow(self._access.state, reply, caller.get())
-        return reply
 
     async def _ask(self, question: Command, is_live: bool) -> Reply:
         """A copy, as of the latest change or later."""

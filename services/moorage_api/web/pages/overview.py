@@ -31,26 +31,36 @@ class Concern(NamedTuple):
 
 async def show(visit: Visit) -> Page:
     status = await or_trouble(visit.questions.status(visit.is_live))
-    reports = [] if isinstance(status, Trouble) else await visit.questions.queues(visit.is_live)
     history = await or_trouble(charts(visit))
     concerns = [*_outages(status, history), *await _lag(visit)]
     concerns += [] if isinstance(status, Trouble) else _concerns(status)
     pool = visit.fields.text("pool") if isinstance(history, Trouble) else history.pool
-    parents = {report.parent for report in reports}
-    leaves = [one for one in reports if one.name not in parents and (one.pool == pool or not pool)]
-    resources, resource = chosen_resource(visit, leaves)
-    leaves.sort(key=lambda one: (-one.used.get(resource, 0), -one.demand.get(resource, 0), one.name))
+    queues = {} if isinstance(status, Trouble) else await _queues(visit, pool)
     shown = {
         "status": status,
         "concerns": sorted(concerns, key=lambda concern: not concern.is_grave),
         "history": history,
         "spans": SPANS,
-        "shares": Share.of_all(leaves[:_QUEUES_SHOWN], resource),
+        **queues,
+    }
+    return Page("overview.html", "Overview", shown, Interest(ALL_FACTS, seconds=5))
+
+
+async def _queues(visit: Visit, pool: str) -> dict[str, object]:
+    queues = await visit.questions.queues(visit.is_live)
+    figures, leaves = queues.figures, queues.leaves(pool)
+    resources, resource = chosen_resource(visit, figures.demand(leaves))
+    largest = figures.largest(leaves, resource, _QUEUES_SHOWN)
+    queued, running = figures.own_jobs(queues.names)
+    return {
+        "running": running.sum(),
+        "queued": queued.sum(),
+        "waiting_queues": int((queued > 0).sum()),
+        "shares": Share.of_all(list(map(figures.report, largest)), resource),
         "queue_count": len(leaves),
         "resources": resources,
         "resource": resource,
     }
-    return Page("overview.html", "Overview", shown, Interest(ALL_FACTS, seconds=5))
 
 
 def _outages(status: api.Status | Trouble, history: Charts | Trouble) -> list[Concern]:

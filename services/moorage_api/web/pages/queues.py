@@ -1,7 +1,6 @@
 """The queue tree, and one queue."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 from moorage_api.web.history import SPANS, charts
@@ -12,7 +11,6 @@ from moorage_core.errors import NotFound, quoted
 from moorage_core.quantities import CPU
 from moorage_core.resources import JOBS
 from moorage_core.verbs import VERB_NAMES
-from moorage_platform.auth import caller
 from moorage_wire import api_pb2 as api
 
 _PER_PAGE = 100
@@ -41,23 +39,23 @@ class Share(NamedTuple):
         ]
 
 
-def chosen_resource(visit: Visit, reports: Sequence[api.QueueReport]) -> tuple[list[str], str]:
+def chosen_resource(visit: Visit, demand: Mapping[str, float]) -> tuple[list[str], str]:
     """Those that are asked for at all, and the one to show."""
-    resources = in_order({name: 0 for report in reports for name in report.demand if name != JOBS})
+    resources = [name for name in in_order(demand) if name != JOBS]
     return resources, visit.fields.text("resource", resources[0] if resources else CPU)
 
 
 async def show(visit: Visit) -> Page:
-    reports, search = await visit.questions.queues(visit.is_live), visit.fields.text("q").lower()
-    rows = [row for row in _in_tree_order(reports) if search in row[1].name.lower()]
+    queues, search = await visit.questions.queues(visit.is_live), visit.fields.text("q").lower()
+    rows = [row for row in queues.below() if search in row[1].lower()]
     page = visit.fields.number("page")
     on_page = rows[page * _PER_PAGE :][:_PER_PAGE]
-    resources, resource = chosen_resource(visit, reports)
-    shares = Share.of_all([report for _, report in on_page], resource)
+    resources, resource = chosen_resource(visit, queues.figures.demand(queues.names))
+    shares = Share.of_all([queues.figures.report(name) for _, name in on_page], resource)
     shown = {
         "rows": [(0 if search else depth, share) for (depth, _), share in zip(on_page, shares, strict=True)],
-        "parents": {report.parent for report in reports},
-        "settings": caller.get().follower.state.queues.saved,
+        "parents": queues.children,
+        "settings": queues.settings.saved,
         "total": len(rows),
         "page": page,
         "pages": -(-len(rows) // _PER_PAGE),
@@ -68,19 +66,17 @@ async def show(visit: Visit) -> Page:
 
 
 async def show_one(visit: Visit) -> Page:
-    name, reports = visit.fields.text("name"), await visit.questions.queues(visit.is_live)
-    report = next((one for one in reports if one.name == name), None)
-    queues = caller.get().follower.state.queues
-    if report is None or name not in queues.saved:
+    name, queues = visit.fields.text("name"), await visit.questions.queues(visit.is_live)
+    if name not in queues.names:
         raise NotFound(f"There is no queue {quoted(name)} that you may see.")
-    children = [one for one in reports if one.parent == name]
+    report, children = queues.figures.report(name), queues.children.get(name, [])
     resources = in_order({**report.demand, **report.guarantee, **report.cap, **report.deserved})
-    lineage = list(queues.lineage(name))
+    lineage = list(queues.settings.lineage(name))
     shown = {
         "report": report,
-        "queue": queues.saved[name],
+        "queue": lineage[0],
         "above": [one.name for one in reversed(lineage) if one.name != name],
-        "children": children[:_PER_PAGE],
+        "children": list(map(queues.figures.report, children[:_PER_PAGE])),
         "child_count": len(children),
         "shares": {resource: Share.of_all([report], resource)[0] for resource in resources},
         "history": None if children else await or_trouble(charts(visit, name)),
@@ -92,17 +88,3 @@ async def show_one(visit: Visit) -> Page:
         ],
     }
     return Page("queue.html", f"Queue {name}", shown, _INTEREST)
-
-
-def _in_tree_order(reports: Sequence[api.QueueReport]) -> Iterator[tuple[int, api.QueueReport]]:
-    """With the depth of each."""
-    children = defaultdict(list)
-    for report in reports:
-        children[report.parent].append(report)
-
-    def below(parent: str, depth: int) -> Iterator[tuple[int, api.QueueReport]]:
-        for report in children[parent]:
-            yield depth, report
-            yield from below(report.name, depth + 1)
-
-    return below("", 0)
