@@ -15,7 +15,12 @@ from playwright.sync_api import expect
 from moorage import InvalidInput
 from moorage_cli.local.ports import LOOPBACK, reserve_port
 from tests.support.waiting import wait_until
-from tests.web.site import PATIENCE_MS, fetch, simulated
+from tests.web.site import PATIENCE_MS, fetch, real, simulated
+
+
+def forget(site, executor):
+    wait_until(lambda: any((one.name, one.state) == (executor, "silent") for one in site.admin.executors()))
+    site.admin.forget_executor(executor)
 
 
 def test_the_overview_shows_use_shares_and_what_needs_attention(site, page, queue):
@@ -41,11 +46,52 @@ def test_the_overview_shows_use_shares_and_what_needs_attention(site, page, queu
             wait_until(lambda: len(site.admin.executors()) == 3)
         finally:
             executor.kill()
-    wait_until(lambda: any(one.state == "silent" for one in site.admin.executors()))
-    site.admin.forget_executor("fickle")
+    forget(site, "fickle")
     expect(page.locator("#attention")).to_contain_text("1 lost executor. fickle.")
     page.locator("#attention .note", has_text="fickle").get_by_role("link").click()
     expect(page.locator(".node.lost .label")).to_have_text(["fickle-0"])
+
+
+def test_the_overview_tells_of_a_quarantined_node_until_it_is_released(site, page, queue, tmp_path):
+    flags = "--name=bad", "--cpu=8", "--memory=1Gi", f"--state-dir={tmp_path}"
+    command = [*site.installation.command, "executor", "host", *flags]
+
+    def is_out():
+        site.admin.wait(site.admin.submit(real(queue, 'test "$TZ" != BAD', array=range(14))))
+        return site.admin.nodes(executor="bad")[0].health == "quarantined"
+
+    with Popen(command, env={**site.installation.env, "TZ": "BAD"}) as executor:
+        try:
+            wait_until(lambda: site.admin.nodes(executor="bad"))
+            wait_until(is_out)
+            page.goto("/")
+            notice = page.locator("#attention .note", has_text="In quarantine")
+            expect(notice).to_contain_text("failing every job: bad.")
+            notice.get_by_role("link").click()
+            page.locator(".node.quarantined", has_text="bad").click()
+            page.wait_for_url("/node?*")
+            page.get_by_role("button", name="Release").click()
+            page.get_by_role("button", name="Release the node").click()
+            expect(page.locator("#state")).to_have_text("ready")
+            page.goto("/")
+            expect(page.locator("#totals")).to_be_visible()
+            expect(notice).to_have_count(0)
+        finally:
+            executor.kill()
+            forget(site, "bad")
+
+
+def test_the_overview_tells_that_the_read_model_lags_until_it_has_caught_up(site, page, queue):
+    page.goto("/")
+    notice = page.locator("#attention .note", has_text="The read model lags")
+    ingester = site.installation.pid("ingester")
+    os.kill(ingester, signal.SIGSTOP)
+    try:
+        site.admin.submit(simulated(queue, hold=True))
+        expect(notice).to_contain_text("behind. Check the ingester")
+    finally:
+        os.kill(ingester, signal.SIGCONT)
+    expect(notice).to_have_count(0)
 
 
 def test_the_map_leads_to_each_gpus_holder_and_a_node_is_drained_and_opened(site, page, queue):
