@@ -38,7 +38,7 @@ class QueryClient:
         """The jobs that match every filter. `details` fills `spec` and `attempts`.
 
         `sort` is id, name, queue, set, user, state, started, ended or ran, after "-" to descend. With `fold`,
-        the first that matches stands for each gang or array, and has its `group_counts`.
+        the first that matches stands for each gang or array, and has its `group_counts` and times.
         """
         pages = self.job_pages(*jobs, sort=sort, fold=fold, limit=limit, details=details, **filters)
         return [job async for page in pages for job in page]
