@@ -19,6 +19,7 @@ NODES_PER_PAGE = 256
 RACKS_PER_PAGE = 240
 _TENANTS_PER_NODE = 200
 _HOLDERS = 200
+_EXECUTORS = 12
 
 
 def map_fleet(state: State, load: Load, question: web.MapFleet) -> web.FleetMap:
@@ -32,6 +33,8 @@ def map_fleet(state: State, load: Load, question: web.MapFleet) -> web.FleetMap:
     sums = np.zeros((len(racks), len(columns) + 2 * len(state.resources)), np.int64)
     add_rows(sums, rack_of, np.column_stack((*columns, *amounts)))
     answer = web.FleetMap(total=_rack(state, ("", ""), sums.sum(axis=0)), holders=_holders(state, held))
+    if question.HasField("cluster") and not question.HasField("rack"):
+        answer.executors.extend(_executors(state, numbers))
 
     if numbers.size > NODES_PER_PAGE and not question.HasField("rack"):
         answer.pages = -(-len(racks) // RACKS_PER_PAGE)
@@ -118,6 +121,19 @@ def _nodes(state: State, load: Load, numbers: Column, held: Column) -> list[web.
         if len(tenants := mapped[node].tenants) < _TENANTS_PER_NODE:
             tenants.add(job=job, queue=queues[queue], user=users[user], devices=devices, share=share)
     return list(mapped.values())
+
+
+def _executors(state: State, numbers: Column) -> list[api.ExecutorStatus]:
+    nodes = state.nodes
+    present, sizes = (
+        set(np.unique(nodes.executor[numbers]).tolist()),
+        np.bincount(nodes.executor[nodes.offered]),
+    )
+    found = sorted((name, one) for name, one in nodes.executors.items() if one.number in present)
+    return [
+        api.ExecutorStatus(name=name, cordon=one.cordon, nodes=sizes[one.number])
+        for name, one in found[:_EXECUTORS]
+    ]
 
 
 def _holders(state: State, held: Column) -> list[api.Holder]:

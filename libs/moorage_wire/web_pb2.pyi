@@ -40,16 +40,18 @@ class MapFleet(_message.Message):
     def __init__(self, cluster: _Optional[str] = ..., rack: _Optional[str] = ..., executor: _Optional[str] = ..., node: _Optional[str] = ..., search: _Optional[str] = ..., troubled: _Optional[bool] = ..., page: _Optional[int] = ...) -> None: ...
 
 class FleetMap(_message.Message):
-    __slots__ = ("total", "racks", "pages", "holders")
+    __slots__ = ("total", "racks", "pages", "holders", "executors")
     TOTAL_FIELD_NUMBER: _ClassVar[int]
     RACKS_FIELD_NUMBER: _ClassVar[int]
     PAGES_FIELD_NUMBER: _ClassVar[int]
     HOLDERS_FIELD_NUMBER: _ClassVar[int]
+    EXECUTORS_FIELD_NUMBER: _ClassVar[int]
     total: Rack
     racks: _containers.RepeatedCompositeFieldContainer[Rack]
     pages: int
     holders: _containers.RepeatedCompositeFieldContainer[_api_pb2.Holder]
-    def __init__(self, total: _Optional[_Union[Rack, _Mapping]] = ..., racks: _Optional[_Iterable[_Union[Rack, _Mapping]]] = ..., pages: _Optional[int] = ..., holders: _Optional[_Iterable[_Union[_api_pb2.Holder, _Mapping]]] = ...) -> None: ...
+    executors: _containers.RepeatedCompositeFieldContainer[_api_pb2.ExecutorStatus]
+    def __init__(self, total: _Optional[_Union[Rack, _Mapping]] = ..., racks: _Optional[_Iterable[_Union[Rack, _Mapping]]] = ..., pages: _Optional[int] = ..., holders: _Optional[_Iterable[_Union[_api_pb2.Holder, _Mapping]]] = ..., executors: _Optional[_Iterable[_Union[_api_pb2.ExecutorStatus, _Mapping]]] = ...) -> None: ...
 
 class Rack(_message.Message):
     __slots__ = ("cluster", "name", "size", "closed", "capacity", "allocated", "nodes")

@@ -117,6 +117,26 @@ def test_the_map_leads_to_each_gpus_holder_and_a_node_is_drained_and_opened(site
     expect(page.locator("#state")).to_have_text("ready")
 
 
+def test_a_whole_executor_is_drained_and_opened_from_its_clusters_map(site, page, queue):
+    site.admin.submit(simulated(queue, gpus=1))
+    site.await_states(queue, "running")
+    page.goto("/nodes?cluster=east&q=east-1")
+    expect(page.locator("#executor-east p")).to_have_text("east 4 nodes")
+    try:
+        page.get_by_role("button", name="Drain").click()
+        expect(page.get_by_role("dialog")).to_contain_text("Drain every node of east?")
+        page.get_by_label("Also stop the jobs").check()
+        page.get_by_role("button", name="Drain them all").click()
+        expect(page.locator("#executor-east .badge")).to_have_text("draining")
+        site.await_states(queue, "queued")
+        assert len(site.admin.nodes(cordoned=True)) == 4
+    finally:
+        page.reload()
+        page.get_by_role("button", name="Uncordon").click()
+        page.get_by_role("button", name="Uncordon them all").click()
+    site.await_states(queue, "running")
+
+
 def test_who_has_the_gpus_leaves_out_those_who_have_none(site, page, queue):
     site.admin.submit(simulated(queue, cpu=1))
     site.await_states(queue, "running")
@@ -176,6 +196,7 @@ def test_every_page_fits_a_phone_and_the_theme_is_kept(site, new_page, queue):
     job = site.admin.submit(simulated(queue, name="long-" * 25, job_set="set-" * 200, gpus=1))
     page = new_page(viewport={"width": 360, "height": 700}, color_scheme="dark")
     paths = "/", "/jobs", "/jobs?group=set", f"/jobs/{job.id}", "/nodes", "/node?name=east-0", "/queues"
+    paths += "/nodes?cluster=east", f"/jobs?queue={'x' * 200}"
     for path in (*paths, f"/queue?name={queue}", "/usage?by=set", "/policy"):
         wait_until(lambda path=path: page.goto(path).status == 200)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path

@@ -46,9 +46,11 @@ def test_a_hidden_queue_is_on_no_page(site, new_page, queue):
 
     def advice(typed):
         text = fetch(f"{site.url}/jobs?queue={typed}", cookie=cookie).text
-        return text.partition('id="none"')[2].partition("</main>")[0].replace(typed, "")
+        return text.partition('id="none"')[2].partition("</main>")[0]
 
-    assert "There is no queue" in advice("vault") == advice("vaulx")
+    for typed in ("vault", "vaults"):
+        assert f"There is no queue “{typed}” that you may see" in advice(typed)
+        assert "queue=vault" not in advice(typed)
     assert f">{queue}</a>?" in advice(f"x{queue}")
     refresh = {"moorage_shown": "0.", "moorage_hold": "yes"}
     wait_until(lambda: "vault" in fetch(f"{site.url}/queues", cookie=admins, **refresh).text)
@@ -64,6 +66,7 @@ def test_a_hidden_queue_is_on_no_page(site, new_page, queue):
         "name": "east-0",
     }
     assert fetch(f"{site.url}/nodes/change", form, cookie=cookie).status == 403
+    assert "Drain" not in fetch(f"{site.url}/nodes?cluster=east", cookie=cookie).text
     expect(page.get_by_role("link", name="Policy")).to_have_count(0)
     assert page.goto("/policy").status == 403
     expect(page.get_by_role("heading", name="Not allowed")).to_be_visible()

@@ -151,6 +151,8 @@ def test_behind_a_proxy_another_api_takes_the_link_and_its_cookie_needs_tls(site
         "/jobs/change?action=explode",
         "/jobs/0",
         "/nodes?page=-1",
+        "/nodes/change?action=drain&executor=east",
+        "/nodes/change?action=release&whole=east",
         "/queues?page=%C2%B2",
         "/usage?by=colour",
         "/usage.csv?since=soon",

@@ -22,6 +22,7 @@ from moorage_wire.api_grpc import MoorageBase
 # The stylesheet has so many, and a grey for the rest.
 _COLOURS = 8
 _HOLDERS_SHOWN = 12
+_CORDONS = {model.CORDON_NONE: "", model.CORDON_CLOSED: "cordoned", model.CORDON_DRAINING: "draining"}
 _INTEREST = Interest(FLEET_FACTS, seconds=15)
 
 
@@ -43,6 +44,7 @@ async def show(visit: Visit) -> Page:
         by_queue[holder.queue] += holder.allocated.get(GPU, 0)
     colours = _colours(name for name, gpus in by_queue.most_common() if gpus)
     racks = [(rack, [_drawn(node, colours) for node in rack.nodes]) for rack in fleet.racks]
+    may_change = has_rights_for(MoorageBase.CordonNodes)
     shown = {
         "question": question,
         "fleet": fleet,
@@ -51,6 +53,7 @@ async def show(visit: Visit) -> Page:
         "holders": holders[:_HOLDERS_SHOWN],
         "has_more_holders": len(holders) > _HOLDERS_SHOWN,
         "colours": colours,
+        "executors": [(one, _CORDONS[one.cordon]) for one in fleet.executors if may_change],
     }
     return Page("nodes.html", "Nodes", shown, _INTEREST)
 
@@ -135,6 +138,6 @@ def _drawn(node: web.MappedNode, colours: Mapping[str, str]) -> Drawn:
 def _condition(status: api.NodeStatus) -> str:
     if status.state != "ready":
         return status.state
-    if status.cordon == model.CORDON_DRAINING:
-        return "draining" if status.jobs else "drained"
-    return "cordoned" if status.cordon else HEALTH_NAMES[status.health] * bool(status.health)
+    if status.cordon == model.CORDON_DRAINING and not status.jobs:
+        return "drained"
+    return _CORDONS[status.cordon] or HEALTH_NAMES[status.health] * bool(status.health)
