@@ -4,7 +4,6 @@ import numpy as np
 
 from moorage_core.columns import Column
 from moorage_core.fleet import NO_RACK
-from moorage_core.jobs import holds_node
 from moorage_core.load import Load
 from moorage_core.load_reports import add_node_loads
 from moorage_core.overview import measured, named, node_statuses
@@ -24,7 +23,7 @@ _EXECUTORS = 12
 
 def map_fleet(state: State, load: Load, question: web.MapFleet) -> web.FleetMap:
     nodes, chosen = state.nodes, _matching(state, question)
-    held = np.flatnonzero(holds_node(state.jobs.state))
+    held = state.jobs.placed_rows()
     held = held[chosen[state.jobs.node[held]]]
     numbers = np.flatnonzero(chosen)
     racks, rack_of = _racks(state, numbers)

@@ -103,7 +103,7 @@ class Jobs(Table):
 
     def placed_rows(self) -> Column:
         """Those that hold a node."""
-        return np.flatnonzero(holds_node(self.state))
+        return self.rows_where(lambda rows: holds_node(self.state[rows]))
 
     def whole_groups(self, rows: Column) -> Column:
         """All rows of the groups that `rows` touch, ascending."""

@@ -103,7 +103,7 @@ class Load:
         used[:, SAMPLED.index(GPU)] = 0
         crowded: Column = used >= HOT_FRACTION
         if crowded.any():
-            rows = np.flatnonzero(holds_node(jobs.state))
+            rows = jobs.placed_rows()
             rows = rows[crowded[jobs.node[rows]].any(axis=1)]
             within = np.zeros(used.shape)
             add_rows(

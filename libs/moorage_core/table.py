@@ -3,7 +3,7 @@
 import math
 import mmap
 import sys
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -66,6 +66,11 @@ class Table:
                 self.stores[name][: self.size, column] = before[: self.size, source]
         self.extend(0)
 
+    def rows_where(self, test: Callable[[slice], Column]) -> Column:
+        """`test` is given a block of rows at a time."""
+        found = [block.start + test(block).nonzero()[0] for block in blocks_of(self.size)]
+        return np.concatenate(found) if found else np.zeros(0, np.int64)
+
     def keep(self, rows: Column) -> None:
         """The rows are ascending. Arrays taken from the table before may hold anything afterwards."""
         if self._capacity == self.RESERVED_ROWS > 0 and sys.platform == "linux":
@@ -122,6 +127,11 @@ def _copied(store: Column, used: int, capacity: int) -> Column:
         grown = np.frombuffer(mapped, store.dtype).reshape(shape)
     grown[:used] = store[:used]
     return grown
+
+
+def make_resident(column: Column) -> None:
+    """Has the system supply its memory now. It changes nothing."""
+    column[:: mmap.PAGESIZE // column.itemsize] += 0
 
 
 def _clear(store: Column, start: int, used: int) -> None:

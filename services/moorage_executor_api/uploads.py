@@ -8,7 +8,6 @@ import numpy as np
 
 from moorage_core import limits
 from moorage_core.errors import MoorageError, PermissionDenied
-from moorage_core.jobs import holds_node
 from moorage_core.state import State
 from moorage_platform.auth import caller
 from moorage_platform.bus import Bus
@@ -35,7 +34,7 @@ async def require_upload(bus: Bus, replica: Replica, specs: SpecStore, sha256: s
 
 async def _is_used(state: State, specs: SpecStore, sha256: str, record: StoredUpload) -> bool:
     jobs, asking = state.jobs, caller.get()
-    rows = np.flatnonzero(holds_node(jobs.state))
+    rows = jobs.placed_rows()
     rows = rows[(jobs.spec_block[rows] >= record.first_block) & (jobs.spec_block[rows] <= record.last_block)]
     executors = state.nodes.executor[jobs.node[rows]]
     own = [one for one in np.unique(executors).tolist() if asking.speaks_for(state.nodes.executor_names[one])]

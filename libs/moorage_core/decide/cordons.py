@@ -10,7 +10,6 @@ from moorage_core.decide.endings import order_stop, undisturbed
 from moorage_core.draft import Draft
 from moorage_core.errors import InvalidInput, LimitExceeded, NotFound, quoted
 from moorage_core.fleet import Executor
-from moorage_core.jobs import holds_node
 from moorage_core.state import State
 from moorage_wire import api_pb2 as api
 from moorage_wire import log_pb2 as log
@@ -36,7 +35,7 @@ def cordon(draft: Draft, request: api.CordonRequest) -> api.CordonResponse:
     if not request.nodes:
         numbers = list(existing_executor(state, request.executor).nodes.values())
         by_executor = {request.executor: []}
-    held = np.flatnonzero(holds_node(jobs.state))
+    held = jobs.placed_rows()
     there = held[np.isin(jobs.node[held], numbers)]
     leaving = to_evict(state, there, request.force) if request.cordon == model.CORDON_DRAINING else there[:0]
 

@@ -11,7 +11,6 @@ from moorage_core.jobs import holds_node
 from moorage_core.policy.rules import SECOND_US
 from moorage_core.reliability import is_blameable
 from moorage_core.state import State
-from moorage_core.table import blocks_of
 from moorage_wire import model_pb2 as model
 
 NEVER = (1 << 63) - 1
@@ -124,7 +123,8 @@ class Evidence:
         cases, records = state.reliability.cases, state.reliability.records
         began_us = [state.time_us, *(case.since_us for case in cases.values())]
         began_us += records.first_us[self._nodes[records.streak[self._nodes] > 0]].tolist()
-        return np.flatnonzero((jobs.leased_us >= min(began_us) - RECENT_US) | holds_node(jobs.state))
+        since_us = min(began_us) - RECENT_US
+        return jobs.rows_where(lambda rows: (jobs.leased_us[rows] >= since_us) | holds_node(jobs.state[rows]))
 
     @cached_property
     def _by_node(self) -> _Index:
@@ -145,12 +145,9 @@ class Evidence:
     @cached_property
     def _queued(self) -> _Index:
         jobs = self._state.jobs
-        found = [np.zeros(0, np.int64)]
-        for block in blocks_of(jobs.size):
-            rows = block.start + np.flatnonzero(self._is_of_kin.take(jobs.line[block]))
-            found.append(rows[(jobs.state[rows] == model.QUEUED) & (jobs.gates[rows] == 0)])
+        rows = jobs.rows_where(lambda rows: self._is_of_kin.take(jobs.line[rows]))
         self.effort += jobs.size // _PASSED_PER_EFFORT
-        return self._index_by_kin(np.concatenate(found))
+        return self._index_by_kin(rows[(jobs.state[rows] == model.QUEUED) & (jobs.gates[rows] == 0)])
 
     @cached_property
     def _user_of(self) -> dict[int, int]:

@@ -4,14 +4,13 @@ from collections.abc import Collection
 
 import numpy as np
 
-from moorage_core.columns import I8, U8, Column, merged_ranges, unpack
+from moorage_core.columns import I8, NO_COLUMN, U8, Column, merged_ranges, unpack
 from moorage_core.decide.permissions import Permits, owned
 from moorage_core.errors import InvalidInput, NotFound, quoted
 from moorage_core.jobs import is_final, name_digest
 from moorage_core.references import format_range, is_name, parse_range
 from moorage_core.rights import Rights
 from moorage_core.state import State
-from moorage_core.table import blocks_of
 from moorage_wire.model_pb2 import VERB_WATCH
 
 _SIEVE_SIZE = 1 << 20
@@ -77,15 +76,20 @@ def resolve_names(state: State, names: list[str], rights: Rights, verb: int) -> 
 
 def _groups_named(state: State, hashes: Column) -> Column:
     """Their first rows."""
-    jobs, found = state.jobs, [np.zeros(0, I8)]
+    if not hashes.size:
+        return NO_COLUMN
+    jobs = state.jobs
     sieve = np.zeros(_SIEVE_SIZE if hashes.size > 1 else 0, bool)
     if sieve.size:
         sieve[hashes % _SIEVE_SIZE] = True
-    for block in blocks_of(jobs.size if hashes.size else 0):
+
+    def may_be_named(block: slice) -> Column:
         own = jobs.name_hash[block]
-        maybe = sieve.take(own.view(I8) & (_SIEVE_SIZE - 1)) if sieve.size else own == hashes[0]
-        found.append(block.start + np.flatnonzero(maybe & (jobs.member[block] == 0)))
-    rows = np.concatenate(found)
+        maybe: Column = sieve.take(own.view(I8) & (_SIEVE_SIZE - 1)) if sieve.size else own == hashes[0]
+        maybe &= jobs.member[block] == 0
+        return maybe
+
+    rows = jobs.rows_where(may_be_named)
     named: Column = rows[np.isin(jobs.name_hash[rows], hashes)] if sieve.size else rows
     return named
 

@@ -29,7 +29,7 @@ class Aftermath:
 
     @cached_property
     def placed_rows(self) -> Column:
-        return np.flatnonzero(holds_node(self.state.jobs.state))
+        return self.state.jobs.placed_rows()
 
     @cached_property
     def stopping_rows(self) -> Column:

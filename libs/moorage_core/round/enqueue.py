@@ -7,6 +7,7 @@ from moorage_core.round.entitlement import entitle_once, is_borrower
 from moorage_core.round.jit import part
 from moorage_core.round.lists import (
     attach,
+    count_freeing,
     detach,
     due_of,
     holds_node,
@@ -17,10 +18,10 @@ from moorage_core.round.lists import (
 )
 from moorage_core.round.making_room import note_freed
 from moorage_core.round.ordering import learn
-from moorage_core.round.quotas import add_up, charge
+from moorage_core.round.quotas import add_up
 from moorage_core.round.room import derive_free, key_of, restate
 from moorage_core.round.trial import CLAIMING, LEAVING, NEVER, NONE, RUNNING, WAITING, Trial
-from moorage_core.round.vectors import add, touch
+from moorage_core.round.vectors import touch
 from moorage_wire.model_pb2 import CAUSE_EXITED, CAUSE_SIGNALLED, CAUSE_TIME_LIMIT, QUEUED
 
 
@@ -128,14 +129,21 @@ def read_node(t: Trial, node: int) -> None:
         else:
             is_there = column - width < nodes.capacity[node, GPU_COLUMN] // MILLI
             nodes.now[node, column] = MILLI * is_there - nodes.device_used[node, column - width]
-        nodes.soon[node, column] = 0
+        nodes.soon[node, column] = nodes.freeing[node, column]
         nodes.later[node, column] = 0
-    row = nodes.head[node] if nodes.leaving[node] else NONE
-    while row != NONE:
-        if t.rows.mark[row] == LEAVING:
-            add(t, nodes.soon, node, t.lines.shape[t.rows.line[row]], t.rows.devices[row], 1)
-            charge(t, t.tree.soon, row, node, -1)
-        row = t.rows.behind[row]
+
+
+@part
+def recount_freeing(t: Trial) -> None:
+    nodes, t.tree.knows_freeing = t.nodes, True
+    for node in range(nodes.key.size):
+        row = nodes.head[node] if nodes.leaving[node] else NONE
+        for column in range(nodes.freeing.shape[1] if nodes.leaving[node] else 0):
+            nodes.freeing[node, column] = 0
+        while row != NONE:
+            if t.rows.mark[row] == LEAVING:
+                count_freeing(t, row, 1)
+            row = t.rows.behind[row]
 
 
 @part
@@ -219,6 +227,8 @@ def enqueue(t: Trial) -> None:
     walk.level = NEVER
     walk.priced = walk.looked = plan.size = plan.victims = 0
     lift_reservations(t)
+    if not t.tree.knows_freeing:
+        recount_freeing(t)
     follow_rows(t)
     walk.wake_us = t.rows.next_waking_us
     add_up(t)

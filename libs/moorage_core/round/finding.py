@@ -8,7 +8,16 @@ at the nodes that have changed. A search thus costs what changed, not the size o
 from moorage_core.quantities import MILLI
 from moorage_core.resources import CPU_COLUMN
 from moorage_core.round.jit import part
-from moorage_core.round.room import NODE_BITS, NODE_MASK, PASSED_PER_LOOK, cost, fits, place_of
+from moorage_core.round.outlines import next_that_covers, outline_of
+from moorage_core.round.room import (
+    NODE_BITS,
+    NODE_MASK,
+    OUTLINES_PER_LOOK,
+    PASSED_PER_LOOK,
+    cost,
+    fits,
+    place_of,
+)
 from moorage_core.round.trial import NEVER, NONE, Trial
 
 SHORTLIST = 8
@@ -102,7 +111,10 @@ def search_few(t: Trial, shape: int) -> None:
 @part
 def look_again(t: Trial, shape: int) -> None:
     shapes = t.shapes
-    if shapes.seen[shape] and t.nodes.clock - shapes.seen[shape] <= t.nodes.key.size // 2 + FEW:
+    if (
+        shapes.seen[shape]
+        and t.nodes.clock - shapes.seen[shape] <= t.nodes.key.size // OUTLINES_PER_LOOK + FEW
+    ):
         review_changes(t, shape)
     else:
         # No node that costs less than the request itself has enough free.
@@ -193,13 +205,13 @@ def review_changes(t: Trial, shape: int) -> None:
 @part
 def search_on(t: Trial, shape: int) -> None:
     order, shapes = t.nodes.order, t.shapes
-    start = place_of(t, shapes.floor[shape])
-    for place in range(start, order.size):
-        if fits(t, shape, order[place] & NODE_MASK):
-            t.walk.looked += place - start
-            shapes.shortlist[shape, 0] = order[place] & NODE_MASK
-            shapes.listed[shape] = 1
-            shapes.floor[shape] = order[place] + 1
-            return
-    t.walk.looked += order.size - start
-    shapes.floor[shape] = NEVER
+    start, wanted = place_of(t, shapes.floor[shape]), outline_of(shapes.demand, shape)
+    place, looked = next_that_covers(t.nodes.outline, start, order.size, wanted), 0
+    while place < order.size and not fits(t, shape, order[place] & NODE_MASK):
+        place = next_that_covers(t.nodes.outline, place + 1, order.size, wanted)
+        looked += 1
+    t.walk.looked += looked + (place - start) // OUTLINES_PER_LOOK
+    if place < order.size:
+        shapes.shortlist[shape, 0] = order[place] & NODE_MASK
+        shapes.listed[shape] = 1
+    shapes.floor[shape] = order[place] + 1 if place < order.size else NEVER

@@ -44,7 +44,7 @@ from moorage_core.round.trial import (
     Walk,
 )
 from moorage_core.state import State
-from moorage_core.table import Interned
+from moorage_core.table import BLOCK_ROWS, Interned, make_resident
 
 # The cost of the largest node's whole amount of a resource, at weight 1.
 _COST_UNIT = 1 << 28
@@ -147,7 +147,7 @@ class Indexes:
         self._queue_version = (-1, -1)
         self._plant_tree(earlier.tree if earlier else None)
         walk.run(t, walk.READ_NODES)
-        t.nodes.order[:] = np.sort(t.nodes.key)
+        walk.sort_nodes(t)
         self._inputs = InputIndex(state, t.inputs)
         self._pricing = Pricing(state, t, rules, load)
         self._add_lines()
@@ -246,7 +246,18 @@ class Indexes:
     def _add_rows(self, count: int) -> None:
         jobs, t = self._state.jobs, self.trial
         self._rows.grow_to(jobs.size)
-        t.rows.count = count
+        start, t.rows.count = t.rows.count // BLOCK_ROWS * BLOCK_ROWS, count
+        if count - start >= BLOCK_ROWS:
+            # Or one round, whose leases lie all over a deep backlog, would wait for all of this memory.
+            for column in (
+                jobs.attempt,
+                jobs.node,
+                jobs.devices,
+                jobs.leased_us,
+                t.rows.node,
+                t.rows.devices,
+            ):
+                make_resident(column[start:count])
         if vars(t.rows).get("line") is not jobs.stores["line"]:
             t.rows.update(leased_node=jobs.stores["node"], leased_devices=jobs.stores["devices"])
             t.rows.update(**{name: jobs.stores[name] for name in _FROM_JOBS})

@@ -135,6 +135,10 @@ class Tree(Struct):
     own_gpus: IntGrid
     models: Indices
 
+    # What leaving jobs hold, including children's. It and Nodes.freeing are unknown in a new tree.
+    freeing: IntGrid
+    knows_freeing: bool
+
     # Worked out in each round, including children's.
     used: IntGrid
     past: FloatGrid

@@ -3,8 +3,10 @@
 import numpy as np
 
 from moorage_core.round.jit import part
+from moorage_core.round.quotas import charge_line
 from moorage_core.round.structs import Indices
 from moorage_core.round.trial import LEAVING, NONE, NOWHERE, RUNNING, SLEEPING, WAITING, Trial
+from moorage_core.round.vectors import add
 from moorage_wire import model_pb2 as model
 from moorage_wire.model_pb2 import LEASED, QUEUED
 
@@ -158,6 +160,14 @@ def set_leaving(t: Trial, row: int, leaving: bool) -> None:
     t.rows.mark[row] = LEAVING if leaving else RUNNING
     t.nodes.leaving[t.rows.node[row]] += 1 if leaving else -1
     count_running(t, row, -1 if leaving else 1)
+    count_freeing(t, row, 1 if leaving else -1)
+
+
+@part
+def count_freeing(t: Trial, row: int, sign: int) -> None:
+    line, node = t.rows.listed[row], t.rows.node[row]
+    add(t, t.nodes.freeing, node, t.lines.shape[line], t.rows.devices[row], sign)
+    charge_line(t, t.tree.freeing, line, node, sign)
 
 
 @part

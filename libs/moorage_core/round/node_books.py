@@ -38,6 +38,8 @@ class Nodes(Struct):
     reserved_for: Indices  # a row
     reserved: Indices  # a list
     reserved_count: int
+    # Likewise, the outline of what was unbooked on each when it was reserved.
+    reserved_outline: Indices
     favourites: Indices  # that list, of the round before
     favourite_count: int
     # Nodes whose vectors the next round must derive afresh.
@@ -64,6 +66,8 @@ class Nodes(Struct):
     spreads: bool
     key: Ints  # its cost, then its number
     order: Ints  # the keys, ascending
+    # In that order, what is free, in outline. See round/outlines.py.
+    outline: Indices
     # The nodes as a list, from the most recently changed on.
     changed: Ints
     newer: Indices
@@ -75,6 +79,8 @@ class Nodes(Struct):
     head: Indices
     tail: Indices
     leaving: Indices
+    # The vector of what its leaving jobs hold.
+    freeing: IntGrid
     # What its evictable jobs hold, and how cheap the cheapest is. Up to date unless `stale`.
     evictable: IntGrid
     cheapest: Floats

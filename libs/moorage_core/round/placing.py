@@ -7,6 +7,7 @@ from moorage_core.round.fragmentation import least_wasteful
 from moorage_core.round.heap import pop
 from moorage_core.round.jit import part
 from moorage_core.round.lists import attach, offer
+from moorage_core.round.outlines import next_that_covers, outline_of
 from moorage_core.round.quotas import charge, take_model
 from moorage_core.round.room import NODE_MASK, fits, is_allowed, place_of, restate
 from moorage_core.round.trial import ANYWHERE, NEVER, NONE, Trial
@@ -34,13 +35,17 @@ def window(t: Trial, shape: int) -> int:
     if shapes.window_as_of[shape] != t.holders.made:
         shapes.window_as_of[shape] = t.holders.made
         shapes.window[shape] = 0
-        for place in range(nodes.reserved_count):
-            node = nodes.reserved[place]
-            if fits_before_reservation(t, shape, node):
-                shapes.window[shape] = max(shapes.window[shape], nodes.until[node])
-                t.holders.lasting[nodes.holder[node]] = True
+        wanted, stop = outline_of(shapes.demand, shape), 0
+        for holder in range(t.holders.count):
+            start, stop = stop, stop + t.holders.nodes[holder]
+            place = next_that_covers(nodes.reserved_outline, start, stop, wanted)
+            while place < stop and not fits_before_reservation(t, shape, nodes.reserved[place]):
+                place = next_that_covers(nodes.reserved_outline, place + 1, stop, wanted)
+            if place < stop:
+                shapes.window[shape] = max(shapes.window[shape], nodes.until[nodes.reserved[place]])
+                t.holders.lasting[holder] = True
                 # A gang's reservation may move once other jobs have started.
-                t.walk.contested |= t.holders.nodes[nodes.holder[node]] > 1
+                t.walk.contested |= t.holders.nodes[holder] > 1
     return int(shapes.window[shape])
 
 
@@ -49,8 +54,10 @@ def fits_before_reservation(t: Trial, shape: int, node: int) -> bool:
     for resource in range(t.width):
         if t.shapes.demand[shape, resource] > max(0, t.nodes.now[node, resource]):
             return False
+    if not is_allowed(t, shape, node):
+        return False
     look(t, node, FOR_SHORT)
-    return is_allowed(t, shape, node) and t.shapes.demand[shape, t.width] != NEVER and holds(t, shape)
+    return t.shapes.demand[shape, t.width] != NEVER and holds(t, shape)
 
 
 @part

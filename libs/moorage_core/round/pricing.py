@@ -67,24 +67,32 @@ class Pricing:
     def _keep_lines_off(self) -> None:
         """As a retry avoids the nodes that it failed on: unless no other could hold it."""
         lines, avoided = self._state.lines, self._state.lines.stores["avoided"]
-        self._lines, barred = lines.size, {}
-        for node, case in sorted(self._state.reliability.cases.items()):
-            if case.kept_off or case.slots:
-                barred[node] = np.isin(lines.kin, np.array(case.kept_off[:], "u8"))
+        self._lines, cases = lines.size, sorted(self._state.reliability.cases.items())
+        barring = [(node, case) for node, case in cases if case.kept_off or case.slots][:_KEPT_OFF_NODES]
+        kept_off = np.array([kin for _, case in barring for kin in case.kept_off], "u8")
+        rows = np.flatnonzero(
+            np.isin(lines.kin, kept_off) | (lines.gang_size > 1) | (lines.avoided[:, 0] > 0)
+        )
+        kin, is_gang, columns = lines.kin[rows], lines.gang_size[rows] > 1, []
+        for node, case in barring:
+            is_barred = np.isin(kin, np.array(case.kept_off[:], "u8"))
             if case.slots:
                 # A gang is too dear a probe, unless it is what failed there.
-                barred[node] |= (lines.gang_size > 1) & ~np.isin(lines.kin, np.array(case.failed[:], "u8"))
-            if len(barred) == _KEPT_OFF_NODES:
-                break
-        if columns := [(node + 1) * own for node, own in barred.items() if own.any()]:
+                is_barred |= is_gang & ~np.isin(kin, np.array(case.failed[:], "u8"))
+            if is_barred.any():
+                columns.append((node + 1) * is_barred)
+        if columns:
             # The kernel expects a line's first entry to be set if any is.
-            avoided = np.sort(np.column_stack((lines.avoided, *columns)).astype("i4"), axis=1)[:, ::-1].copy()
+            entries = np.sort(np.column_stack((lines.avoided[rows], *columns)), axis=1)[:, ::-1]
+            width = int(np.count_nonzero(entries.any(axis=0)))
+            avoided = np.zeros((lines.size, width), "i4")
+            avoided[rows] = entries[:, :width]
         self._trial.lines.avoided = avoided
 
     def _sort(self) -> None:
         t = self._trial
         walk.run(t, walk.PRICE_NODES)
-        t.nodes.order[:] = np.sort(t.nodes.key)
+        walk.sort_nodes(t)
         if "floor" in vars(t.shapes):
             # What each shape remembers of the old order is void, unless it is that nothing fits.
             searched = (t.shapes.floor != NEVER) | (t.shapes.listed > 0)

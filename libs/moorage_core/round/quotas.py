@@ -24,7 +24,7 @@ def add_up(t: Trial) -> None:
                 used = tree.own_gpus[node, tree.models[column - width]]
             tree.used[node, column] = used
             tree.past[node, column] = past
-            tree.soon[node, column] = 0
+            tree.soon[node, column] = -tree.freeing[node, column]
             tree.claimed[node, column] = 0
             tree.kept_for[node, column] = NONE
     for place in range(tree.upward.size - 1):
@@ -37,7 +37,12 @@ def add_up(t: Trial) -> None:
 @part
 def charge(t: Trial, books: IntGrid, row: int, node: int, sign: int) -> None:
     """Adds a job on a node to its queue and all above it."""
-    line, demand, model = t.rows.line[row], t.shapes.demand, t.nodes.model[node]
+    charge_line(t, books, t.rows.line[row], node, sign)
+
+
+@part
+def charge_line(t: Trial, books: IntGrid, line: int, node: int, sign: int) -> None:
+    demand, model = t.shapes.demand, t.nodes.model[node]
     shape, queue = t.lines.shape[line], t.lines.queue[line]
     while queue != NONE:
         for resource in range(t.width):

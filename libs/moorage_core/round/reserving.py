@@ -9,6 +9,7 @@ from moorage_core.round.heap import pop
 from moorage_core.round.jit import part
 from moorage_core.round.making_room import UNKNOWN_WAIT, make_room, order_by_end, was_reserved
 from moorage_core.round.ordering import is_overdue, running_until_us
+from moorage_core.round.outlines import outline_of
 from moorage_core.round.room import restate
 from moorage_core.round.trial import BACKFILL, NONE, RUNNING, Trial
 from moorage_core.round.vectors import add, touch
@@ -80,6 +81,7 @@ def set_aside(t: Trial, node: int, start_us: int) -> None:
     nodes.reserved_for[node] = t.unit.row
     nodes.reserved_in[node] = t.walk.number
     nodes.reserved[nodes.reserved_count] = node
+    nodes.reserved_outline[nodes.reserved_count] = outline_of(nodes.now, node)
     nodes.reserved_count += 1
     touch(t, node)
     restate(t, node)

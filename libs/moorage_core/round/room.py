@@ -5,6 +5,7 @@ import numpy as np
 from moorage_core import limits
 from moorage_core.quantities import MILLI
 from moorage_core.round.jit import part
+from moorage_core.round.outlines import outline_of
 from moorage_core.round.structs import IntGrid
 from moorage_core.round.trial import NONE, Trial
 from moorage_core.round.vectors import FOR_LONG, look
@@ -18,8 +19,8 @@ DEVICE_COLUMNS = 2
 # Wholly in use, and wholly booked by jobs that are yet to show.
 HIGHEST_LOAD = 2.0
 # After so many, some 50 ms, a round is cut short. Passing over nodes in their own order is cheaper.
-LOOKS_PER_ROUND, PASSED_PER_LOOK = 8_000_000, 4
-_KEYS_MOVED_PER_LOOK = 40
+LOOKS_PER_ROUND, PASSED_PER_LOOK, OUTLINES_PER_LOOK = 8_000_000, 4, 32
+_KEYS_MOVED_PER_LOOK = 30
 
 
 @part
@@ -103,11 +104,18 @@ def key_of(t: Trial, node: int) -> int:
 
 
 @part
+def outline_all(t: Trial) -> None:
+    """Once the order has been sorted afresh."""
+    for place in range(t.nodes.order.size):
+        t.nodes.outline[place] = outline_of(t.nodes.free, t.nodes.order[place] & NODE_MASK)
+
+
+@part
 def restate(t: Trial, node: int) -> None:
     """After its vectors changed: moves it to its place by cost, and to the front of the list of changes."""
     if not derive_free(t, node):
         return
-    nodes, order, key = t.nodes, t.nodes.order, key_of(t, node)
+    nodes, order, outline, key = t.nodes, t.nodes.order, t.nodes.outline, key_of(t, node)
     # Unsigned indices need no check for wrap-around, which lets the loops become block moves.
     one = np.uint64(1)
     old, new = np.uint64(place_of(t, nodes.key[node])), np.uint64(place_of(t, key))
@@ -115,10 +123,14 @@ def restate(t: Trial, node: int) -> None:
         new -= one
         for step in range(new - old):
             order[old + np.uint64(step)] = order[old + np.uint64(step) + one]
+        for step in range(new - old):
+            outline[old + np.uint64(step)] = outline[old + np.uint64(step) + one]
     else:
         for step in range(old - new):
             order[old - np.uint64(step)] = order[old - np.uint64(step) - one]
-    order[new] = key
+        for step in range(old - new):
+            outline[old - np.uint64(step)] = outline[old - np.uint64(step) - one]
+    order[new], outline[new] = key, outline_of(nodes.free, node)
     t.walk.effort += abs(int(np.int64(new) - np.int64(old))) // _KEYS_MOVED_PER_LOOK
     nodes.key[node] = key
 

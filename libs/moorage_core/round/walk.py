@@ -13,7 +13,7 @@ from moorage_core.round.precedence import must_wait_its_turn, overrule
 from moorage_core.round.quotas import check_limits, check_rates, spend_tokens
 from moorage_core.round.rearranging import rearrange
 from moorage_core.round.reserving import may_reserve, reserve
-from moorage_core.round.room import has_looked_enough, key_of, restate
+from moorage_core.round.room import has_looked_enough, key_of, outline_all, restate
 from moorage_core.round.trial import (
     ALLOCATE,
     BACKFILL,
@@ -35,7 +35,9 @@ from moorage_core.round.units import is_possible, take_up
 from moorage_core.round.victims import survey
 
 # What else the kernel can be asked, after the actions. One entry point is compiled much faster than five.
-READ_NODES, PRICE_NODES, SURVEY, ENTITLE, ESTIMATE, REARRANGE = range(BACKFILL + 1, BACKFILL + 7)
+READ_NODES, PRICE_NODES, OUTLINE_NODES, SURVEY, ENTITLE, ESTIMATE, REARRANGE = range(
+    BACKFILL + 1, BACKFILL + 8
+)
 # Nodes priced for victims, after which a round begins no further search.
 _PRICING_BUDGET = 100_000
 
@@ -55,6 +57,8 @@ def run(t: Trial, action: int) -> int:
     elif action == PRICE_NODES:
         for node in range(t.nodes.key.size):
             t.nodes.key[node] = key_of(t, node)
+    elif action == OUTLINE_NODES:
+        outline_all(t)
     elif action == SURVEY:
         survey(t)
     elif action == ENTITLE:
@@ -62,6 +66,13 @@ def run(t: Trial, action: int) -> int:
     else:
         rearrange(t)
     return NONE
+
+
+def sort_nodes(t: Trial) -> None:
+    """After READ_NODES or PRICE_NODES. A kernel cannot allocate, and so cannot sort."""
+    t.nodes.order[:] = t.nodes.key
+    t.nodes.order.sort()
+    run(t, OUTLINE_NODES)
 
 
 @part

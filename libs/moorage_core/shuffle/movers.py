@@ -6,7 +6,6 @@ import numpy as np
 
 from moorage_core.columns import Column, expand_ranges
 from moorage_core.fleet import book
-from moorage_core.jobs import holds_node
 from moorage_core.policy.rules import Rules
 from moorage_core.round.trial import NEVER, Trial
 from moorage_core.shuffle.sketch import Sketch, room_of
@@ -31,7 +30,7 @@ class Movers:
     def __init__(self, state: State, rules: Rules, trial: Trial, sketch: Sketch) -> None:
         self._state, self._trial, self._sketch = state, trial, sketch
         jobs, lines = state.jobs, state.lines
-        rows = np.flatnonzero(holds_node(jobs.state))
+        rows = jobs.placed_rows()
         may_restart = lines.movable & ~_stalled_queues(trial)[lines.queue]
         rows = rows[may_restart[jobs.line[rows]] & (jobs.cause[rows] == 0) & (jobs.gates[rows] == 0)]
         # Those that may leave a draining node, to which they cannot return.

@@ -4,6 +4,7 @@ In process and in CPU time. A hold is one step, with its round. The rounds that 
 it. Each size has a fresh process, and runs once. The worst cases come first.
 """
 
+import gc
 import multiprocessing
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -61,6 +62,7 @@ def _in_fresh_process(cluster: WideCluster) -> _Run:
 
 def _run(cluster: WideCluster) -> _Run:
     warm_up()
+    gc.freeze()  # As the scheduler does.
     before, cases = psutil.Process().memory_info().rss, Cases(cluster)
     cases.fill()
     memory = psutil.Process().memory_info().rss - before
