@@ -73,6 +73,8 @@ _QUESTIONS = frozenset(
 )
 
 _LARGE_DECISION_BYTES = 128 * limits.KIB
+# Between the portions of one change. A round after each would go through every line again and again.
+_REST_US = 1_000_000
 
 
 class Step(NamedTuple):
@@ -105,6 +107,7 @@ class Leader:
         self._backlogs = Backlogs(state)
         self.latest_round: Round | None = None
         self._round_is_owed = self._is_spoiled = False
+        self._rests_until_us = 0
         self._cleaned_period = state.time_us // (limits.QUEUE_CLEANUP_SECONDS * 1_000_000)
 
     def has_work(self, now_us: int) -> bool:
@@ -112,7 +115,7 @@ class Leader:
         return self._resolver.has_work() or self._needs_round(now_us)
 
     def _needs_round(self, now_us: int) -> bool:
-        if self.state.pause.paused:
+        if self.state.pause.paused or now_us < self._rests_until_us:
             return False
         if self.planner.rules is not self.policies.rules or self.planner.has_work(now_us):
             return True
@@ -138,6 +141,8 @@ class Leader:
             if draft.size >= limits.COMMIT_BYTES or (decided and self._stopwatch() > deadline):
                 break
             decided.append(b"" if command.WhichOneof("order") in _QUESTIONS else self._decide(draft, command))
+        if decided:
+            self._rest_between_portions(decided)
         # A very large decision leaves the round to the next commit. So does a long one, but not twice.
         is_large = draft.size > _LARGE_DECISION_BYTES or self.state.jobs.size > limits.JOBS_PER_STEP
         is_long = is_large and all(decided) and self._stopwatch() > deadline
@@ -152,6 +157,14 @@ class Leader:
             if self._stopwatch() > deadline:
                 break
         return Step(draft.seal(), decided, ran)
+
+    def _rest_between_portions(self, decided: list[bytes]) -> None:
+        self._rests_until_us = 0
+        if self.latest_round and self.state.time_us < self.latest_round.time_us + _REST_US:
+            replies = map(Reply.FromString, decided)
+            are_portions = all(reply.cancel.more_from or reply.changed.more_from for reply in replies)
+            if are_portions and self.planner.follow_changes():
+                self._rests_until_us = self.latest_round.time_us + _REST_US
 
     def answer_and_spoil(self, command: commands.Command) -> bytes:
         """For a copy of the leader that is then thrown away, which spares a dry run its own copy."""

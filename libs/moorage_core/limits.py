@@ -119,6 +119,8 @@ STEP_SECONDS = 0.05
 PLACEMENTS_PER_ROUND = 50_000
 # After a takeover, the round's indexes take up the job DB in parts.
 ROWS_FOLLOWED_PER_ROUND = 1_500_000
+# Nodes and lines.
+INDEXED_BESIDE_A_ROUND = 40_000
 # Of a cancel or a loss. The rest goes into the next commit.
 ROWS_PER_STEP = 50_000
 # Of a cancel or another change, however few ranges they make.

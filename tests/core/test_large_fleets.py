@@ -3,6 +3,7 @@
 import itertools
 import random
 
+import numba
 import numpy as np
 import pytest
 
@@ -12,6 +13,7 @@ from moorage_core.jobs import Jobs
 from moorage_core.leader import Leader
 from moorage_core.node_filters import filters, in_pool
 from moorage_core.node_parts import hold_back_new_nodes
+from moorage_core.round.outlines import next_that_covers
 from moorage_wire import api_pb2 as api
 from moorage_wire import commands_pb2 as commands
 from moorage_wire import log_pb2 as log
@@ -82,8 +84,9 @@ def check_allowed(state, shapes):
             assert shapes.few[number, : count - 1].tolist() == nodes
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_indexes_that_outlive_changes_decide_as_new_ones_do(seed):
+@pytest.mark.parametrize(("seed", "beside_a_round"), [(0, 10**6), (1, 10**6), (2, 0)])
+def test_indexes_that_outlive_changes_decide_as_new_ones_do(monkeypatch, seed, beside_a_round):
+    monkeypatch.setattr(limits, "INDEXED_BESIDE_A_ROUND", beside_a_round)
     dice, kept, anew = random.Random(seed), World(), World()
 
     def both(action):
@@ -125,6 +128,44 @@ def test_indexes_that_outlive_changes_decide_as_new_ones_do(seed):
         take_turn(turn)
 
 
+def test_changing_nodes_put_off_a_large_round_only_once(monkeypatch):
+    monkeypatch.setattr(limits, "INDEXED_BESIDE_A_ROUND", 0)
+    world = World().add_nodes(1, cpu=1)
+    world.submit_all(*(a_job(cpu=1) for _ in range(5)))
+    world.register("second", a_node("second", cpu=1))
+    assert world.placed() == [1]
+    world.register("third", a_node("third", cpu=1))
+    assert world.placed() == [1, 2, 3]
+
+
+def test_what_leaving_jobs_hold_is_known_after_any_change():
+    world = World().add_nodes(2, cpu=2)
+    world.submit_all(*(a_job(cpu=1) for _ in range(6)))
+    world.cancel(1, 3)
+    changes = [
+        (lambda: world.add_queue("other"), 2),
+        (lambda: world.register("small", a_node("small", cpu="100m")), 2),
+        (lambda: world.finish(1), 1),
+        (lambda: world.restart(), 1),
+        (lambda: world.finish(3), 0),
+    ]
+    for change, leaving in changes:
+        change()
+        settle(world)
+        t = world.leader.planner.indexes.trial
+        assert t.nodes.freeing[:, 0].sum() == t.tree.freeing[-1, 0] == -t.tree.soon[-1, 0] == 1000 * leaving
+
+
+def test_a_next_covering_outline_is_the_one_that_a_plain_search_finds():
+    dice = np.random.default_rng(0)
+    search = numba.njit(lambda *arguments: next_that_covers(*arguments))
+    for _ in range(300):
+        outlines = (dice.integers(0, 8, 400) * (dice.random(400) < dice.choice((0.005, 0.3)))).astype("i4")
+        (start, stop), wanted = sorted(dice.integers(0, 401, 2).tolist()), int(dice.integers(0, 8))
+        covering = (place for place in range(start, stop) if outlines[place] & wanted == wanted)
+        assert search(outlines, start, stop, wanted) == next(covering, stop)
+
+
 def test_a_new_leader_takes_up_the_jobs_in_parts(monkeypatch):
     monkeypatch.setattr(limits, "ROWS_FOLLOWED_PER_ROUND", 7)
     world = World().add_nodes(2, cpu=2)
@@ -145,6 +186,25 @@ def test_a_new_leader_takes_up_the_jobs_in_parts(monkeypatch):
 def small_portions(monkeypatch):
     monkeypatch.setattr(table, "BLOCK_ROWS", 4)
     monkeypatch.setattr(limits, "JOBS_PER_STEP", 5)
+
+
+@pytest.mark.parametrize("ending", ["the last portion", "another command", "a second"])
+def test_rounds_rest_between_portions_until(small_portions, ending):
+    world = World().add_nodes(1, cpu=1)
+    world.submit(cpu=2)
+    world.submit_all(*(a_job(cpu=1, job_set="a", held=True) for _ in range(30)))
+    release = api.ChangeJobsRequest(selection=model.Selection(job_set="a"), hold=False)
+    resume_from = world.send(change_jobs=release).changed.more_from
+    assert resume_from
+    assert not (world.placed() or world.leader.has_work(world.now_us))
+    if ending == "another command":
+        world.send(get_status=api.GetStatusRequest())
+    elif ending == "a second":
+        world.now += 1
+        settle(world)
+    while ending == "the last portion" and resume_from:
+        resume_from = world.send(change_jobs=release, resume_from=resume_from).changed.more_from
+    assert world.placed() == [2]
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -123,4 +123,8 @@ def aftermath_of(state: State, planner: Planner) -> Aftermath | None:
         t.rows.followed == state.jobs.size and not state.changed_rows and t.tree.own_used is state.queues.used
     )
     is_latest = planner.cut_short or planner.unsettled or not planner.has_work(t.walk.now_us - 1)
-    return Aftermath(state, planner, indexes) if follows and is_latest else None
+    return (
+        Aftermath(state, planner, indexes)
+        if follows and is_latest and not planner.is_between_rounds
+        else None
+    )

@@ -63,6 +63,8 @@ def follow_gang(t: Trial, row: int) -> None:
 @part
 def follow_rows(t: Trial) -> None:
     rows, changed = t.rows, t.rows.changed
+    if not t.tree.knows_freeing:
+        recount_freeing(t)
     # From the newest down, so that each job that is queued again becomes its line's head in one step.
     for place in range(rows.changed_count - 1, -1, -1):
         follow_row(t, changed[place])
@@ -227,8 +229,6 @@ def enqueue(t: Trial) -> None:
     walk.level = NEVER
     walk.priced = walk.looked = plan.size = plan.victims = 0
     lift_reservations(t)
-    if not t.tree.knows_freeing:
-        recount_freeing(t)
     follow_rows(t)
     walk.wake_us = t.rows.next_waking_us
     add_up(t)

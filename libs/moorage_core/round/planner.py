@@ -54,6 +54,8 @@ class Planner:
         self.indexes: Indexes | None = None
         self.action_seconds = [0.0] * len(ACTIONS)
         self.cut_short = False
+        # The indexes have followed changes that no round has served yet.
+        self.is_between_rounds = False
         # The latest pass changed something that could let another pass do more.
         self.unsettled = False
         # When time alone could next let something start.
@@ -79,6 +81,12 @@ class Planner:
         state, started = self._state, self._stopwatch()
         if not (self.indexes and self.indexes.is_valid(self.rules)):
             self.indexes = Indexes(state, self.rules, self._budget, self.indexes, self.load)
+            # Building large ones is enough for one step, but the round is not put off twice.
+            is_large = state.nodes.size + state.lines.size > limits.INDEXED_BESIDE_A_ROUND
+            if is_large and not self.is_between_rounds and self.follow_changes():
+                self.cut_short, self.gain = True, _NO_GAIN
+                return Deltas()
+        self.is_between_rounds = False
         if not self.indexes.follow(state.time_us):
             walk.run(self.indexes.trial, ENQUEUE)
             state.jobs.index_keys(limits.ROWS_FOLLOWED_PER_ROUND)
@@ -100,6 +108,16 @@ class Planner:
         decided = t.plan.size or deltas.claimed.job.size or deltas.unclaimed.size
         self.unsettled = (t.walk.contested and bool(decided or t.walk.learned)) or self.gain.moved > 0
         return deltas
+
+    def follow_changes(self) -> bool:
+        """Spares the next round that work, and decides nothing. False if it takes a round, as new jobs do."""
+        state, indexes = self._state, self.indexes
+        if not (indexes and indexes.is_valid(self.rules) and indexes.trial.rows.followed == state.jobs.size):
+            return False
+        indexes.follow(state.time_us)
+        walk.run(indexes.trial, walk.FOLLOW)
+        self.is_between_rounds = True
+        return True
 
     def may_shuffle(self, now_us: int) -> bool:
         return self.shuffler.is_due(self.rules, self.load, now_us)

@@ -3,7 +3,7 @@
 import math
 
 from moorage_core.round.claiming import claim, confirm_victims
-from moorage_core.round.enqueue import enqueue, read_all_nodes
+from moorage_core.round.enqueue import enqueue, follow_rows, read_all_nodes
 from moorage_core.round.entitlement import entitle
 from moorage_core.round.jit import kernel, part
 from moorage_core.round.making_room import give_up_room, make_room
@@ -35,9 +35,8 @@ from moorage_core.round.units import is_possible, take_up
 from moorage_core.round.victims import survey
 
 # What else the kernel can be asked, after the actions. One entry point is compiled much faster than five.
-READ_NODES, PRICE_NODES, OUTLINE_NODES, SURVEY, ENTITLE, ESTIMATE, REARRANGE = range(
-    BACKFILL + 1, BACKFILL + 8
-)
+READ_NODES, PRICE_NODES, OUTLINE_NODES, FOLLOW = range(BACKFILL + 1, BACKFILL + 5)
+SURVEY, ENTITLE, ESTIMATE, REARRANGE = range(FOLLOW + 1, FOLLOW + 5)
 # Nodes priced for victims, after which a round begins no further search.
 _PRICING_BUDGET = 100_000
 
@@ -59,6 +58,8 @@ def run(t: Trial, action: int) -> int:
             t.nodes.key[node] = key_of(t, node)
     elif action == OUTLINE_NODES:
         outline_all(t)
+    elif action == FOLLOW:
+        follow_rows(t)
     elif action == SURVEY:
         survey(t)
     elif action == ENTITLE:
