@@ -8,6 +8,7 @@ import itertools
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -90,6 +91,7 @@ def _filters(history: LargeHistory) -> list[dict[str, Any]]:
     """Of each kind, one that most jobs match and one that few or none do."""
     [early] = history.admin.jobs(sort="id", labels="project", search="e", limit=1)
     [middle] = history.admin.jobs(history.jobs // 2)
+    assert middle.submitted_at
     return [
         *({"queue": name} for name in ("queue-0", "queue-293", "none")),
         *({"user": name} for name in ("user-0", "user-150")),
@@ -99,7 +101,8 @@ def _filters(history: LargeHistory) -> list[dict[str, Any]]:
         {"executor": "simulated-0"},
         {"node": "simulated-1-77"},
         {"since": middle.submitted_at},
-        {"until": middle.submitted_at},
+        # With the last, it must leave a window.
+        {"until": middle.submitted_at + timedelta(microseconds=1)},
     ]
 
 
