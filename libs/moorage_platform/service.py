@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 import anyio
 
 from moorage_core.errors import MoorageError
+from moorage_core.limits import MIB
 from moorage_platform.logs import start_logging
 from moorage_platform.settings import Settings
 from moorage_platform.vitals import vitals
@@ -18,6 +19,9 @@ def run_service(name: str, main: Callable[[], Awaitable[None]]) -> None:
     start_logging(name, settings.log_format, settings.log_level)
     # Collections need not walk the imported modules again and again.
     gc.freeze()
+    # Having freed a block this large, glibc keeps smaller ones for reuse (see mallopt(3)). Otherwise each
+    # piece of a file or of output is given fresh pages, which costs more than sending it on.
+    bytes(16 * MIB)
 
     async def until_signalled() -> None:
         with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
