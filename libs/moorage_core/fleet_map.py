@@ -8,7 +8,7 @@ from moorage_core.load import Load
 from moorage_core.load_reports import add_node_loads
 from moorage_core.overview import measured, named, node_statuses
 from moorage_core.quantities import MILLI
-from moorage_core.resources import GPU_COLUMN
+from moorage_core.resources import GPU_COLUMN, JOBS_COLUMN
 from moorage_core.state import State
 from moorage_core.table import add_rows
 from moorage_wire import api_pb2 as api
@@ -128,9 +128,10 @@ def _executors(state: State, numbers: Column) -> list[api.ExecutorStatus]:
         set(np.unique(nodes.executor[numbers]).tolist()),
         np.bincount(nodes.executor[nodes.offered]),
     )
+    jobs = np.bincount(nodes.executor, nodes.used[:, JOBS_COLUMN]).astype(np.int64)
     found = sorted((name, one) for name, one in nodes.executors.items() if one.number in present)
     return [
-        api.ExecutorStatus(name=name, cordon=one.cordon, nodes=sizes[one.number])
+        api.ExecutorStatus(name=name, cordon=one.cordon, nodes=sizes[one.number], jobs=jobs[one.number])
         for name, one in found[:_EXECUTORS]
     ]
 

@@ -287,3 +287,10 @@ def test_the_report_is_right_when_nothing_is_queued_and_so_no_round_has_run():
     default, new = report(world).queues
     assert dict(default.used) == dict(default.demand) == dict(default.deserved) == {"cpu": 2000}
     assert (default.share, new.deserved["cpu"], new.cap["cpu"]) == (0.25, 4000, 2e21)
+
+
+def test_the_remedy_for_a_held_array_releases_all_of_it():
+    world = World().add_nodes(1, cpu=1)
+    world.submit(name="sweep", array=10, held=True)
+    why = world.send(explain_job=api.ExplainJobRequest(job="sweep")).why
+    assert why.remedy == "release it: moorage release sweep"

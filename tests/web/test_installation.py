@@ -127,8 +127,10 @@ def test_a_whole_executor_is_drained_and_opened_from_its_clusters_map(site, page
         expect(page.get_by_role("dialog")).to_contain_text("Drain every node of east?")
         page.get_by_label("Also stop the jobs").check()
         page.get_by_role("button", name="Drain them all").click()
-        expect(page.locator("#executor-east .badge")).to_have_text("draining")
+        expect(page.locator("#executor-east .badge")).to_contain_text("drain")
         site.await_states(queue, "queued")
+        page.reload()
+        expect(page.locator("#executor-east .badge")).to_have_text("drained")
         assert len(site.admin.nodes(cordoned=True)) == 4
     finally:
         page.reload()

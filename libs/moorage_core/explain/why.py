@@ -1,5 +1,7 @@
 """All that can be said about one job."""
 
+import shlex
+
 import numpy as np
 
 from moorage_core.columns import Column
@@ -53,6 +55,8 @@ def explain_job(state: State, planner: Planner, reference: str, rights: Rights |
     after = aftermath_of(state, planner)
     hold = _fill_in(why, after, row) if after else NEXT_ROUND
     why.held_by, why.reason = hold.by.value, hold.reason
+    if hold.by is HeldBy.HOLD:
+        why.remedy = f"release it: moorage release {shlex.quote(reference)}"
     _hide_holders(why, rights)
     return why
 
@@ -84,8 +88,6 @@ def _fate(state: State, row: int) -> str:
 def _fill_in(why: api.Why, after: Aftermath, row: int) -> Hold:
     unit = int(after.unit_of(np.array([row]))[0])
     hold = Diagnosis(after).in_detail(unit)
-    if hold.by is HeldBy.HOLD:
-        why.remedy = f"release it: moorage release {why.job}"
     if hold.by in (HeldBy.HOLD, HeldBy.DEPENDENCY):
         return hold
     why.place_in_queue = _place_in_queue(after, row)

@@ -91,7 +91,7 @@ class Site:
             questions=self._questions,
             bus=bus,
             address=address,
-            places=output.Places(),
+            places={},
         )
         self._routes = [
             *(Route(path, partial(self._enter, page)) for path, page in _PAGES.items()),

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import parse_qsl, urlencode
 
 from moorage_api.scheduler import Scheduler
@@ -16,12 +16,18 @@ from moorage_core.errors import InvalidInput, Unavailable, quoted
 from moorage_platform.bus import Bus
 from moorage_platform.gates import Gate, Proof
 
-if TYPE_CHECKING:
-    from moorage_api.web.pages.output import Places
-
 T = TypeVar("T")
 
 _MOST_FIELDS = 1_000
+
+
+class Place(NamedTuple):
+    """Where an attempt ran, which never changes."""
+
+    job: int
+    queue: str
+    owner: str
+    executor: str
 
 
 class Fields:
@@ -109,7 +115,8 @@ class Visit:
     scheduler: Scheduler
     bus: Bus
     address: Address
-    places: "Places"
+    # By job and attempt.
+    places: dict[tuple[str, int], Place]
 
     def link(self, path: str = "", /, **changes: object) -> str:
         return self.fields.link(path or self.path, **changes)

@@ -53,7 +53,7 @@ async def show(visit: Visit) -> Page:
         "holders": holders[:_HOLDERS_SHOWN],
         "has_more_holders": len(holders) > _HOLDERS_SHOWN,
         "colours": colours,
-        "executors": [(one, _CORDONS[one.cordon]) for one in fleet.executors if may_change],
+        "executors": [(one, _cordon(one)) for one in fleet.executors if may_change],
     }
     return Page("nodes.html", "Nodes", shown, _INTEREST)
 
@@ -138,6 +138,10 @@ def _drawn(node: web.MappedNode, colours: Mapping[str, str]) -> Drawn:
 def _condition(status: api.NodeStatus) -> str:
     if status.state != "ready":
         return status.state
-    if status.cordon == model.CORDON_DRAINING and not status.jobs:
-        return "drained"
-    return _CORDONS[status.cordon] or HEALTH_NAMES[status.health] * bool(status.health)
+    return _cordon(status) or HEALTH_NAMES[status.health] * bool(status.health)
+
+
+def _cordon(status: api.NodeStatus | api.ExecutorStatus) -> str:
+    return (
+        "drained" if status.cordon == model.CORDON_DRAINING and not status.jobs else _CORDONS[status.cordon]
+    )

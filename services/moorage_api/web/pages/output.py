@@ -5,14 +5,13 @@ remember that, and ask the executor straight away.
 """
 
 from contextlib import closing
-from typing import NamedTuple
 
 from starlette.responses import Response
 
 from moorage_api.output import HOLD_SECONDS
 from moorage_api.relay import Relay
 from moorage_api.web.pages.job import find
-from moorage_api.web.visit import Visit
+from moorage_api.web.visit import Place, Visit
 from moorage_core import limits
 from moorage_core.decide.job_names import unknown_job
 from moorage_core.errors import Conflict, NotFound, Unavailable
@@ -26,38 +25,25 @@ _PIECE_BYTES = 128 * limits.KIB
 _REMEMBERED = 1_000
 
 
-class _Place(NamedTuple):
-    job: int
-    queue: str
-    owner: str
-    executor: str
-
-
-class Places:
-    """Where attempts ran, which never changes."""
-
-    def __init__(self) -> None:
-        self._known: dict[tuple[str, int], _Place] = {}
-
-    async def of(self, visit: Visit, attempt: int) -> _Place:
-        if (place := self._known.get((visit.named["job"], attempt))) is None:
-            job = await find(visit)
-            if not (executor := next((one.executor for one in job.attempts if one.number == attempt), "")):
-                raise NotFound(f"Job {job.id} has had no attempt {attempt}.")
-            if len(self._known) >= _REMEMBERED:
-                self._known.clear()
-            place = self._known[str(job.id), attempt] = _Place(job.id, job.queue, job.user, executor)
-        if not caller.get().may(model.VERB_WATCH, place.queue, place.owner):
-            raise unknown_job(visit.named["job"])
-        await require(model.VERB_READ, place.queue, place.owner)
-        return place
+async def _place_of(visit: Visit, attempt: int) -> Place:
+    if (place := visit.places.get((visit.named["job"], attempt))) is None:
+        job = await find(visit)
+        if not (executor := next((one.executor for one in job.attempts if one.number == attempt), "")):
+            raise NotFound(f"Job {job.id} has had no attempt {attempt}.")
+        if len(visit.places) >= _REMEMBERED:
+            visit.places.clear()
+        place = visit.places[str(job.id), attempt] = Place(job.id, job.queue, job.user, executor)
+    if not caller.get().may(model.VERB_WATCH, place.queue, place.owner):
+        raise unknown_job(visit.named["job"])
+    await require(model.VERB_READ, place.queue, place.owner)
+    return place
 
 
 async def piece(visit: Visit) -> Response:
     """From the offset on. If that is far from the end, only the end."""
     fields = visit.fields
     attempt, offset = fields.number("attempt", 1), fields.number("offset", most=1 << 62)
-    place = await visit.places.of(visit, attempt)
+    place = await _place_of(visit, attempt)
     request = OutputRequest(
         job=place.job,
         attempt=attempt,
@@ -77,7 +63,7 @@ async def piece(visit: Visit) -> Response:
     return Response(reply.data, headers=headers, media_type="application/octet-stream")
 
 
-async def _ask(visit: Visit, place: _Place, request: OutputRequest) -> OutputReply:
+async def _ask(visit: Visit, place: Place, request: OutputRequest) -> OutputReply:
     with closing(Relay(visit.bus, place.executor)) as relay:
         reply = await relay.ask(request, end=request.offset + request.max_bytes)
     if reply is None:
