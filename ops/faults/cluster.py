@@ -124,7 +124,12 @@ class Cluster:
 
     def await_whole(self) -> None:
         """Every process is up, and every NATS server holds the log."""
-        self.wait(lambda: all(map(self.is_up, self.members)))
+        try:
+            self.wait(lambda: all(map(self.is_up, self.members)))
+        except TimeoutError as error:
+            for name in [name for name in self.members if not self.is_up(name)]:
+                error.add_note(f"{name} is not up:\n{self.members[name].log.read_text()[-3000:]}")
+            raise
         self.wait(self.log_leader)
 
     def leading_scheduler(self) -> Member:
